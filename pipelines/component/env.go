@@ -1,0 +1,34 @@
+package component
+
+import (
+	"context"
+	"io"
+	"log/slog"
+
+	"github.com/millrace/millrace/pipelines/event"
+)
+
+// Env is what a component gets from the pipeline that opens it.
+type Env struct {
+	// Name is the block's name.
+	Name string
+	// StateDir is the component's own folder in the data directory. It may not exist yet.
+	StateDir string
+	// Once asks a source to ship what its input holds now, and then to return.
+	Once bool
+	// Broker is the bundled broker's address, or empty when the pipeline has none.
+	Broker string
+	// Stdout is where results go.
+	Stdout io.Writer
+
+	Log         *slog.Logger
+	Status      *Status
+	DeadLetters DeadLetters
+}
+
+// DeadLetters keeps events that can never be delivered as they are.
+type DeadLetters interface {
+	// Put returns once the events are on disk. It waits while the store is full or failing; an
+	// error means that ctx ended first. The caller keeps its hold on b.
+	Put(ctx context.Context, b *event.Batch, reason string) error
+}

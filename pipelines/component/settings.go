@@ -1,0 +1,68 @@
+package component
+
+import (
+	"github.com/millrace/millrace/internal/bytesize"
+	"github.com/millrace/millrace/pipelines/event"
+)
+
+// Settings is a pointer to a struct that a block of a pipeline file is decoded into. The values
+// that it holds beforehand are the defaults; an attribute set to null keeps its default.
+//
+// Each field tagged `hcl:"name"` or `hcl:"name,required"` is an attribute, and the fields of an
+// embedded struct count as the outer struct's. A field is a string, a bool, an integer, a
+// time.Duration, a Size, a Path, a Text, a type whose pointer is an encoding.TextUnmarshaler, or a
+// pointer to, slice of or string-keyed map of these. Further tags limit the value:
+//
+//	oneof:"rename,delete,keep"   one of these words, in any letter case; stored as spelt here
+//	min:"1KiB" max:"1GiB"        bounds of a number, size or duration
+type Settings interface {
+	// Check reports what the tags can't express. It writes nothing and binds no port. It also runs
+	// when other attributes were wrong, and those then hold their defaults.
+	Check(Checker)
+}
+
+// Checker collects the problems of one block. An empty attribute name means the block itself.
+type Checker interface {
+	Errorf(attribute, format string, args ...any)
+	Warnf(attribute, format string, args ...any)
+	// Unknown reports that value is no known thing of its kind, and suggests the nearest that is.
+	Unknown(attribute, kind, value string, known []string)
+	// Claim reports an error when another block has claimed the same resource, such as a folder.
+	Claim(attribute, resource string)
+	// HasBroker reports whether the pipeline has a broker block.
+	HasBroker() bool
+}
+
+// Type describes one type of source, channel or sink, such as "spooldir".
+type Type[C any] struct {
+	Name string
+	// Settings returns new settings that hold the defaults.
+	Settings func() Opener[C]
+}
+
+// Opener is the settings of a component, which can make that component.
+type Opener[C any] interface {
+	Settings
+	// Open is called only when the whole pipeline has passed its checks.
+	Open(Env) (C, error)
+}
+
+// Size is a number of bytes, written as "64MiB".
+type Size int64
+
+// UnmarshalText reads a size with or without a unit.
+func (s *Size) UnmarshalText(text []byte) error {
+	bytes, err := bytesize.Parse(string(text))
+	*s = Size(bytes)
+	return err
+}
+
+// String returns the size as a pipeline file would give it.
+func (s Size) String() string { return bytesize.Format(int64(s)) }
+
+// Path is an absolute path, or empty when unset. A relative one in a pipeline file starts at that
+// file's folder.
+type Path string
+
+// Text is an attribute that may depend on the event. It appends its value for event i to dst.
+type Text func(dst []byte, b *event.Batch, i int) []byte
