@@ -1,0 +1,136 @@
+// Package apachekafka runs a real Apache Kafka, and its command-line tools, on loopback for tests.
+// It needs Java 17 or later, and Maven for the first download.
+package apachekafka
+
+import (
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/millrace/millrace/internal/testrig"
+)
+
+// Config describes a cluster. Its zero value is a single node with Kafka's defaults.
+type Config struct {
+	// Nodes is the number of nodes, each both broker and KRaft controller. Three outlive the loss of one.
+	Nodes int
+	// Properties are added to each node's server.properties.
+	Properties map[string]string
+}
+
+// Cluster is a running Apache Kafka. Its nodes have the ids 1, 2, and so on.
+type Cluster struct {
+	dir   string
+	ports []testrig.Port
+	nodes []*Node
+}
+
+// Start formats and starts a cluster in a temporary folder, and returns once every node serves clients.
+func Start(config Config) (*Cluster, error) {
+	dir, err := os.MkdirTemp("", "apache-kafka-")
+	if err != nil {
+		return nil, err
+	}
+	c := &Cluster{dir: dir}
+	if err := c.start(config); err != nil {
+		c.Close()
+		return nil, fmt.Errorf("start Apache Kafka: %w", err)
+	}
+	return c, nil
+}
+
+func (c *Cluster) start(config Config) error {
+	for range max(config.Nodes, 1) {
+		if err := c.addNode(); err != nil {
+			return err
+		}
+	}
+	var starts errgroup.Group // together, since no node comes up without a quorum
+	for _, node := range c.nodes {
+		properties := c.properties(node)
+		maps.Copy(properties, config.Properties)
+		starts.Go(func() error {
+			if err := node.format(properties); err != nil {
+				return err
+			}
+			return node.Start()
+		})
+	}
+	return starts.Wait()
+}
+
+func (c *Cluster) addNode() error {
+	var addrs [2]string
+	for i := range addrs {
+		port, err := testrig.ReservePort()
+		if err != nil {
+			return err
+		}
+		c.ports = append(c.ports, port)
+		addrs[i] = port.Addr
+	}
+	id := len(c.nodes) + 1
+	node := &Node{id: id, addr: addrs[0], controllerAddr: addrs[1], dir: filepath.Join(c.dir, strconv.Itoa(id))}
+	c.nodes = append(c.nodes, node)
+	return os.Mkdir(node.dir, 0o750)
+}
+
+func (c *Cluster) properties(node *Node) map[string]string {
+	var voters []string
+	for _, voter := range c.nodes {
+		voters = append(voters, fmt.Sprintf("%d@%s", voter.id, voter.controllerAddr))
+	}
+	copies := strconv.Itoa(min(len(c.nodes), 3))
+	return map[string]string{
+		"process.roles":             "broker,controller",
+		"node.id":                   strconv.Itoa(node.id),
+		"listeners":                 "PLAINTEXT://" + node.addr + ",CONTROLLER://" + node.controllerAddr,
+		"advertised.listeners":      "PLAINTEXT://" + node.addr,
+		"controller.listener.names": "CONTROLLER",
+		"controller.quorum.voters":  strings.Join(voters, ","),
+		"log.dirs":                  filepath.Join(node.dir, "logs"),
+
+		"offsets.topic.num.partitions":             "1",
+		"offsets.topic.replication.factor":         copies,
+		"transaction.state.log.num.partitions":     "1",
+		"transaction.state.log.replication.factor": copies,
+		"transaction.state.log.min.isr":            "1",
+
+		// A small heap, no idle waits, and a dead broker noticed in seconds.
+		"log.cleaner.dedupe.buffer.size":   "8388608",
+		"group.initial.rebalance.delay.ms": "0",
+		"broker.heartbeat.interval.ms":     "500",
+		"broker.session.timeout.ms":        "5000",
+	}
+}
+
+// Node returns the node that has the given broker id.
+func (c *Cluster) Node(id int) *Node { return c.nodes[id-1] }
+
+// Addr returns the address on which the first node serves clients.
+func (c *Cluster) Addr() string { return c.nodes[0].addr }
+
+// Addrs returns every node's address for clients.
+func (c *Cluster) Addrs() []string {
+	var addrs []string
+	for _, node := range c.nodes {
+		addrs = append(addrs, node.addr)
+	}
+	return addrs
+}
+
+// Close kills the nodes and removes their data.
+func (c *Cluster) Close() {
+	for _, node := range c.nodes {
+		node.Kill()
+	}
+	for _, port := range c.ports {
+		port.Release()
+	}
+	_ = os.RemoveAll(c.dir) // at worst, a temporary folder stays
+}
