@@ -1,0 +1,82 @@
+version: "2"
+
+run:
+  build-tags: [interop, faults]
+
+linters:
+  default: standard
+  enable:
+    - bodyclose
+    - copyloopvar
+    - depguard
+    - errorlint
+    - gocritic
+    - misspell
+    - modernize
+    - nilnesserr
+    - nolintlint
+    - revive
+    - unconvert
+    - unparam
+    - usestdlibvars
+    - wastedassign
+  settings:
+    errcheck:
+      exclude-functions:
+        - fmt.Fprint
+        - fmt.Fprintf
+        - fmt.Fprintln
+    nolintlint:
+      require-explanation: true
+      require-specific: true
+    # Imports run one way; docs/architecture.md gives the reasons. Tests may assemble what they need.
+    depguard:
+      rules:
+        broker:
+          files: ["${base-path}/broker/**", "!$test"]
+          deny:
+            - { pkg: &pipelines github.com/millrace/millrace/pipelines, desc: the broker knows nothing of pipelines }
+            - &sources { pkg: github.com/millrace/millrace/sources, desc: only the agent names a source }
+            - &channels { pkg: github.com/millrace/millrace/channels, desc: only the agent names a channel }
+            - &sinks { pkg: github.com/millrace/millrace/sinks, desc: only the agent names a sink }
+        pipelines:
+          files: ["${base-path}/pipelines/**", "!$test"]
+          deny:
+            - &broker { pkg: github.com/millrace/millrace/broker, desc: the broker is reached over the Kafka protocol }
+            - *sources
+            - *channels
+            - *sinks
+        components:
+          files: ["${base-path}/sources/**", "${base-path}/channels/**", "${base-path}/sinks/**", "!$test"]
+          list-mode: lax
+          allow:
+            - github.com/millrace/millrace/pipelines/component
+            - github.com/millrace/millrace/pipelines/event
+            - github.com/millrace/millrace/sources/internal
+            - github.com/millrace/millrace/channels/internal
+            - github.com/millrace/millrace/sinks/internal
+          deny:
+            - { pkg: *pipelines, desc: components import only event and component }
+            - *broker
+            - *sources
+            - *channels
+            - *sinks
+        wal-library:
+          files: ["!${base-path}/internal/seglog/**", "!$test"]
+          deny:
+            - { pkg: github.com/tidwall/wal, desc: internal/seglog is its one wrapper }
+  exclusions:
+    rules:
+      # A deferred Close is clean-up; code that wrote something checks its Close in line.
+      - linters: [errcheck]
+        source: '^\s*defer .*\.Close\(\)$'
+
+formatters:
+  enable: [gofmt, goimports]
+  settings:
+    goimports:
+      local-prefixes: [github.com/millrace/millrace]
+
+issues:
+  max-issues-per-linter: 0
+  max-same-issues: 0

@@ -1,0 +1,212 @@
+package seglog
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"sync"
+
+	"github.com/tidwall/wal"
+
+	"github.com/millrace/millrace/internal/durable"
+)
+
+// filesPerWriter bounds the library's list of files, which only grows while it is open.
+const filesPerWriter = 1024
+
+// writer is what a log holds only while it is being written.
+type writer struct {
+	library *wal.Log
+	tail    *os.File // our own descriptor of the last file, so that an fsync blocks no write
+	format  *os.File
+	files   int
+}
+
+// scratch is shared by all logs, so that an idle one holds no buffers.
+type scratch struct {
+	frame []byte
+	batch wal.Batch
+}
+
+var scratchPool = sync.Pool{New: func() any { return new(scratch) }}
+
+// Append writes one entry, made of parts in order. It is durable after the next Sync. After an
+// error the entry is not in the log, and earlier ones still are.
+func (l *Log) Append(parts ...[]byte) (Position, error) {
+	position, tailBytes, err := l.append(parts)
+	if err != nil {
+		return Position{}, fmt.Errorf("append to log %s: %w", l.dir, err)
+	}
+	l.options.Budget.charge(l, tailBytes)
+	return position, nil
+}
+
+func (l *Log) append(parts [][]byte) (position Position, tailBytes int64, err error) {
+	dataBytes := 0
+	for _, part := range parts {
+		dataBytes += len(part)
+	}
+	if dataBytes > MaxEntryBytes {
+		return Position{}, 0, fmt.Errorf("an entry of %d bytes is over the limit of %d", dataBytes, MaxEntryBytes)
+	}
+	l.appendMu.Lock()
+	defer l.appendMu.Unlock()
+	if err := l.openWriter(); err != nil {
+		return Position{}, 0, err
+	}
+	before := l.end()
+	position = Position{Index: before.last + 1, Offset: before.tail.bytes}
+	if err := l.write(position.Index, before.synced, parts); err != nil {
+		// The library's view is now wrong, and part of the entry may be in the file.
+		return Position{}, 0, errors.Join(err, l.abandonWriter())
+	}
+	written := prefixBytes(headerBytes+dataBytes) + int64(headerBytes+dataBytes)
+	l.mu.Lock()
+	l.last = position.Index
+	l.tail().bytes += written
+	l.totalBytes += written
+	l.mu.Unlock()
+	if tailBytes = position.Offset + written; tailBytes < l.options.FileBytes {
+		return position, tailBytes, nil
+	}
+	l.followLibrary()
+	return position, 0, nil
+}
+
+func (l *Log) write(index, synced uint64, parts [][]byte) error {
+	s := scratchPool.Get().(*scratch)
+	s.frame = appendFrame(s.frame[:0], l.marker, index, synced, parts)
+	s.batch.Clear()
+	s.batch.Write(index, s.frame)
+	err := l.writer.library.WriteBatch(&s.batch)
+	if cap(s.frame) <= defaultFileBytes {
+		scratchPool.Put(s)
+	}
+	return err
+}
+
+// openWriter makes the log ready for a write. The caller holds appendMu.
+func (l *Log) openWriter() error {
+	e := l.end()
+	if e.refusal != nil || l.writer != nil {
+		return e.refusal
+	}
+	if e.tail.bytes >= l.options.FileBytes {
+		if err := l.startFile(); err != nil {
+			return err
+		}
+	}
+	var w writer
+	var err error
+	if w.tail, err = l.openTail(); err != nil {
+		return err
+	}
+	if w.format, err = os.OpenFile(l.formatPath(), os.O_WRONLY, 0); err != nil {
+		return errors.Join(err, w.tail.Close())
+	}
+	w.library, err = wal.Open(l.dir, &wal.Options{
+		NoSync: true, AllowEmpty: true, SegmentSize: int(l.options.FileBytes), SegmentCacheSize: 1,
+		DirPerms: durable.DirMode, FilePerms: durable.FileMode,
+	})
+	if err == nil {
+		if last, _ := w.library.LastIndex(); last != e.last {
+			err = errors.Join(wal.ErrCorrupt, w.library.Close())
+		}
+	}
+	if err != nil {
+		err = errors.Join(err, w.tail.Close(), w.format.Close())
+		// The last file was damaged after recovery. Leave it to the readers, who skip damage.
+		if errors.Is(err, wal.ErrCorrupt) && l.end().tail.bytes > 0 && l.startFile() == nil {
+			return l.openWriter()
+		}
+		return err
+	}
+	l.syncMu.Lock()
+	defer l.syncMu.Unlock()
+	l.writer = &w
+	return nil
+}
+
+// openTail opens the last file, once its name is durable.
+func (l *Log) openTail() (*os.File, error) {
+	if err := durable.SyncDir(l.dir); err != nil {
+		return nil, err
+	}
+	return os.OpenFile(l.path(l.end().tail.first), os.O_WRONLY, 0)
+}
+
+// followLibrary catches up after a write that filled the last file: the library has then fsynced it
+// and created the next. The caller holds appendMu.
+func (l *Log) followLibrary() {
+	l.syncMu.Lock()
+	w := l.writer
+	l.addFile()
+	w.recordSynced(l.end().synced)
+	_ = w.library.ClearCache() // fails only when closed
+	tail, err := l.openTail()
+	if err == nil {
+		_ = w.tail.Close() // already fsynced
+		w.tail = tail
+	}
+	l.syncMu.Unlock()
+	if w.files++; err != nil || w.files >= filesPerWriter {
+		// Nothing is left to sync. If the trouble lasts, the next Append reports it.
+		_ = l.closeWriter()
+	}
+}
+
+// addFile notes that all entries are fsynced, and that an empty file follows them.
+func (l *Log) addFile() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.files = append(l.files, file{first: l.last + 1})
+	l.synced, l.syncedBytes = l.last, 0
+}
+
+// startFile begins a new last file. The caller holds appendMu, and there is no writer.
+func (l *Log) startFile() error {
+	next, err := os.OpenFile(l.path(l.end().last+1), os.O_WRONLY|os.O_CREATE, durable.FileMode)
+	if err != nil {
+		return err
+	}
+	l.addFile()
+	return errors.Join(next.Close(), durable.SyncDir(l.dir))
+}
+
+// Seal fsyncs and ends the last file, which frees the log's memory and descriptors until the next
+// Append.
+func (l *Log) Seal() error {
+	l.appendMu.Lock()
+	defer l.appendMu.Unlock()
+	if err := l.closeWriter(); err != nil {
+		return err
+	}
+	if e := l.end(); e.refusal != nil || e.tail.bytes == 0 {
+		return e.refusal
+	}
+	return l.startFile()
+}
+
+// abandonWriter cuts off what a failed write left. The caller holds appendMu.
+func (l *Log) abandonWriter() error {
+	if err := l.writer.tail.Truncate(l.end().tail.bytes); err != nil {
+		l.refuse(err)
+	}
+	return l.closeWriter()
+}
+
+// closeWriter fsyncs and drops the writer, if there is one. The caller holds appendMu.
+func (l *Log) closeWriter() error {
+	l.syncMu.Lock()
+	defer l.syncMu.Unlock()
+	w := l.writer
+	if w == nil {
+		return nil
+	}
+	_, err := l.sync()
+	l.writer = nil
+	l.options.Budget.charge(l, 0)
+	// Our own fsync has told whether the data is safe.
+	_, _, _ = w.library.Close(), w.tail.Close(), w.format.Close()
+	return err
+}
