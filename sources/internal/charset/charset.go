@@ -1,0 +1,122 @@
+// Package charset turns text in a declared character set into UTF-8.
+//
+// Every charset here has no shift state, so a line can be found before it is decoded, and decoding
+// can begin at any character. That keeps positions in source bytes.
+package charset
+
+import (
+	"bytes"
+	"unicode/utf8"
+)
+
+// MaxCharBytes is the most that one character takes, before or after decoding.
+const MaxCharBytes = 4
+
+// Charset decodes one character set. It is safe for concurrent use.
+type Charset struct {
+	name string
+	// lf and cr are one code unit each.
+	lf, cr []byte
+	// shrink is the most source bytes that give one byte of UTF-8.
+	shrink int
+	// unchanged, if set, reports whether src decodes to itself.
+	unchanged func(src []byte) bool
+	// decode writes whole characters of src to dst, at most room bytes. dst is MaxCharBytes longer
+	// than what can be written.
+	decode func(dst, src []byte, room int) Decoded
+}
+
+// Decoded is the outcome of Decode.
+type Decoded struct {
+	Text []byte
+	// Used is how many source bytes gave Text.
+	Used int
+	// BadBytes counts those that were no character, and FirstBad is the index of the first.
+	BadBytes, FirstBad int
+}
+
+func (d *Decoded) noteBad(at, size int) {
+	if d.BadBytes == 0 {
+		d.FirstBad = at
+	}
+	d.BadBytes += size
+}
+
+// Name returns a name that Lookup knows the charset by. That of Raw is empty.
+func (c *Charset) Name() string { return c.name }
+
+// Decode returns as many whole characters of src as fit in room bytes of UTF-8, where room is at
+// least MaxCharBytes. Bad bytes, and a character that the end of src cuts short, become U+FFFD.
+// The text lies in src or in *scratch, which grows as needed.
+func (c *Charset) Decode(scratch *[]byte, src []byte, room int) Decoded {
+	if len(src) <= room && c.unchanged != nil && c.unchanged(src) {
+		return Decoded{Text: src, Used: len(src)}
+	}
+	need := min(room, len(src)*len(replacement)) + MaxCharBytes
+	if len(*scratch) < need {
+		*scratch = make([]byte, max(need, min(2*len(*scratch), room+MaxCharBytes)))
+	}
+	return c.decode(*scratch, src, room)
+}
+
+// SourceBytes returns the most source bytes that can decode to so many bytes of UTF-8.
+func (c *Charset) SourceBytes(decoded int) int { return decoded * c.shrink }
+
+// LineEnd finds the first line of src, which begins at a character. It returns the line's length
+// without and with its LF or CRLF, or -1 twice. The first searched bytes are known to hold no LF.
+func (c *Charset) LineEnd(src []byte, searched int) (text, whole int) {
+	unit := len(c.lf)
+	if unit > 1 {
+		return c.wideLineEnd(src, searched-searched%unit)
+	}
+	at := bytes.IndexByte(src[searched:], '\n')
+	if at < 0 {
+		return -1, -1
+	}
+	at += searched
+	if at > 0 && src[at-1] == '\r' {
+		return at - 1, at + 1
+	}
+	return at, at + 1
+}
+
+// wideLineEnd passes over the LF bytes that are part of other characters, as in 上 (U+4E0A).
+func (c *Charset) wideLineEnd(src []byte, from int) (text, whole int) {
+	unit := len(c.lf)
+	for {
+		found := bytes.IndexByte(src[from:], '\n')
+		at := (from + found) / unit * unit
+		if found < 0 || at+unit > len(src) {
+			return -1, -1
+		}
+		from = at + unit
+		if bytes.Equal(src[at:from], c.lf) {
+			return len(bytes.TrimSuffix(src[:at], c.cr)), from
+		}
+	}
+}
+
+const replacement = string(utf8.RuneError)
+
+// byRune makes a decoder of a function that reads one character, and returns a negative rune for
+// bad bytes.
+func byRune(next func(src []byte) (r rune, size int)) func(dst, src []byte, room int) Decoded {
+	return func(dst, src []byte, room int) Decoded {
+		var d Decoded
+		written := 0
+		for d.Used < len(src) {
+			r, size := next(src[d.Used:])
+			n := utf8.EncodeRune(dst[written:], r)
+			if written+n > room {
+				break
+			}
+			if r < 0 {
+				d.noteBad(d.Used, size)
+			}
+			written += n
+			d.Used += size
+		}
+		d.Text = dst[:written]
+		return d
+	}
+}

@@ -1,0 +1,78 @@
+package lines
+
+import (
+	"context"
+	"slices"
+
+	"github.com/millrace/millrace/pipelines/event"
+	"github.com/millrace/millrace/sources/internal/charset"
+)
+
+// markHeader keeps Position.Mark with a dead letter, whose body lacks the byte-order mark.
+const markHeader = "byte_order_mark"
+
+func notValid(c *charset.Charset) string { return "the line is not valid " + c.Name() }
+
+func (r *Reader) storeLetters(ctx context.Context) error {
+	letters := r.letters
+	if letters == nil {
+		return nil
+	}
+	r.letters = nil
+	defer letters.Release()
+	if mark := r.split.at.Mark; mark != "" {
+		letters.SetHeader(event.Header{Name: markHeader, Value: mark})
+	}
+	return r.format.env.DeadLetters.Put(ctx, letters, notValid(r.split.charset))
+}
+
+// Revise is component.Reviser for the dead letters of this format's Readers.
+func (f *Format) Revise(ctx context.Context, letters *event.Batch) (*event.Batch, error) {
+	good := event.New("")
+	stillBad := map[*charset.Charset][]int{}
+	for i := range letters.Len() {
+		mark, _ := letters.Header(i, markHeader)
+		c := f.charsetFor(mark)
+		if pieces, ok := f.decodeLetter(c, letters.Body(i)); ok {
+			appendRevised(good, letters, i, pieces)
+		} else {
+			stillBad[c] = append(stillBad[c], i)
+		}
+	}
+	for c, indexes := range stillBad {
+		bad := letters.Select(indexes...)
+		err := f.env.DeadLetters.Put(ctx, bad, notValid(c))
+		bad.Release()
+		if err != nil {
+			good.Release()
+			return nil, err
+		}
+	}
+	return good, nil
+}
+
+// decodeLetter returns the pieces of raw, or false if it is still to be rejected.
+func (f *Format) decodeLetter(c *charset.Charset, raw []byte) (pieces [][]byte, ok bool) {
+	for len(raw) > 0 {
+		var scratch []byte
+		d := c.Decode(&scratch, raw, f.maxEventBytes)
+		if f.rejects(c, &d) {
+			return nil, false
+		}
+		pieces, raw = append(pieces, d.Text), raw[d.Used:]
+	}
+	return pieces, true
+}
+
+// appendRevised adds the pieces of letter i, which may itself be a piece of a line.
+func appendRevised(to, letters *event.Batch, i int, pieces [][]byte) {
+	headers := slices.DeleteFunc(letters.AppendHeaders(nil, i), func(h event.Header) bool {
+		return h.Name == markHeader || h.Name == splitHeader
+	})
+	was, _ := letters.Header(i, splitHeader)
+	for n, text := range pieces {
+		continues := n > 0 || was == "middle" || was == "last"
+		unfinished := n < len(pieces)-1 || was == "first" || was == "middle"
+		to.Append(text, letters.Time(i), letters.Range(i), slices.Concat(headers, splitHeaders(continues, unfinished))...)
+	}
+}

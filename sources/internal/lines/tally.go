@@ -1,0 +1,82 @@
+package lines
+
+import (
+	"time"
+
+	"github.com/millrace/millrace/sources/internal/charset"
+)
+
+// badLogInterval keeps a large input in the wrong charset from flooding the log.
+const badLogInterval = 5 * time.Second
+
+// tally gathers what is counted and logged, so that neither is paid for by the line.
+type tally struct {
+	// Since the last batch.
+	splitLines, badEvents, badBytes int64
+	// Since the last message on bad bytes.
+	unlogged struct{ events, bytes, firstAt, end int64 }
+	loggedAt time.Time
+}
+
+// note records a piece that has bad bytes, or whose line goes on.
+func (r *Reader) note(p *piece) {
+	t := &r.tally
+	if p.unfinished && !p.continues {
+		t.splitLines++
+	}
+	if p.BadBytes == 0 {
+		return
+	}
+	badAt := p.at.Begin + int64(p.FirstBad)
+	if r.split.charset == charset.Raw {
+		r.warnNotUTF8(badAt)
+		return
+	}
+	if t.unlogged.events == 0 {
+		t.unlogged.firstAt = badAt
+	}
+	t.badEvents++
+	t.badBytes += int64(p.BadBytes)
+	t.unlogged.events++
+	t.unlogged.bytes += int64(p.BadBytes)
+	t.unlogged.end = p.at.End
+}
+
+func (r *Reader) warnNotUTF8(offset int64) {
+	if !r.in.Warned {
+		r.in.Warned = true
+		r.format.env.Log.Warn(`the input is not UTF-8 and passes unchanged; to convert it, set charset, such as "GBK"`,
+			"input", r.in.Place, "offset", offset)
+	}
+}
+
+// count reports one batch, which came of so many source bytes.
+func (r *Reader) count(sourceBytes int64) {
+	t, status := &r.tally, r.format.env.Status
+	status.Count("read_bytes", sourceBytes)
+	if t.splitLines > 0 {
+		status.Count("split_lines", t.splitLines)
+	}
+	if t.badEvents > 0 {
+		status.Count("decode_error_events", t.badEvents)
+		status.Count("decode_error_bytes", t.badBytes)
+	}
+	t.splitLines, t.badEvents, t.badBytes = 0, 0, 0
+	if r.readAt.Sub(t.loggedAt) >= badLogInterval {
+		r.logBadBytes()
+	}
+}
+
+func (r *Reader) logBadBytes() {
+	bad := &r.tally.unlogged
+	if bad.events == 0 {
+		return
+	}
+	message := "bytes that the charset lacks were replaced by U+FFFD"
+	if r.format.deadLetter {
+		message = "lines with bytes that the charset lacks went to the dead-letter store"
+	}
+	r.format.env.Log.Warn(message, "input", r.in.Place, "charset", r.split.charset.Name(),
+		"offset", bad.firstAt, "up_to_offset", bad.end, "events", bad.events, "bad_bytes", bad.bytes)
+	bad.events, bad.bytes, r.tally.loggedAt = 0, 0, r.readAt
+}

@@ -1,0 +1,135 @@
+package spooldir
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/millrace/millrace/pipelines/component"
+	"github.com/millrace/millrace/pipelines/event"
+	"github.com/millrace/millrace/sources/internal/lines"
+)
+
+// coarsestFileClock is how long two writes can be apart and still leave the same time on a file.
+const coarsestFileClock = 2 * time.Second
+
+// pass opens a file, emits what it holds beyond what was sent, and closes it. It runs beside the
+// loop, and touches only the file's stream.
+type pass struct {
+	env     component.Env
+	format  *lines.Format
+	out     component.Emitter
+	commits *commits
+
+	file     *file
+	fullPath string
+	folderID identity
+	// Copies of the file's fields.
+	seen, looked stamp
+	settleAt     time.Time
+}
+
+// outcome is what a pass found.
+type outcome struct {
+	file  *file
+	stamp stamp
+	// complete says that the file has settled and all of it was emitted.
+	complete  bool
+	hasWriter bool
+	// checkTime is what it cost to find the place to go on from.
+	checkTime time.Duration
+	err       error
+}
+
+// run makes the pass. With Once, where a file must settle before the run can end anyway, it waits
+// for that rather than let the next file's lines overtake this one's last.
+func (p *pass) run(ctx context.Context) outcome {
+	o := p.attempt(ctx)
+	first := p.looked == stamp{}
+	if !p.env.Once || !first || o.err != nil || o.complete || o.hasWriter || o.stamp != p.seen ||
+		p.file.current().sentBytes == o.stamp.Size {
+		return o
+	}
+	select {
+	case <-ctx.Done():
+		return o
+	case <-time.After(time.Until(p.settleAt)):
+		p.looked = o.stamp
+		return p.attempt(ctx)
+	}
+}
+
+func (p *pass) attempt(ctx context.Context) outcome {
+	f, now, err := openRegular(p.fullPath)
+	if err != nil {
+		return outcome{file: p.file, err: err}
+	}
+	defer func() { _ = f.Close() }()
+	began := time.Now()
+	o := outcome{file: p.file, stamp: now, hasWriter: hasWriter(f)}
+	settled := now == p.seen && !began.Before(p.settleAt) && !o.hasWriter
+	// Half an archive can't be told from a corrupt one, so an archive is read only once settled.
+	if !settled && (now == p.looked || isArchive(p.fullPath)) {
+		return o
+	}
+	proven := !o.hasWriter && began.Sub(now.modifiedAt()) > coarsestFileClock
+	text, err := p.resume(ctx, f, now, proven)
+	if o.checkTime, o.err = time.Since(began), err; err == nil {
+		o.complete, o.err = p.ship(ctx, f, text, settled)
+	}
+	if errors.Is(o.err, errCorrupt) {
+		o.err = fmt.Errorf("%s: %w", p.fullPath, o.err)
+	}
+	return o
+}
+
+// ship emits the rest of text. A last line without a line end goes only if the file has settled.
+func (p *pass) ship(ctx context.Context, f *os.File, text *content, settled bool) (complete bool, err error) {
+	from := p.file.current()
+	reader := p.format.NewReader(lines.Input{
+		Stream: from.name, Place: p.fullPath, From: from.sent, Warned: from.warned, Emit: p.emitter(text),
+		Headers: []event.Header{{Name: "file", Value: p.fullPath}, {Name: "basename", Value: filepath.Base(p.fullPath)}},
+	})
+	defer p.file.locked(func() { p.file.stream.warned = reader.Warned() })
+	var src io.Reader = text
+	if !settled {
+		src = untilHole{text}
+	}
+	for err == nil && ctx.Err() == nil {
+		err = reader.Fill(ctx, src)
+	}
+	if ctx.Err() != nil {
+		return false, ctx.Err()
+	}
+	if !errors.Is(err, io.EOF) {
+		return false, errors.Join(err, reader.Flush(ctx))
+	}
+	if now, err := stampOf(f); !settled || err != nil || now != from.stamp {
+		return false, errors.Join(err, reader.Flush(ctx))
+	}
+	err = reader.End(ctx)
+	return err == nil, err
+}
+
+// emitter returns the function that emits batches of the file's present stream.
+func (p *pass) emitter(text *content) func(context.Context, *event.Batch, lines.Position) error {
+	f, s := p.file, p.file.stream // only a pass replaces the stream
+	return func(ctx context.Context, b *event.Batch, end lines.Position) error {
+		diskBytes := text.diskBytes(end.Offset)
+		f.locked(func() {
+			s.sent, s.sentBytes = end, diskBytes
+			s.inFlight++
+		})
+		return p.out.Emit(ctx, b, func() {
+			f.locked(func() {
+				s.committed, s.committedBytes = end, diskBytes
+				s.inFlight--
+			})
+			p.commits.add(f)
+		})
+	}
+}

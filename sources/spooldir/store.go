@@ -1,0 +1,129 @@
+package spooldir
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"github.com/millrace/millrace/internal/durable"
+	"github.com/millrace/millrace/sources/internal/lines"
+)
+
+const savingActivity = "saving the cursor"
+
+func (s *source) cursorPath() string { return filepath.Join(s.env.StateDir, "cursor") }
+
+// load takes up the files that the cursor knows.
+func (s *source) load() error {
+	data, err := os.ReadFile(s.cursorPath())
+	if isGone(err) {
+		return nil
+	} else if err != nil {
+		return fmt.Errorf("reading the cursor: %w", err)
+	}
+	records, err := decodeCursor(data)
+	if errors.Is(err, errNewerCursor) {
+		return fmt.Errorf("reading the cursor %s: %w", s.cursorPath(), err)
+	} else if err != nil {
+		s.setCursorAside(err)
+	}
+	for _, r := range records {
+		s.files[string(r.Path)] = fileFrom(r)
+	}
+	return nil
+}
+
+func (s *source) setCursorAside(damage error) {
+	aside := s.cursorPath() + time.Now().UTC().Format(".damaged-20060102T150405.000000Z")
+	log := s.env.Log.With("cursor", s.cursorPath(), "damage", damage)
+	s.env.Status.Count("damaged_cursor_files", 1)
+	if err := os.Rename(s.cursorPath(), aside); err != nil {
+		log.Warn("the cursor is damaged and could not be set aside; files are read from their start, so lines may repeat", "error", err)
+		return
+	}
+	log.Warn("the cursor is damaged and was set aside; files are read from their start, so lines may repeat", "kept_as", aside)
+}
+
+// reopenCursor takes the claim that the source has stopped off the disk, before more is emitted. If
+// it can't, a crash would leave that claim standing, so it must not be relied on now.
+func (s *source) reopenCursor() {
+	// Temporary files only waste space, and a fault of the folder shows when saving.
+	_ = durable.RemoveTemporaries(s.env.StateDir)
+	if len(s.files) > 0 && s.save(false) != nil {
+		for _, f := range s.files {
+			f.stream.inherited = true
+		}
+	}
+}
+
+// save writes the cursor. stopping says that nothing more will be emitted.
+func (s *source) save(stopping bool) error {
+	began := time.Now()
+	s.syncFinished()
+	err := s.writeCursor(s.records(stopping))
+	s.env.Status.Report(savingActivity, err)
+	s.unsaved, s.nextSaveAt = err != nil, time.Now().Add(idleFactor*time.Since(began))
+	return err
+}
+
+// syncFinished makes renames and deletions durable before the cursor forgets their files. Where
+// that fails, the worst that a power cut can do is to bring a file back, to be sent again.
+func (s *source) syncFinished() {
+	for dir := range s.unsynced {
+		if err := durable.SyncDir(dir); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			s.env.Log.Debug("could not sync a folder", "folder", dir, "error", err)
+		}
+	}
+	clear(s.unsynced)
+}
+
+func (s *source) writeCursor(records []record) error {
+	data, err := encodeCursor(records)
+	if err != nil {
+		return err
+	}
+	if !s.hasStateDir {
+		if err := durable.MkdirAll(s.env.StateDir); err != nil {
+			return err
+		}
+	}
+	err = durable.WriteFile(s.cursorPath(), data)
+	s.hasStateDir = err == nil
+	return err
+}
+
+func (s *source) records(stopping bool) []record {
+	var records []record
+	for _, f := range s.files {
+		st := f.current()
+		if st.name == "" {
+			continue
+		}
+		at := st.committed
+		records = append(records, record{
+			Path: rawPath(f.path), Stream: st.name, ID: st.id, FolderID: st.folderID, Stamp: st.stamp,
+			Offset: at.Offset, Sum: at.Sum, InLine: at.InLine, Mark: at.Mark, DiskBytes: st.committedBytes,
+			Delivered: st.inFlight == 0 && (f.phase == shipped || f.phase == kept),
+			Drained:   st.inFlight == 0 && stopping && !st.inherited,
+		})
+	}
+	slices.SortFunc(records, func(a, b record) int { return cmp.Compare(a.Path, b.Path) })
+	return records
+}
+
+func fileFrom(r record) *file {
+	at := lines.Position{Offset: r.Offset, Sum: r.Sum, InLine: r.InLine, Mark: r.Mark}
+	f := &file{path: string(r.Path), stream: &stream{
+		name: r.Stream, id: r.ID, folderID: r.FolderID, stamp: r.Stamp, inherited: !r.Drained,
+		sent: at, committed: at, sentBytes: r.DiskBytes, committedBytes: r.DiskBytes,
+	}}
+	if r.Delivered {
+		f.phase, f.looked = shipped, r.Stamp
+	}
+	return f
+}
