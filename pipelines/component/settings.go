@@ -47,6 +47,12 @@ type Opener[C any] interface {
 	Open(Env) (C, error)
 }
 
+// Keeper is the Opener of a channel type whose events outlive the process.
+type Keeper interface {
+	// Undelivered counts the batches left by the channel that had this StateDir. It changes nothing.
+	Undelivered(stateDir string) (uint64, error)
+}
+
 // Size is a number of bytes, written as "64MiB".
 type Size int64
 

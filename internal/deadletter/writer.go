@@ -1,0 +1,84 @@
+package deadletter
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"sync"
+
+	"github.com/millrace/millrace/internal/bytesize"
+	"github.com/millrace/millrace/internal/durable"
+)
+
+// blockBytes is the least that a file takes on disk, so the limit in bytes bounds their number too.
+const blockBytes = 4096
+
+// Writer adds letters to a store, up to a limit. It is safe for concurrent use.
+type Writer struct {
+	store    Store
+	maxBytes int64
+
+	mu sync.Mutex
+	// heldBytes may be too high, since commands remove letters unseen. It is counted again before it
+	// causes a refusal. Queued letters don't count, or a full store could never be replayed.
+	heldBytes int64
+}
+
+// NewWriter prepares the store. The caller holds the data directory's lock.
+func (s Store) NewWriter(maxBytes int64) (*Writer, error) {
+	held := filepath.Join(s.dir, heldDir)
+	// Both folders are made now, so that they belong to the agent's user and not to an operator's.
+	if err := errors.Join(durable.MkdirAll(held), durable.MkdirAll(filepath.Join(s.dir, queuedDir))); err != nil {
+		return nil, err
+	}
+	w := &Writer{store: s, maxBytes: maxBytes}
+	return w, errors.Join(durable.RemoveTemporaries(held), w.recount())
+}
+
+// Add stores a letter durably and returns its id. An empty store takes a letter of any size.
+func (w *Writer) Add(letter Letter) (string, error) {
+	data, err := letter.encode()
+	if err != nil {
+		return "", err
+	}
+	id, bytes := letter.id(), onDisk(int64(len(data)))
+	path := filepath.Join(w.store.dir, heldDir, id)
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if _, err := os.Lstat(path); err == nil {
+		bytes = 0 // it takes its own place
+	} else if err := w.checkRoom(bytes); err != nil {
+		return "", err
+	}
+	if err := durable.WriteFile(path, data); err != nil {
+		return "", err
+	}
+	w.heldBytes += bytes
+	return id, nil
+}
+
+func (w *Writer) checkRoom(bytes int64) error {
+	if w.heldBytes+bytes <= w.maxBytes {
+		return nil
+	}
+	if err := w.recount(); err != nil || w.heldBytes == 0 || w.heldBytes+bytes <= w.maxBytes {
+		return err
+	}
+	return fmt.Errorf("the dead-letter store is full at %s: replay or purge it with 'agent dead-letter', or raise its max_size",
+		bytesize.Format(w.maxBytes))
+}
+
+func (w *Writer) recount() error {
+	files, err := w.store.Held()
+	if err != nil {
+		return err
+	}
+	w.heldBytes = 0
+	for _, f := range files {
+		w.heldBytes += onDisk(f.info.Size())
+	}
+	return nil
+}
+
+func onDisk(bytes int64) int64 { return (bytes + blockBytes - 1) / blockBytes * blockBytes }

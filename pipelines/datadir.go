@@ -1,0 +1,73 @@
+package pipelines
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/gofrs/flock"
+
+	"github.com/millrace/millrace/internal/durable"
+	"github.com/millrace/millrace/pipelines/component"
+)
+
+// lockDataDir creates the data directory and keeps other agents out of it until the lock is closed.
+func lockDataDir(dir string) (*flock.Flock, error) {
+	if err := durable.MkdirAll(dir); err != nil {
+		return nil, fmt.Errorf("create the data directory: %w", err)
+	}
+	lock := flock.New(filepath.Join(dir, "lock"))
+	locked, err := lock.TryLock()
+	if err != nil {
+		return nil, fmt.Errorf("lock the data directory: %w", err)
+	}
+	if !locked {
+		return nil, fmt.Errorf("another agent is using the data directory %s; stop it, or set data_dir or --data-dir", dir)
+	}
+	return lock, nil
+}
+
+// typeDir holds a folder for each block of one type: channels/wal, for one.
+func typeDir(dataDir, kind, typeName string) string {
+	return filepath.Join(dataDir, kind+"s", typeName)
+}
+
+// refuseOrphans fails if a channel that was renamed or removed has left events behind, since
+// running on would strand them unseen.
+func (p *Pipeline) refuseOrphans(dataDir string) error {
+	for _, channelType := range p.channelTypes {
+		keeper, keeps := channelType.Settings().(component.Keeper)
+		if !keeps {
+			continue
+		}
+		parent := typeDir(dataDir, kindChannel, channelType.Name)
+		entries, err := os.ReadDir(parent)
+		if err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return err
+		}
+		for _, entry := range entries {
+			if entry.Type().IsRegular() || p.hasChannel(channelType.Name, entry.Name()) {
+				continue
+			}
+			dir := filepath.Join(parent, entry.Name())
+			batches, err := keeper.Undelivered(dir)
+			if err != nil {
+				return fmt.Errorf("no channel names %s, and it may hold events: %w", dir, err)
+			}
+			if batches > 0 {
+				return fmt.Errorf("%s holds %d undelivered batches, and no channel names it: add channel %q %q "+
+					"and a sink to drain it, or move that folder away to give its events up", dir, batches, channelType.Name, entry.Name())
+			}
+		}
+	}
+	return nil
+}
+
+func (p *Pipeline) hasChannel(typeName, name string) bool {
+	return slices.ContainsFunc(p.channels, func(c *part[component.Channel]) bool {
+		return c.typeName == typeName && c.name == name
+	})
+}

@@ -1,0 +1,158 @@
+package pipelines
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"log/slog"
+	"sync"
+	"time"
+
+	"github.com/millrace/millrace/internal/deadletter"
+	"github.com/millrace/millrace/internal/retry"
+	"github.com/millrace/millrace/pipelines/component"
+	"github.com/millrace/millrace/pipelines/event"
+)
+
+// replayPoll is how soon a running agent sees what 'agent dead-letter replay' has queued.
+const replayPoll = 500 * time.Millisecond
+
+// letterBox is one block's way into the dead-letter store.
+type letterBox struct {
+	writer *deadletter.Writer
+	origin deadletter.Origin
+	log    *slog.Logger
+	status *component.Status
+}
+
+func (box letterBox) Put(ctx context.Context, b *event.Batch, reason string) error {
+	if b.Len() == 0 {
+		return nil
+	}
+	var id string
+	err := retry.Forever(ctx, func() (err error) {
+		id, err = box.writer.Add(deadletter.Letter{Origin: box.origin, Reason: reason, Time: time.Now(), Events: b})
+		box.status.Report("storing a dead letter", err)
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	box.status.Count("dead_letter_events", int64(b.Len()))
+	box.status.Count("dead_letter_bytes", int64(b.Size()))
+	file, _ := b.Header(0, "file")
+	offset, _ := b.Header(0, "offset")
+	box.log.Warn("stored a dead letter", "id", id, "events", b.Len(), "bytes", b.Size(),
+		"file", file, "offset", offset, "reason", reason)
+	return nil
+}
+
+// replayRoute is the way back into the pipeline for one block's letters.
+type replayRoute struct {
+	out    component.Emitter
+	revise func(context.Context, *event.Batch) (*event.Batch, error)
+}
+
+// unchanged revises a sink's letters. They lose their stream, in which they would be out of order.
+func unchanged(_ context.Context, letters *event.Batch) (*event.Batch, error) {
+	b := event.New("")
+	for i := range letters.Len() {
+		b.Append(letters.Body(i), letters.Time(i), event.Range{}, letters.AppendHeaders(nil, i)...)
+	}
+	return b, nil
+}
+
+// replayer sends queued letters again, and removes each once it is safe in its channels.
+type replayer struct {
+	store  deadletter.Store
+	routes map[deadletter.Origin]replayRoute
+	log    *slog.Logger
+	status *component.Status
+
+	mu   sync.Mutex
+	safe []deadletter.File // to be removed
+}
+
+// run replays until ctx ends or, with once, until the queue is empty.
+func (r *replayer) run(ctx context.Context, once bool) error {
+	for {
+		err := r.replayQueue(ctx)
+		if ctx.Err() != nil {
+			return nil
+		}
+		if once {
+			return err
+		}
+		r.status.Report("replaying dead letters", err)
+		select {
+		case <-ctx.Done():
+		case <-time.After(replayPoll):
+		}
+	}
+}
+
+func (r *replayer) replayQueue(ctx context.Context) error {
+	if err := r.removeSafe(); err != nil {
+		return err
+	}
+	files, err := r.store.Queued()
+	for _, file := range files {
+		replayErr := r.replay(ctx, file)
+		if ctx.Err() != nil {
+			return nil
+		}
+		if replayErr != nil && !errors.Is(replayErr, fs.ErrNotExist) { // else purged meanwhile
+			r.log.Error("can't replay a dead letter, which stays in the store", "id", file.ID, "error", replayErr)
+			err = errors.Join(err, replayErr, file.Hold())
+		}
+		if removeErr := r.removeSafe(); removeErr != nil {
+			return removeErr
+		}
+	}
+	return err
+}
+
+func (r *replayer) replay(ctx context.Context, file deadletter.File) error {
+	letter, err := file.Read()
+	if err != nil {
+		return err
+	}
+	defer letter.Events.Release()
+	route, ok := r.routes[letter.Origin]
+	if !ok {
+		return fmt.Errorf("dead letter %s came from %s, which is not in the pipeline", file.ID, letter.Origin)
+	}
+	b, err := route.revise(ctx, letter.Events)
+	if err != nil {
+		return err
+	}
+	events, safe := b.Len(), make(chan struct{})
+	err = route.out.Emit(ctx, b, func() {
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		r.safe = append(r.safe, file)
+		close(safe)
+	})
+	if err != nil {
+		return err
+	}
+	select {
+	case <-safe:
+		r.log.Info("replayed a dead letter", "id", file.ID, "events", events)
+	case <-ctx.Done():
+	}
+	return nil
+}
+
+// removeSafe runs once more at shutdown, for a letter that became safe while the channels drained.
+func (r *replayer) removeSafe() error {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for ; len(r.safe) > 0; r.safe = r.safe[1:] {
+		if err := r.safe[0].Remove(); err != nil {
+			return err
+		}
+	}
+	return nil
+}

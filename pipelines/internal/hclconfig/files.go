@@ -1,0 +1,118 @@
+// Package hclconfig reads HCL files into typed settings, and collects every problem with its place.
+// It knows expressions and values; which blocks make a pipeline is its caller's business.
+package hclconfig
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/hashicorp/hcl/v2"
+	"github.com/hashicorp/hcl/v2/hclsyntax"
+)
+
+// maxFileBytes bounds a pipeline file, and a file that file() reads.
+const maxFileBytes = 4 << 20
+
+// Parse reads files, and the *.hcl files of folders, as one body. It returns nil if any could not be
+// read or parsed, since later checks would then report what is merely missing.
+func Parse(paths []string, problems *Problems) (body *hclsyntax.Body, firstFile string) {
+	problems.sources = map[string][]byte{}
+	body = &hclsyntax.Body{Attributes: hclsyntax.Attributes{}}
+	for _, path := range paths {
+		files, err := expand(path)
+		if err != nil {
+			problems.Errorf(hcl.Range{Filename: path}, "%v", withoutPath(err))
+		}
+		for _, file := range files {
+			if firstFile == "" {
+				firstFile = file
+			}
+			if _, repeated := problems.sources[file]; !repeated {
+				merge(body, parseFile(file, problems), problems)
+			}
+		}
+	}
+	if problems.Errors() > 0 {
+		return nil, ""
+	}
+	return body, firstFile
+}
+
+func expand(path string) ([]string, error) {
+	if info, err := os.Stat(path); err != nil || !info.IsDir() {
+		return []string{filepath.Clean(path)}, nil
+	}
+	entries, err := os.ReadDir(path)
+	var files []string
+	for _, entry := range entries {
+		if name := entry.Name(); strings.EqualFold(filepath.Ext(name), ".hcl") && name[0] != '.' {
+			files = append(files, filepath.Join(path, name))
+		}
+	}
+	if err == nil && len(files) == 0 {
+		err = errors.New("this folder holds no .hcl file")
+	}
+	return files, err
+}
+
+func parseFile(path string, problems *Problems) *hclsyntax.Body {
+	source, err := readText(path)
+	problems.sources[path] = source
+	if err != nil {
+		problems.Errorf(hcl.Range{Filename: path}, "%v", withoutPath(err))
+		return &hclsyntax.Body{}
+	}
+	file, diagnostics := hclsyntax.ParseConfig(source, path, hcl.InitialPos)
+	problems.add(diagnostics...)
+	return file.Body.(*hclsyntax.Body)
+}
+
+func merge(into, from *hclsyntax.Body, problems *Problems) {
+	into.Blocks = append(into.Blocks, from.Blocks...)
+	for name, attribute := range from.Attributes {
+		if earlier := into.Attributes[name]; earlier != nil {
+			problems.Errorf(attribute.NameRange, "%s is already set at %s", name, Place(earlier.NameRange))
+			continue
+		}
+		into.Attributes[name] = attribute
+	}
+}
+
+func readText(path string) ([]byte, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	text, err := io.ReadAll(io.LimitReader(file, maxFileBytes+1))
+	switch {
+	case err != nil:
+		return nil, err
+	case len(text) > maxFileBytes:
+		return nil, fmt.Errorf("the file is over the limit of %d MiB", maxFileBytes>>20)
+	case !utf8.Valid(text):
+		return nil, errors.New("the file is not UTF-8 text; save it as UTF-8")
+	}
+	return text, nil
+}
+
+func withoutPath(err error) error {
+	if pathError, ok := errors.AsType[*fs.PathError](err); ok {
+		return pathError.Err
+	}
+	return err
+}
+
+// Resolve returns the absolute form of a path that is written in the file from.
+func Resolve(path, from string) (string, error) {
+	if !filepath.IsAbs(path) {
+		path = filepath.Join(filepath.Dir(from), path)
+	}
+	return filepath.Abs(path)
+}

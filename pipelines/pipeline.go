@@ -1,0 +1,58 @@
+// Package pipelines builds and runs what pipeline files describe, from the components it is given.
+package pipelines
+
+import (
+	"time"
+
+	"github.com/millrace/millrace/pipelines/component"
+	"github.com/millrace/millrace/pipelines/internal/hclconfig"
+)
+
+// Components are the types that pipeline files may name.
+type Components struct {
+	Sources  []component.Type[component.Source]
+	Channels []component.Type[component.Channel]
+	Sinks    []component.Type[component.Sink]
+	// Broker returns the default settings of a broker block. Without it, that block is unknown.
+	Broker func() component.Opener[Broker]
+}
+
+// Broker is a Kafka broker that runs beside the pipeline: it opens first and closes last.
+type Broker interface {
+	// Addr returns where the pipeline's own sinks reach it.
+	Addr() string
+	Close() error
+}
+
+// Pipeline is a checked set of pipeline files.
+type Pipeline struct {
+	top        topSettings
+	deadLetter deadLetterSettings
+	broker     component.Opener[Broker]
+	sources    []*part[component.Source]
+	channels   []*part[component.Channel]
+	sinks      []*part[component.Sink]
+
+	channelTypes []component.Type[component.Channel]
+}
+
+type topSettings struct {
+	DataDir         component.Path `hcl:"data_dir"`
+	ShutdownTimeout time.Duration  `hcl:"shutdown_timeout" max:"1h"`
+}
+
+type deadLetterSettings struct {
+	MaxSize component.Size `hcl:"max_size" min:"64KiB"`
+}
+
+// part is a source, channel or sink block.
+type part[C any] struct {
+	kind, typeName, name string
+	settings             component.Opener[C]
+	block                *hclconfig.Block
+	// channels are those that a source feeds, or the one that a sink drains. Nil after an error.
+	channels []hclconfig.ChannelName
+}
+
+// DataDir returns the absolute path of the data directory that the files name.
+func (p *Pipeline) DataDir() string { return string(p.top.DataDir) }
