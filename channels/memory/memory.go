@@ -1,0 +1,86 @@
+// Package memory is the channel that keeps batches in memory. A batch is safe only once a sink has
+// acknowledged it, so a source that can read its input again loses nothing to a crash.
+package memory
+
+import (
+	"context"
+	"sync"
+
+	"github.com/millrace/millrace/channels/internal/queue"
+	"github.com/millrace/millrace/pipelines/component"
+	"github.com/millrace/millrace/pipelines/event"
+)
+
+// Type returns the "memory" channel type.
+func Type() component.Type[component.Channel] {
+	return component.Type[component.Channel]{
+		Name:     "memory",
+		Settings: func() component.Opener[component.Channel] { return &settings{MaxSize: 16 << 20} },
+	}
+}
+
+type settings struct {
+	MaxSize component.Size `hcl:"max_size" min:"64KiB"`
+}
+
+func (*settings) Check(component.Checker) {}
+
+func (s *settings) Open(component.Env) (component.Channel, error) {
+	return &channel{maxBytes: int64(s.MaxSize), turns: queue.NewTurns()}, nil
+}
+
+type channel struct {
+	maxBytes int64
+	ready    queue.Queue
+	turns    queue.Turns
+	freed    queue.Signal
+
+	mu        sync.Mutex
+	usedBytes int64 // of all batches not yet acknowledged
+	puts      uint64
+}
+
+func (c *channel) Put(ctx context.Context, b *event.Batch, safe func()) error {
+	bytes := int64(b.Footprint())
+	return c.turns.Until(ctx, &c.freed, func() bool {
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		// An empty channel takes a batch of any size, or that one would wait for ever.
+		if c.usedBytes > 0 && c.usedBytes+bytes > c.maxBytes {
+			return false
+		}
+		c.usedBytes += bytes
+		c.puts++
+		b.Retain()
+		c.ready.Add(c.puts, b, func() {
+			safe()
+			c.free(bytes)
+		})
+		return true
+	})
+}
+
+func (c *channel) free(bytes int64) {
+	c.mu.Lock()
+	c.usedBytes -= bytes
+	c.mu.Unlock()
+	c.freed.Raise()
+}
+
+func (c *channel) Take(ctx context.Context) (d component.Delivery, err error) {
+	err = c.ready.Changed.Until(ctx, func() bool {
+		d = c.ready.Pop()
+		return d != nil
+	})
+	return d, err
+}
+
+func (c *channel) Drain(ctx context.Context) error {
+	return c.freed.Until(ctx, func() bool {
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		return c.usedBytes == 0
+	})
+}
+
+func (*channel) Close() error { return nil }

@@ -1,0 +1,128 @@
+package wal
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"time"
+
+	"github.com/millrace/millrace/internal/retry"
+	"github.com/millrace/millrace/pipelines/component"
+	"github.com/millrace/millrace/pipelines/event"
+)
+
+// cursorSyncInterval is how often a moving cursor is fsynced. That bounds what a power cut repeats.
+const cursorSyncInterval = time.Second
+
+// taken is an entry that has been read for a sink.
+type taken struct {
+	index uint64
+	acked bool
+}
+
+func (c *channel) Take(ctx context.Context) (d component.Delivery, err error) {
+	var final error
+	err = retry.Forever(ctx, func() (passing error) {
+		waitErr := c.ready.Changed.Until(ctx, func() bool {
+			d, passing, final = c.tryTake()
+			return d != nil || passing != nil || final != nil
+		})
+		c.env.Status.Report("reading the log", passing)
+		return errors.Join(passing, waitErr)
+	})
+	return d, errors.Join(err, final)
+}
+
+// tryTake returns a batch if one is at hand. A passing error is worth another try.
+func (c *channel) tryTake() (d component.Delivery, passing, final error) {
+	c.readMu.Lock()
+	defer c.readMu.Unlock()
+	if c.readErr != nil {
+		return nil, nil, c.readErr
+	}
+	if d := c.ready.Pop(); d != nil {
+		return d, nil, nil
+	}
+	entry, err := c.reader.Next()
+	if errors.Is(err, io.EOF) {
+		c.noteRead(nil) // the reader may have skipped damage
+		return nil, nil, nil
+	}
+	if err != nil {
+		return nil, err, nil
+	}
+	b, err := event.Decode(entry.Data)
+	if err != nil {
+		// Its checksum is right, so this is no damage to skip: a release that can read it must.
+		c.readErr = fmt.Errorf("channel.%s, entry %d: %w", c.env.Name, entry.Index, err)
+		return nil, nil, c.readErr
+	}
+	t := &taken{index: entry.Index}
+	c.noteRead(t)
+	c.ready.Add(entry.Index, b, func() { c.acknowledge(t) })
+	return c.ready.Pop(), nil, nil
+}
+
+func (c *channel) noteRead(t *taken) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if t != nil {
+		c.taken = append(c.taken, t)
+	}
+	c.readTo = c.reader.Position().Index
+	c.advance()
+}
+
+func (c *channel) acknowledge(t *taken) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	t.acked = true
+	c.advance()
+}
+
+// advance moves next over the unbroken acknowledged prefix. The caller holds mu.
+func (c *channel) advance() {
+	for len(c.taken) > 0 && c.taken[0].acked {
+		c.taken = c.taken[1:]
+	}
+	next := c.readTo
+	if len(c.taken) > 0 {
+		next = c.taken[0].index
+	}
+	if next != c.next {
+		c.next = next
+		c.advanced.Raise()
+		c.freed.Raise()
+	}
+}
+
+func (c *channel) acknowledged() uint64 {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.next
+}
+
+// sweep saves the cursor and deletes delivered files, until ctx ends.
+func (c *channel) sweep(ctx context.Context) {
+	var swept uint64
+	syncedAt := time.Now()
+	for ctx.Err() == nil && c.advanced.Until(ctx, func() bool { return c.acknowledged() != swept }) == nil {
+		_ = retry.Forever(ctx, func() error { // fails only when ctx ends
+			swept = c.acknowledged()
+			err := c.sweepTo(swept)
+			if err == nil && time.Since(syncedAt) >= cursorSyncInterval {
+				err, syncedAt = c.cursor.Sync(), time.Now()
+			}
+			c.env.Status.Report("recording what was delivered", err)
+			return err
+		})
+	}
+}
+
+// sweepTo deletes files even if the cursor can't be saved: that is what mends a full disk, and a
+// cursor that points below the first file resumes there.
+func (c *channel) sweepTo(next uint64) error {
+	defer c.freed.Raise()
+	return errors.Join(c.cursor.Write(next), c.log.DropBefore(next))
+}

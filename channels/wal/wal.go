@@ -1,0 +1,155 @@
+// Package wal is the channel that keeps batches on disk. A batch is safe once it is fsynced.
+//
+// Three parts share one log. The writer appends whatever has been put and fsyncs it as a group.
+// Sinks read fsynced entries. The sweeper saves how far they have acknowledged, and deletes files.
+package wal
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"sync"
+
+	"github.com/gofrs/flock"
+
+	"github.com/millrace/millrace/channels/internal/queue"
+	"github.com/millrace/millrace/internal/bytesize"
+	"github.com/millrace/millrace/internal/durable"
+	"github.com/millrace/millrace/internal/seglog"
+	"github.com/millrace/millrace/internal/walstate"
+	"github.com/millrace/millrace/pipelines/component"
+)
+
+const (
+	maxFileBytes = 2 << 20
+	// minFiles keeps the last file, which can't be deleted, a small part of max_size.
+	minFiles = 8
+)
+
+// Type returns the "wal" channel type.
+func Type() component.Type[component.Channel] {
+	return component.Type[component.Channel]{
+		Name:     "wal",
+		Settings: func() component.Opener[component.Channel] { return &settings{MaxSize: 1 << 30} },
+	}
+}
+
+type settings struct {
+	MaxSize component.Size `hcl:"max_size" min:"64KiB"`
+	Dir     component.Path `hcl:"dir"`
+}
+
+func (s *settings) Check(c component.Checker) {
+	if s.Dir != "" {
+		c.Claim("dir", "the folder "+string(s.Dir))
+	}
+}
+
+func (*settings) Undelivered(stateDir string) (uint64, error) { return walstate.Undelivered(stateDir) }
+
+type channel struct {
+	env      component.Env
+	maxBytes int64
+	lock     *flock.Flock
+	log      *seglog.Log
+	cursor   walstate.CursorFile
+	stop     context.CancelFunc
+	workers  sync.WaitGroup
+
+	turns    queue.Turns
+	ready    queue.Queue  // its signal is raised after an fsync too
+	queued   queue.Signal // a batch has been put
+	advanced queue.Signal // next has moved
+	freed    queue.Signal // room has been made, or the channel may be drained
+
+	readMu  sync.Mutex // held from reading an entry until it is in taken
+	reader  *seglog.Reader
+	readErr error // final
+
+	mu           sync.Mutex
+	pending      []*put // not yet safe
+	pendingBytes int64
+	taken        []*taken // read and, but for some, not yet acknowledged
+	readTo       uint64   // the index that the reader comes to next
+	next         uint64   // all entries below it are acknowledged or lost
+}
+
+func (s *settings) Open(env component.Env) (component.Channel, error) {
+	dir, err := walstate.Place(env.StateDir, string(s.Dir))
+	if err != nil {
+		return nil, err
+	}
+	c := &channel{env: env, maxBytes: int64(s.MaxSize), turns: queue.NewTurns(), lock: flock.New(filepath.Join(dir, "lock"))}
+	if locked, err := c.lock.TryLock(); !locked {
+		return nil, errors.Join(fmt.Errorf("can't lock %s; is another agent using it?", dir), err)
+	}
+	if err := c.recover(dir); err != nil {
+		return nil, errors.Join(err, c.lock.Close())
+	}
+	c.warnOfSmallDisk(dir)
+	var ctx context.Context
+	ctx, c.stop = context.WithCancel(context.Background())
+	c.workers.Go(func() { c.write(ctx) })
+	c.workers.Go(func() { c.sweep(ctx) })
+	return c, nil
+}
+
+func (c *channel) recover(dir string) error {
+	saved, err := walstate.ReadCursor(dir)
+	if errors.Is(err, walstate.ErrDamagedCursor) {
+		c.env.Log.Warn("sending all that is still in the log again", "error", err)
+	} else if err != nil {
+		return err
+	}
+	c.log, err = seglog.Open(dir, seglog.Options{FileBytes: min(maxFileBytes, c.maxBytes/minFiles), OnDamage: c.reportDamage})
+	if err != nil {
+		return err
+	}
+	c.next = walstate.Resume(c.log, saved)
+	if c.cursor, err = walstate.OpenCursor(dir, c.next); err != nil {
+		return errors.Join(err, c.log.Close())
+	}
+	c.readTo, c.reader = c.next, c.log.NewReader(seglog.Position{Index: c.next})
+	if _, _, last := c.log.Bounds(); last >= c.next {
+		c.env.Log.Info("resuming with a backlog", "batches", last+1-c.next, "size", bytesize.Format(c.log.Size()))
+	}
+	return nil
+}
+
+func (c *channel) reportDamage(d seglog.Damage) {
+	if d.Torn {
+		c.env.Log.Info("cut off a torn write", "where", d.String())
+		return
+	}
+	c.env.Status.Count("damaged_bytes", d.Bytes)
+	c.env.Status.Count("damaged_batches", int64(d.Entries))
+	c.env.Log.Error("skipping damage", "where", d.String())
+}
+
+func (c *channel) warnOfSmallDisk(dir string) {
+	if free, _, err := durable.Space(dir); err == nil && free+c.log.Size() < c.maxBytes {
+		c.env.Log.Warn("max_size is more than the disk has room for; sources will pause when the disk is full",
+			"max_size", bytesize.Format(c.maxBytes), "free", bytesize.Format(free), "dir", dir)
+	}
+}
+
+func (c *channel) Drain(ctx context.Context) error {
+	return c.freed.Until(ctx, func() bool {
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		return c.empty()
+	})
+}
+
+// empty reports whether all that was put has been acknowledged. The caller holds mu.
+func (c *channel) empty() bool {
+	_, _, last := c.log.Bounds()
+	return len(c.pending) == 0 && c.next > last
+}
+
+func (c *channel) Close() error {
+	c.stop()
+	c.workers.Wait()
+	return errors.Join(c.sweepTo(c.acknowledged()), c.cursor.Close(), c.reader.Close(), c.log.Close(), c.lock.Close())
+}

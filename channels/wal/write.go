@@ -1,0 +1,120 @@
+package wal
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"sync"
+
+	"github.com/millrace/millrace/internal/retry"
+	"github.com/millrace/millrace/pipelines/event"
+)
+
+// maxPendingBytes bounds the memory of batches that wait for an fsync, and so the size of a group.
+const maxPendingBytes = 2 << 20
+
+// put is a batch on its way to disk.
+type put struct {
+	data []byte
+	safe func()
+}
+
+var putPool = sync.Pool{New: func() any { return new(put) }}
+
+func (c *channel) Put(ctx context.Context, b *event.Batch, safe func()) error {
+	p := putPool.Get().(*put)
+	p.data, _ = b.AppendBinary(p.data[:0]) // never fails
+	p.safe = safe
+	err := c.turns.Until(ctx, &c.freed, func() bool { return c.admit(p) })
+	c.queued.Raise()
+	return err
+}
+
+// admit queues p if there is room. An empty channel takes a batch of any size, or that one would
+// wait for ever.
+func (c *channel) admit(p *put) bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	pendingBytes := c.pendingBytes + int64(len(p.data))
+	if len(c.pending) > 0 && pendingBytes > maxPendingBytes || c.log.Size()+pendingBytes > c.maxBytes && !c.empty() {
+		return false
+	}
+	c.pending, c.pendingBytes = append(c.pending, p), pendingBytes
+	return true
+}
+
+// write commits groups until ctx ends, and then tries once for what is left.
+func (c *channel) write(ctx context.Context) {
+	hasWork := func() bool { return len(c.group()) > 0 }
+	for ctx.Err() == nil {
+		if c.queued.Until(ctx, hasWork) == nil {
+			_ = retry.Forever(ctx, c.commitGroup) // fails only when ctx ends
+		}
+	}
+	if hasWork() {
+		_ = c.commitGroup() // reported there; what is not safe stays with its source
+	}
+}
+
+func (c *channel) group() []*put {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.pending
+}
+
+// commitGroup writes and fsyncs the pending batches. Those that fail stay pending, in order.
+func (c *channel) commitGroup() error {
+	group := c.group()
+	indexes, err := c.appendAll(group)
+	synced, syncErr := c.log.Sync()
+	safe := 0
+	for safe < len(indexes) && indexes[safe] <= synced {
+		safe++
+	}
+	c.finish(group[:safe])
+	if err = errors.Join(err, syncErr); err != nil {
+		c.dropDeliveredTail()
+	}
+	c.env.Status.Report("writing to the log", err)
+	return err
+}
+
+// appendAll returns the indexes of as many batches as it could append.
+func (c *channel) appendAll(group []*put) (indexes []uint64, err error) {
+	if err := c.log.Rollback(); err != nil { // of an earlier attempt's failed fsync
+		return nil, err
+	}
+	for _, p := range group {
+		position, err := c.log.Append(p.data)
+		if err != nil {
+			return indexes, err
+		}
+		indexes = append(indexes, position.Index)
+	}
+	return indexes, nil
+}
+
+// finish announces that the oldest pending batches are safe.
+func (c *channel) finish(safe []*put) {
+	c.ready.Changed.Raise()
+	var bytes int64
+	for _, p := range safe {
+		p.safe()
+		bytes += int64(len(p.data))
+		if p.safe = nil; cap(p.data) <= maxPendingBytes {
+			putPool.Put(p)
+		}
+	}
+	c.mu.Lock()
+	c.pending, c.pendingBytes = slices.Delete(c.pending, 0, len(safe)), c.pendingBytes-bytes
+	c.mu.Unlock()
+	c.freed.Raise()
+}
+
+// dropDeliveredTail frees the last file too, since on a full disk that may be all the room there is.
+func (c *channel) dropDeliveredTail() {
+	next := c.acknowledged()
+	if _, _, last := c.log.Bounds(); next > last && c.log.Seal() == nil {
+		_ = c.log.DropBefore(next) // the sweeper reports a failure to delete
+	}
+}
