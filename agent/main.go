@@ -61,6 +61,20 @@ func newRootCommand() *cobra.Command {
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
+	root.AddCommand(newRunCommand(), newValidateCommand(), newWALCommand(), newDeadLetterCommand(), newVersionCommand())
 	root.AddCommand(kafkaCommands()...)
 	return root
+}
+
+// newGroupCommand returns a command that only holds others. Cobra's own would answer a misspelt
+// one with help and status 0, which a script would take for success.
+func newGroupCommand(name, short string) *cobra.Command {
+	return &cobra.Command{
+		Use:   name,
+		Short: short,
+		Args:  cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			return usageErrorf("name a command\n%s", cmd.UsageString())
+		},
+	}
 }

@@ -28,7 +28,7 @@ type jsonEvent struct {
 
 // Append appends event i to dst, with no line end. In JSON, bytes that are not UTF-8 become U+FFFD.
 func (s Settings) Append(dst []byte, b *event.Batch, i int) []byte {
-	if s.Format == Text {
+	if !s.Rewrites() {
 		return append(dst, b.Body(i)...)
 	}
 	e := jsonEvent{string(b.Body(i)), b.Time(i).UTC(), map[string]string{}}
@@ -41,3 +41,6 @@ func (s Settings) Append(dst []byte, b *event.Batch, i int) []byte {
 	_ = encoder.Encode(e) // strings, and any time that an event can hold, always encode
 	return bytes.TrimSuffix(out.Bytes(), []byte("\n"))
 }
+
+// Rewrites reports whether Append gives anything but the event's body.
+func (s Settings) Rewrites() bool { return s.Format != Text }

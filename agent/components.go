@@ -1,0 +1,20 @@
+package main
+
+import (
+	"github.com/millrace/millrace/channels/memory"
+	"github.com/millrace/millrace/channels/wal"
+	"github.com/millrace/millrace/pipelines"
+	"github.com/millrace/millrace/pipelines/component"
+	"github.com/millrace/millrace/sinks/kafka"
+	"github.com/millrace/millrace/sinks/stdout"
+	"github.com/millrace/millrace/sources/spooldir"
+)
+
+// components lists all that this binary's pipeline files may name.
+func components() pipelines.Components {
+	return pipelines.Components{
+		Sources:  []component.Type[component.Source]{spooldir.Type()},
+		Channels: []component.Type[component.Channel]{memory.Type(), wal.Type()},
+		Sinks:    []component.Type[component.Sink]{kafka.Type(), stdout.Type()},
+	}
+}

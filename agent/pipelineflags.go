@@ -1,0 +1,58 @@
+package main
+
+import (
+	"fmt"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"github.com/millrace/millrace/pipelines"
+)
+
+// pipelineFlags name a pipeline and its data directory.
+type pipelineFlags struct {
+	files   []string
+	dataDir string
+}
+
+func (f *pipelineFlags) addFiles(cmd *cobra.Command) {
+	cmd.PersistentFlags().StringArrayVarP(&f.files, "file", "f", nil, "a pipeline file, or a folder of *.hcl files; may be repeated")
+}
+
+func (f *pipelineFlags) addFilesAndDataDir(cmd *cobra.Command) {
+	f.addFiles(cmd)
+	cmd.PersistentFlags().StringVar(&f.dataDir, "data-dir", "", "the data directory, in place of the pipeline's data_dir")
+}
+
+// load prints the pipeline's errors and, if asked, its warnings.
+func (f *pipelineFlags) load(cmd *cobra.Command, warn bool) (*pipelines.Pipeline, error) {
+	if len(f.files) == 0 {
+		return nil, usageErrorf("name a pipeline file with -f")
+	}
+	pipeline, report := pipelines.Load(f.files, components())
+	if warn || pipeline == nil {
+		fmt.Fprint(cmd.ErrOrStderr(), report)
+	}
+	if pipeline == nil {
+		return nil, usageErrorf("the pipeline is not valid")
+	}
+	return pipeline, nil
+}
+
+// inDataDir returns the RunE of a command that works on what a run has stored.
+func (f *pipelineFlags) inDataDir(work func(cmd *cobra.Command, dataDir string, args []string) error) func(*cobra.Command, []string) error {
+	return func(cmd *cobra.Command, args []string) error {
+		dir := f.dataDir
+		if dir == "" {
+			pipeline, err := f.load(cmd, false)
+			if err != nil {
+				return fmt.Errorf("%w; or name the data directory with --data-dir", err)
+			}
+			dir = pipeline.DataDir()
+		}
+		if _, err := os.Stat(dir); err != nil {
+			return fmt.Errorf("no data directory: %w", err)
+		}
+		return work(cmd, dir, args)
+	}
+}

@@ -1,0 +1,25 @@
+package main
+
+import (
+	"fmt"
+
+	"github.com/spf13/cobra"
+)
+
+func newValidateCommand() *cobra.Command {
+	var flags pipelineFlags
+	cmd := &cobra.Command{
+		Use:   "validate -f pipeline.hcl",
+		Short: "Report every problem in a pipeline, without running it",
+		Args:  cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			if _, err := flags.load(cmd, true); err != nil {
+				return err
+			}
+			_, err := fmt.Fprintln(cmd.OutOrStdout(), "The pipeline is valid.")
+			return err
+		},
+	}
+	flags.addFiles(cmd)
+	return cmd
+}
