@@ -1,0 +1,69 @@
+package api
+
+import (
+	"slices"
+	"strconv"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/millrace/millrace/broker/internal/metadata"
+	"github.com/millrace/millrace/broker/internal/refusal"
+	"github.com/millrace/millrace/broker/internal/settings"
+)
+
+// describeConfigs shows the properties of topics and of this broker, defaults included.
+func (s *Service) describeConfigs(req *kmsg.DescribeConfigsRequest) kmsg.Response {
+	resp := kmsg.NewPtrDescribeConfigsResponse()
+	for _, resource := range req.Resources {
+		out := kmsg.DescribeConfigsResponseResource{ResourceType: resource.ResourceType, ResourceName: resource.ResourceName}
+		all, err := s.propertiesOf(resource)
+		out.ErrorCode, out.ErrorMessage = refusal.Describe(err)
+		for _, d := range all {
+			if len(resource.ConfigNames) == 0 || slices.Contains(resource.ConfigNames, d.Name) {
+				out.Configs = append(out.Configs, describeProperty(req, resource.ResourceType, d))
+			}
+		}
+		resp.Resources = append(resp.Resources, out)
+	}
+	return resp
+}
+
+func (s *Service) propertiesOf(resource kmsg.DescribeConfigsRequestResource) ([]settings.Description, error) {
+	name := resource.ResourceName
+	switch {
+	case resource.ResourceType == kmsg.ConfigResourceTypeTopic:
+		if err := metadata.CheckName(name); err != nil {
+			return nil, err
+		}
+		topic, err := topicRef{name: name}.find(s.Controller.Image())
+		if err != nil {
+			return nil, err
+		}
+		return s.Settings.DescribeTopic(topic.Configs), nil
+	case resource.ResourceType != kmsg.ConfigResourceTypeBroker:
+		return nil, refusal.New(kerr.InvalidRequest, "only topics and brokers have properties, not resource type %d", resource.ResourceType)
+	case name == "": // the defaults that were set for the whole cluster while it ran
+		return nil, nil
+	case name != strconv.Itoa(int(s.BrokerID)):
+		return nil, refusal.New(kerr.InvalidRequest, "this is broker %d, not broker %q", s.BrokerID, name)
+	}
+	return s.Settings.DescribeBroker(s.BrokerID, s.Listen, s.Advertise), nil
+}
+
+func describeProperty(req *kmsg.DescribeConfigsRequest, of kmsg.ConfigResourceType, d settings.Description) kmsg.DescribeConfigsResponseResourceConfig {
+	origin := d.Sources[0].Origin
+	out := kmsg.DescribeConfigsResponseResourceConfig{
+		Name: d.Name, Value: &d.Value, ConfigType: d.Type, Source: origin,
+		IsDefault: origin == kmsg.ConfigSourceDefaultConfig, ReadOnly: of == kmsg.ConfigResourceTypeBroker,
+	}
+	if req.IncludeDocumentation {
+		out.Documentation = &d.Doc
+	}
+	if req.IncludeSynonyms {
+		for _, source := range d.Sources {
+			out.ConfigSynonyms = append(out.ConfigSynonyms, kmsg.DescribeConfigsResponseResourceConfigConfigSynonym{Name: source.Name, Value: &source.Value, Source: source.Origin})
+		}
+	}
+	return out
+}

@@ -1,0 +1,180 @@
+package api
+
+import (
+	"context"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/millrace/millrace/broker/internal/records"
+	"github.com/millrace/millrace/broker/internal/refusal"
+	"github.com/millrace/millrace/broker/internal/replica"
+	"github.com/millrace/millrace/broker/internal/server"
+)
+
+const (
+	firstStorageErrorFetch = 6
+	firstZstdFetch         = 10
+
+	// maxFetchWait bounds how long a poll holds memory for records while it waits for more.
+	maxFetchWait = time.Minute
+)
+
+// fetch is a long poll for records below the high watermark. It declines sessions, so every request
+// and every reply lists all its partitions. Whoever asks is treated as a consumer.
+func (s *Service) fetch(r request) (server.Call, error) {
+	req, err := decode[*kmsg.FetchRequest](r)
+	return server.Call{Finish: func(ctx context.Context) (server.Reply, error) {
+		if req.SessionID != 0 {
+			resp := kmsg.NewPtrFetchResponse()
+			resp.ErrorCode = kerr.FetchSessionIDNotFound.Code
+			return r.reply(resp), nil
+		}
+		p := s.newPoll(req)
+		p.run(ctx)
+		reply := framed(encodeFetch(r.replyHeader(), req, p.parts))
+		reply.Release = p.memory.release
+		return reply, nil
+	}}, err
+}
+
+// poll gathers the reply to one fetch. Each round goes on where the last stopped.
+type poll struct {
+	req       *kmsg.FetchRequest
+	parts     []fetchPart // in the order of the request
+	memory    arena
+	bytes     int
+	maxBytes  int
+	lastBytes int  // the size of the last batch gathered
+	urgent    bool // waiting would not help: a partition has an error, or the reply is full
+	starved   int  // the size of a first batch for which there was no memory
+}
+
+// fetchPart is one partition's part of a fetch.
+type fetchPart struct {
+	asked     *kmsg.FetchRequestTopicPartition
+	replica   *replica.Replica
+	next      int64 // the offset after the batches gathered
+	full      bool
+	err       error
+	bounds    replica.Bounds
+	diverging *kmsg.FetchResponseTopicPartitionDivergingEpoch
+	batches   [][]byte
+	bytes     int
+}
+
+func (s *Service) newPoll(req *kmsg.FetchRequest) *poll {
+	p := &poll{req: req, memory: arena{pool: s.fetchMemory}, maxBytes: int(min(int64(req.MaxBytes), s.Settings.FetchMaxBytes))}
+	for _, t := range req.Topics {
+		for i := range t.Partitions {
+			part := fetchPart{asked: &t.Partitions[i], next: t.Partitions[i].FetchOffset}
+			if part.replica, part.err = s.Replicas.Get(t.Topic, part.asked.Partition); part.err == nil {
+				part.err = part.checkDivergence()
+			}
+			p.parts = append(p.parts, part)
+		}
+	}
+	return p
+}
+
+// checkDivergence tells a client that names the epoch of its last batch if the log has taken
+// another course since.
+func (part *fetchPart) checkDivergence() error {
+	last := part.asked.LastFetchedEpoch
+	if last < 0 {
+		return nil
+	}
+	epoch, end, err := part.replica.EpochEnd(last, part.asked.CurrentLeaderEpoch)
+	switch {
+	case err != nil:
+		return err
+	case end < 0:
+		return refusal.New(kerr.OffsetOutOfRange, "leader epoch %d has not begun", last)
+	case epoch < last || end < part.next:
+		part.diverging = &kmsg.FetchResponseTopicPartitionDivergingEpoch{Epoch: epoch, EndOffset: end}
+		part.next, part.full = end, true
+	}
+	return nil
+}
+
+func (p *poll) run(ctx context.Context) {
+	if p.gather(); p.satisfied() {
+		return
+	}
+	ctx, cancel := context.WithTimeout(ctx, min(time.Duration(p.req.MaxWaitMillis)*time.Millisecond, maxFetchWait))
+	defer cancel()
+	wake := make(chan struct{}, 1)
+	for _, part := range p.parts {
+		part.replica.Watch(wake)
+		defer part.replica.Unwatch(wake)
+	}
+	for p.gather(); !p.satisfied() && ctx.Err() == nil; p.gather() {
+		if p.starved > 0 {
+			p.memory.await(ctx, p.starved)
+			continue
+		}
+		select {
+		case <-wake:
+		case <-ctx.Done():
+		}
+	}
+}
+
+func (p *poll) satisfied() bool {
+	return p.urgent || p.bytes >= int(p.req.MinBytes) && p.starved == 0 || len(p.parts) == 0
+}
+
+func (p *poll) gather() {
+	p.starved = 0
+	for i := range p.parts {
+		part := &p.parts[i]
+		if part.err == nil {
+			p.read(part)
+		}
+		p.urgent = p.urgent || part.err != nil || part.full
+	}
+}
+
+func (p *poll) read(part *fetchPart) {
+	take := func(b records.Batch) bool { return p.take(part, b) }
+	if p.bytes > 0 && p.maxBytes-p.bytes < p.lastBytes { // the reply is as good as full; spare the disk
+		take, p.urgent = nil, true
+	}
+	switch bounds, err := part.replica.Read(part.next, part.asked.CurrentLeaderEpoch, take); {
+	case err == nil:
+		part.bounds = bounds
+	case part.bytes > 0:
+		part.full = true // what was gathered is good; the next fetch meets the error
+	default:
+		part.err = knownTo(p.req.Version >= firstStorageErrorFetch, err)
+	}
+}
+
+// take adds a batch to the reply if it fits, and reports whether to read on. The reply's first
+// batch always fits, or a consumer could never get past a large one.
+func (p *poll) take(part *fetchPart, b records.Batch) bool {
+	room := min(p.maxBytes-p.bytes, int(part.asked.PartitionMaxBytes)-part.bytes)
+	if part.full || len(b) > room && p.bytes > 0 {
+		part.full = true
+		return false
+	}
+	if b.Codec() == records.Zstd && p.req.Version < firstZstdFetch {
+		if part.full = true; part.bytes == 0 {
+			part.err = refusal.New(kerr.UnsupportedCompressionType, "zstd needs Fetch version %d", firstZstdFetch)
+		}
+		return false
+	}
+	var ok bool
+	if part.batches, ok = p.memory.add(part.batches, b); !ok {
+		if part.full = p.bytes > 0; !part.full {
+			p.starved = len(b)
+		}
+		return false
+	}
+	part.next, part.bytes, p.bytes = b.EndOffset(), part.bytes+len(b), p.bytes+len(b)
+	p.lastBytes = len(b)
+	// The next batch is likely as large as this one. If so, to read it would be a waste.
+	part.full = room-len(b) < len(b)
+	return !part.full
+}

@@ -1,0 +1,41 @@
+package api
+
+import (
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/millrace/millrace/broker/internal/refusal"
+	"github.com/millrace/millrace/broker/internal/replica"
+)
+
+const firstMaxTimestampListOffsets = 7
+
+// listOffsets finds the earliest offset, the latest, the first at or after a time, or that of the
+// latest timestamp. Where no record matches, the offset is -1 and there is no error.
+func (s *Service) listOffsets(req *kmsg.ListOffsetsRequest) kmsg.Response {
+	resp := kmsg.NewPtrListOffsetsResponse()
+	for _, t := range req.Topics {
+		topic := kmsg.ListOffsetsResponseTopic{Topic: t.Topic}
+		for _, p := range t.Partitions {
+			out := kmsg.NewListOffsetsResponseTopicPartition()
+			found, err := s.lookUp(req.Version, t.Topic, p)
+			if out.Partition, out.ErrorCode = p.Partition, refusal.Code(err); err == nil {
+				out.Offset, out.Timestamp, out.LeaderEpoch = found.Offset, found.Timestamp, found.LeaderEpoch
+			}
+			topic.Partitions = append(topic.Partitions, out)
+		}
+		resp.Topics = append(resp.Topics, topic)
+	}
+	return resp
+}
+
+func (s *Service) lookUp(version int16, topic string, p kmsg.ListOffsetsRequestTopicPartition) (replica.Found, error) {
+	if p.Timestamp < replica.MaxTimestamp || p.Timestamp == replica.MaxTimestamp && version < firstMaxTimestampListOffsets {
+		return replica.Found{}, kerr.UnsupportedVersion
+	}
+	source, err := s.Replicas.Get(topic, p.Partition)
+	if err != nil {
+		return replica.Found{}, err
+	}
+	return source.Lookup(p.Timestamp, p.CurrentLeaderEpoch)
+}

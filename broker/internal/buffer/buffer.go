@@ -1,0 +1,85 @@
+// Package buffer lends reusable byte slices within a limit on their total size.
+package buffer
+
+import (
+	"context"
+	"math/bits"
+	"sync"
+
+	"golang.org/x/sync/semaphore"
+)
+
+// Buffers come in powers of two between these sizes. A larger one is made for a single use.
+const (
+	smallestShift = 12
+	largestShift  = 23
+)
+
+// Pool lends buffers. It is safe for concurrent use.
+type Pool struct {
+	limitBytes int64
+	lent       *semaphore.Weighted
+	idle       [largestShift + 1]sync.Pool
+}
+
+// Buffer is a loan from a Pool. Bytes has the length asked for, and arbitrary content.
+type Buffer struct {
+	Bytes []byte
+	pool  *Pool
+}
+
+// NewPool returns a pool that lends up to limitBytes at a time. A buffer larger than the limit is
+// lent only while no other is.
+func NewPool(limitBytes int64) *Pool {
+	return &Pool{limitBytes: limitBytes, lent: semaphore.NewWeighted(limitBytes)}
+}
+
+// Get waits until the limit allows a buffer of size bytes.
+func (p *Pool) Get(ctx context.Context, size int) (*Buffer, error) {
+	if err := p.lent.Acquire(ctx, p.charge(size)); err != nil {
+		return nil, err
+	}
+	return p.take(size), nil
+}
+
+// TryGet returns nil where Get would wait.
+func (p *Pool) TryGet(size int) *Buffer {
+	if !p.lent.TryAcquire(p.charge(size)) {
+		return nil
+	}
+	return p.take(size)
+}
+
+// Release ends the loan. Nothing may use the bytes afterwards.
+func (b *Buffer) Release() {
+	pool, size := b.pool, cap(b.Bytes)
+	if size <= 1<<largestShift {
+		pool.idle[shiftFor(size)].Put(b)
+	}
+	pool.lent.Release(pool.charge(size))
+}
+
+func (p *Pool) take(size int) *Buffer {
+	if size <= 1<<largestShift {
+		if b, ok := p.idle[shiftFor(size)].Get().(*Buffer); ok {
+			b.Bytes = b.Bytes[:size]
+			return b
+		}
+	}
+	return &Buffer{Bytes: make([]byte, size, capacityFor(size)), pool: p}
+}
+
+func (p *Pool) charge(size int) int64 {
+	return min(int64(capacityFor(size)), p.limitBytes)
+}
+
+func capacityFor(size int) int {
+	if size > 1<<largestShift {
+		return size
+	}
+	return 1 << shiftFor(size)
+}
+
+func shiftFor(size int) int {
+	return max(bits.Len(uint(max(size, 1)-1)), smallestShift)
+}

@@ -1,0 +1,94 @@
+package controller
+
+import (
+	"encoding/json"
+	"fmt"
+	"io"
+	"sync"
+	"sync/atomic"
+
+	"github.com/hashicorp/raft"
+
+	"github.com/millrace/millrace/broker/internal/envelope"
+	"github.com/millrace/millrace/broker/internal/metadata"
+)
+
+var commandFormat = envelope.Format{Magic: "MRCM", Version: 1}
+
+// fsm applies the Raft log to the metadata image.
+type fsm struct {
+	image atomic.Pointer[metadata.Image]
+
+	mu      sync.Mutex // held while an image is published
+	watcher func(*metadata.Image)
+	halted  error // set by a command that cannot be read: to skip it would fork the metadata
+}
+
+// outcome is what a command's proposer gets back.
+type outcome struct {
+	image *metadata.Image
+	err   error
+}
+
+func (f *fsm) Apply(entry *raft.Log) any {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	command, err := decodeCommand(entry)
+	if f.halted == nil {
+		f.halted = err
+	}
+	if f.halted != nil {
+		return outcome{err: f.halted}
+	}
+	next, err := f.image.Load().Apply(command, entry.Index)
+	if err == nil {
+		f.publish(next)
+	}
+	return outcome{next, err}
+}
+
+// publish tells the watcher first, so that a client never hears of a partition that is not served yet.
+func (f *fsm) publish(image *metadata.Image) {
+	if f.watcher != nil {
+		f.watcher(image)
+	}
+	f.image.Store(image)
+}
+
+func (f *fsm) Snapshot() (raft.FSMSnapshot, error) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return imageSnapshot{f.image.Load()}, f.halted
+}
+
+func (f *fsm) Restore(state io.ReadCloser) error {
+	image := new(metadata.Image)
+	if err := json.NewDecoder(state).Decode(image); err != nil {
+		return fmt.Errorf("read the metadata snapshot: %w", err)
+	}
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.publish(image)
+	return nil
+}
+
+type imageSnapshot struct{ image *metadata.Image }
+
+// Persist leaves it to Raft to close or cancel the sink.
+func (s imageSnapshot) Persist(sink raft.SnapshotSink) error {
+	return json.NewEncoder(sink).Encode(s.image)
+}
+
+func (imageSnapshot) Release() {}
+
+func decodeCommand(entry *raft.Log) (metadata.Command, error) {
+	var command metadata.Command
+	payload, err := commandFormat.Unwrap(entry.Data)
+	if err == nil {
+		err = json.Unmarshal(payload, &command)
+	}
+	if err != nil {
+		return command, fmt.Errorf("read metadata command %d: %w", entry.Index, err)
+	}
+	return command, nil
+}

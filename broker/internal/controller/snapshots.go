@@ -1,0 +1,104 @@
+package controller
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"sync/atomic"
+
+	"github.com/hashicorp/raft"
+
+	"github.com/millrace/millrace/broker/internal/envelope"
+	"github.com/millrace/millrace/internal/durable"
+)
+
+var snapshotFormat = envelope.Format{Magic: "MRSN", Version: 1}
+
+// snapshotStore keeps the latest snapshot in one file that is replaced atomically. Raft's own
+// store never syncs a snapshot's folder, so a power cut could empty it after the log was cut.
+type snapshotStore struct {
+	path   string
+	latest atomic.Pointer[snapshot]
+}
+
+type snapshot struct {
+	Raft  raft.SnapshotMeta `json:"raft"`
+	Image json.RawMessage   `json:"image"`
+}
+
+func (s *snapshotStore) load() error {
+	data, err := os.ReadFile(s.path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	if err == nil {
+		data, err = snapshotFormat.Unwrap(data)
+	}
+	loaded := new(snapshot)
+	if err == nil {
+		err = json.Unmarshal(data, loaded)
+	}
+	if err != nil {
+		return fmt.Errorf("read %s: %w", s.path, err)
+	}
+	s.latest.Store(loaded)
+	return nil
+}
+
+// index returns the last command that the snapshot covers.
+func (s *snapshotStore) index() uint64 {
+	if latest := s.latest.Load(); latest != nil {
+		return latest.Raft.Index
+	}
+	return 0
+}
+
+func (s *snapshotStore) Create(version raft.SnapshotVersion, index, term uint64, members raft.Configuration, membersIndex uint64, _ raft.Transport) (raft.SnapshotSink, error) {
+	return &snapshotSink{store: s, meta: raft.SnapshotMeta{
+		Version: version, ID: fmt.Sprintf("%d-%d", term, index), Index: index, Term: term,
+		Configuration: members, ConfigurationIndex: membersIndex,
+	}}, nil
+}
+
+func (s *snapshotStore) List() ([]*raft.SnapshotMeta, error) {
+	if latest := s.latest.Load(); latest != nil {
+		return []*raft.SnapshotMeta{&latest.Raft}, nil
+	}
+	return nil, nil
+}
+
+func (s *snapshotStore) Open(id string) (*raft.SnapshotMeta, io.ReadCloser, error) {
+	latest := s.latest.Load()
+	if latest == nil || latest.Raft.ID != id {
+		return nil, nil, fmt.Errorf("snapshot %s has been replaced", id)
+	}
+	return &latest.Raft, io.NopCloser(bytes.NewReader(latest.Image)), nil
+}
+
+type snapshotSink struct {
+	bytes.Buffer
+	store *snapshotStore
+	meta  raft.SnapshotMeta
+}
+
+func (s *snapshotSink) ID() string    { return s.meta.ID }
+func (s *snapshotSink) Cancel() error { return nil }
+
+// Close returns once the snapshot is durable.
+func (s *snapshotSink) Close() error {
+	taken := &snapshot{s.meta, bytes.TrimSpace(s.Bytes())}
+	taken.Raft.Size = int64(len(taken.Image))
+	payload, err := json.Marshal(taken)
+	if err != nil {
+		return err
+	}
+	if err := durable.WriteFile(s.store.path, snapshotFormat.Wrap(payload)); err != nil {
+		return err
+	}
+	s.store.latest.Store(taken)
+	return nil
+}

@@ -1,0 +1,87 @@
+// Package identity ties a data directory to one broker of one cluster.
+package identity
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"github.com/google/uuid"
+
+	"github.com/millrace/millrace/internal/durable"
+)
+
+const (
+	fileName = "identity.json"
+	version  = 1 // of the directory's whole layout
+)
+
+// Identity says whose data a directory holds.
+type Identity struct {
+	Version     int       `json:"version"`
+	BrokerID    int32     `json:"broker_id"`
+	DirectoryID uuid.UUID `json:"directory_id"`
+	ClusterID   string    `json:"cluster_id"` // empty until the broker has first registered
+}
+
+// Claim returns the identity of dir, and gives it one if it holds none of dataFolders yet.
+// It changes nothing in a directory that it refuses.
+func Claim(dir string, brokerID int32, dataFolders ...string) (Identity, error) {
+	path := filepath.Join(dir, fileName)
+	data, err := os.ReadFile(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return create(dir, brokerID, dataFolders)
+	}
+	if err != nil {
+		return Identity{}, err
+	}
+	var id Identity
+	switch err := json.Unmarshal(data, &id); {
+	case id.Version > version:
+		return id, fmt.Errorf("%s was written by a newer release: its format is version %d, and this release reads up to %d", dir, id.Version, version)
+	case err != nil:
+		return id, fmt.Errorf("%s is damaged: %w", path, err)
+	case id.Version < 1 || id.DirectoryID == uuid.Nil:
+		return id, fmt.Errorf("%s is damaged: it lacks a version or a directory id", path)
+	case id.BrokerID != brokerID:
+		return id, fmt.Errorf("%s holds the data of broker %d, not of broker %d; set id = %d or use another data directory", dir, id.BrokerID, brokerID, id.BrokerID)
+	}
+	// A process that was killed may have left the file's name, or the directory's, unsynced.
+	return id, errors.Join(durable.MkdirAll(dir), durable.SyncDir(dir))
+}
+
+// Join records the cluster that the broker has registered with, and refuses any other later.
+func (id Identity) Join(dir, clusterID string) error {
+	switch id.ClusterID {
+	case clusterID:
+		return nil
+	case "":
+		id.ClusterID = clusterID
+		return id.save(dir)
+	}
+	return fmt.Errorf("%s holds data of cluster %s, but the controller's metadata is that of cluster %s", dir, id.ClusterID, clusterID)
+}
+
+func create(dir string, brokerID int32, dataFolders []string) (Identity, error) {
+	for _, name := range dataFolders {
+		if _, err := os.Stat(filepath.Join(dir, name)); err == nil {
+			return Identity{}, fmt.Errorf("%s holds a broker's data but no %s; restore that file or use another data directory", dir, fileName)
+		}
+	}
+	id := Identity{Version: version, BrokerID: brokerID, DirectoryID: uuid.New()}
+	if err := durable.MkdirAll(dir); err != nil {
+		return id, err
+	}
+	return id, id.save(dir)
+}
+
+func (id Identity) save(dir string) error {
+	data, err := json.MarshalIndent(id, "", "  ")
+	if err != nil {
+		return err
+	}
+	return durable.WriteFile(filepath.Join(dir, fileName), append(data, '\n'))
+}

@@ -1,0 +1,78 @@
+package metadata
+
+import (
+	"regexp"
+	"slices"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+
+	"github.com/millrace/millrace/broker/internal/refusal"
+	"github.com/millrace/millrace/broker/internal/settings"
+)
+
+var legalName = regexp.MustCompile(`^[a-zA-Z0-9._-]{1,249}$`)
+
+// reservedNames are Kafka's internal topics, which no client may fill with records of its own.
+var reservedNames = []string{"__consumer_offsets", "__transaction_state", "__cluster_metadata"}
+
+// CheckName refuses what Kafka does not allow as a topic's name. A name that passes is safe in a path.
+func CheckName(name string) error {
+	if !legalName.MatchString(name) || name == "." || name == ".." {
+		return refusal.New(kerr.InvalidTopicException, `%.300q is no topic name: use 1 to 249 ASCII letters, digits, ".", "_" and "-", and neither "." nor ".."`, name)
+	}
+	return nil
+}
+
+// CheckNewName refuses a name that no new topic may take.
+func (im *Image) CheckNewName(name string) error {
+	if im.Topics[name] != nil {
+		return refusal.New(kerr.TopicAlreadyExists, "Topic '%s' already exists.", name) // scripts match Kafka's words
+	}
+	if slices.Contains(reservedNames, name) {
+		return refusal.New(kerr.InvalidTopicException, "the name %q is reserved for the broker's own use", name)
+	}
+	return CheckName(name)
+}
+
+// Place chooses the replicas of count new partitions, taking the brokers in turn.
+func (im *Image) Place(count, copies int) ([][]int32, error) {
+	if err := im.checkRoom(count); err != nil {
+		return nil, err
+	}
+	brokers := im.BrokerIDs()
+	if copies < 1 || copies > len(brokers) {
+		return nil, refusal.New(kerr.InvalidReplicationFactor, "the replication factor is %d, but must be from 1 to the number of brokers, %d", copies, len(brokers))
+	}
+	placed, first := make([][]int32, count), im.partitionCount()
+	for p := range placed {
+		for c := range copies {
+			placed[p] = append(placed[p], brokers[(first+p+c)%len(brokers)])
+		}
+	}
+	return placed, nil
+}
+
+func (im *Image) checkRoom(count int) error {
+	if count < 1 {
+		return refusal.New(kerr.InvalidPartitions, "the number of partitions is %d, but must be at least 1", count)
+	}
+	if have := im.partitionCount(); count > settings.MaxPartitions-have {
+		return refusal.New(kerr.PolicyViolation, "%d more partitions beside the present %d would pass the limit of %d", count, have, settings.MaxPartitions)
+	}
+	return nil
+}
+
+func (im *Image) checkReplicas(replicas []int32, siblings []Partition) error {
+	if len(replicas) == 0 || len(siblings) > 0 && len(replicas) != len(siblings[0].Replicas) {
+		return refusal.New(kerr.InvalidReplicaAssignment, "every partition of a topic needs the same number of replicas, and at least one")
+	}
+	for i, id := range replicas {
+		if _, ok := im.Brokers[id]; !ok {
+			return refusal.New(kerr.InvalidReplicaAssignment, "the assignment names broker %d, which is not registered", id)
+		}
+		if slices.Contains(replicas[:i], id) {
+			return refusal.New(kerr.InvalidReplicaAssignment, "the assignment names broker %d twice for one partition", id)
+		}
+	}
+	return nil
+}

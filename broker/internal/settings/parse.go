@@ -1,0 +1,127 @@
+package settings
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/agext/levenshtein"
+)
+
+// maxValueBytes is the limit on a property's name and on its value.
+const maxValueBytes = 1024
+
+// Problem is something wrong with one property. The broker can run despite a warning.
+type Problem struct {
+	Message string
+	Warning bool
+}
+
+// ParseBroker reads a broker's properties, and returns every problem in the order of their names.
+func ParseBroker(given map[string]string) (*Broker, []Problem) {
+	b := &Broker{given: maps.Clone(given)}
+	problems := check(given, checkBrokerProperty)
+	for _, p := range brokerProperties {
+		p.applyOrDefault(b, b.brokerSources(p)[0].Value)
+	}
+	for _, p := range topicProperties {
+		p.applyOrDefault(&b.topicDefaults, b.topicSources(p, nil)[0].effective)
+	}
+	return b, problems
+}
+
+// CheckTopic returns every problem with a topic's own properties.
+func CheckTopic(overrides map[string]string) []Problem {
+	return check(overrides, checkTopicProperty)
+}
+
+// Topic returns the values in force for a topic whose properties passed CheckTopic.
+func (b *Broker) Topic(overrides map[string]string) Topic {
+	t := b.topicDefaults
+	for name, value := range overrides {
+		if p, ok := find(topicProperties, name); ok {
+			p.applyOrDefault(&t, value)
+		}
+	}
+	return t
+}
+
+// applyOrDefault is for values that check has already reported on.
+func (p property[T]) applyOrDefault(into *T, value string) {
+	if p.apply(into, p.name, value) == nil {
+		return
+	}
+	if err := p.apply(into, p.name, p.standard); err != nil {
+		panic(err)
+	}
+}
+
+// inert is the error for a property that Kafka knows and that does nothing here.
+type inert struct{ name, reason string }
+
+func (i inert) Error() string { return i.name + " has no effect: " + i.reason }
+
+func check(given map[string]string, checkOne func(name, value string) error) []Problem {
+	var problems []Problem
+	for _, name := range slices.Sorted(maps.Keys(given)) {
+		if max(len(name), len(given[name])) > maxValueBytes {
+			problems = append(problems, Problem{Message: fmt.Sprintf("the name or value of %.64q is longer than %d bytes", name, maxValueBytes)})
+		} else if err := checkOne(name, given[name]); err != nil {
+			problems = append(problems, Problem{err.Error(), errors.As(err, new(inert))})
+		}
+	}
+	return problems
+}
+
+func checkBrokerProperty(name, value string) error {
+	if p, ok := find(brokerProperties, name); ok {
+		return p.apply(new(Broker), name, value)
+	}
+	var known []string
+	for _, p := range topicProperties {
+		for _, s := range p.synonyms {
+			if s.name == name {
+				return p.apply(new(Topic), name, s.convert(value))
+			}
+			known = append(known, s.name)
+		}
+	}
+	if p, ok := find(topicProperties, name); ok {
+		return fmt.Errorf("%s is a topic's property; the broker's default for it is %q", name, p.synonyms[0].name)
+	}
+	if advice, ok := adviceFor(respelled, name); ok {
+		return fmt.Errorf("%s has its own spelling here: %s", name, advice)
+	}
+	if slices.ContainsFunc(securityPrefixes, func(prefix string) bool { return strings.HasPrefix(name, prefix) }) {
+		return fmt.Errorf("%s cannot be honoured: this broker has no authentication, TLS or ACLs", name)
+	}
+	return unserved(name, known, brokerProperties, inertOnBroker)
+}
+
+func checkTopicProperty(name, value string) error {
+	if p, ok := find(topicProperties, name); ok {
+		return p.apply(new(Topic), name, value)
+	}
+	return unserved(name, nil, topicProperties, inertOnTopic)
+}
+
+// unserved explains a name that is not in table.
+func unserved[T any](name string, known []string, table []property[T], inertNames []group) error {
+	if reason, ok := adviceFor(inertNames, name); ok {
+		return inert{name, reason}
+	}
+	for _, p := range table {
+		known = append(known, p.name)
+	}
+	for _, g := range inertNames {
+		known = append(known, g.names...)
+	}
+	distance := func(other string) int { return levenshtein.Distance(strings.ToLower(name), other, nil) }
+	nearest := slices.MinFunc(known, func(a, b string) int { return distance(a) - distance(b) })
+	if distance(nearest) > len(nearest)/2 {
+		return fmt.Errorf("unknown property %q", name)
+	}
+	return fmt.Errorf("unknown property %q; did you mean %q?", name, nearest)
+}

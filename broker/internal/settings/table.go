@@ -1,0 +1,165 @@
+// Package settings declares the Kafka properties of brokers and topics, each once. Checking,
+// typed values and DescribeConfigs all come from its tables.
+package settings
+
+import (
+	"math"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+)
+
+// MaxPartitions is the limit on the partitions of all topics together.
+const MaxPartitions = 10_000
+
+// MaxTopicProperties is the limit on the properties given to one topic, and more than Kafka has.
+const MaxTopicProperties = 100
+
+// The values of message.timestamp.type.
+const (
+	CreateTime    = "CreateTime"
+	LogAppendTime = "LogAppendTime"
+)
+
+const (
+	noLimit  = "9223372036854775807"
+	minuteMs = 60_000
+	hourMs   = 60 * minuteMs
+)
+
+// Topic holds the values in force for one topic.
+type Topic struct {
+	RetentionMs          int64 // -1 for no limit
+	RetentionBytes       int64 // -1 for no limit
+	SegmentBytes         int64
+	SegmentMs            int64
+	MaxMessageBytes      int64
+	TimestampType        string
+	TimestampBeforeMaxMs int64
+	TimestampAfterMaxMs  int64
+	FlushMessages        int64
+	MinInSyncReplicas    int64
+}
+
+// Broker holds the values in force for the broker, and the defaults that it gives to topics.
+type Broker struct {
+	NumPartitions        int64
+	ReplicationFactor    int64
+	AutoCreateTopics     bool
+	DeleteTopics         bool
+	RetentionCheckMs     int64
+	ProducerExpirationMs int64
+	MaxRequestBytes      int64
+	QueuedRequestBytes   int64
+	FetchMaxBytes        int64
+	MaxConnections       int64
+	ConnectionIdleMs     int64
+	Rack                 string
+
+	given         map[string]string
+	topicDefaults Topic
+}
+
+var topicProperties = []property[Topic]{
+	{
+		name: "cleanup.policy", standard: "delete", synonyms: []synonym{{name: "log.cleanup.policy"}},
+		doc:  "What happens to old records.",
+		kind: only[Topic](kmsg.ConfigTypeList, "delete", "this broker does not compact"),
+	}, {
+		name: "compression.type", standard: "producer", synonyms: []synonym{{name: "compression.type"}},
+		doc:  "The codec of stored batches.",
+		kind: only[Topic](kmsg.ConfigTypeString, "producer", "batches are stored as the producer compressed them"),
+	}, {
+		name: "flush.messages", standard: noLimit, synonyms: []synonym{{name: "log.flush.interval.messages"}},
+		doc:  "1 makes acks=1 wait for the fsync that follows every append.",
+		kind: long(1, func(t *Topic) *int64 { return &t.FlushMessages }),
+	}, {
+		name: "max.message.bytes", standard: "1048588", synonyms: []synonym{{name: "message.max.bytes"}},
+		doc:  "The largest record batch, as sent.",
+		kind: integer(0, math.MaxInt32, func(t *Topic) *int64 { return &t.MaxMessageBytes }),
+	}, {
+		name: "message.timestamp.after.max.ms", standard: "3600000", synonyms: []synonym{{name: "log.message.timestamp.after.max.ms"}},
+		doc:  "How far a producer's timestamp may lie in the future.",
+		kind: long(0, func(t *Topic) *int64 { return &t.TimestampAfterMaxMs }),
+	}, {
+		name: "message.timestamp.before.max.ms", standard: noLimit, synonyms: []synonym{{name: "log.message.timestamp.before.max.ms"}},
+		doc:  "How far a producer's timestamp may lie in the past.",
+		kind: long(0, func(t *Topic) *int64 { return &t.TimestampBeforeMaxMs }),
+	}, {
+		name: "message.timestamp.type", standard: CreateTime, synonyms: []synonym{{name: "log.message.timestamp.type"}},
+		doc:  "Whether records carry the producer's time or the broker's.",
+		kind: text(func(t *Topic) *string { return &t.TimestampType }, CreateTime, LogAppendTime),
+	}, {
+		name: "min.insync.replicas", standard: "1", synonyms: []synonym{{name: "min.insync.replicas"}},
+		doc:  "The copies that acks=all needs, or all of the topic's if it has fewer.",
+		kind: integer(1, math.MaxInt32, func(t *Topic) *int64 { return &t.MinInSyncReplicas }),
+	}, {
+		name: "retention.bytes", standard: "-1", synonyms: []synonym{{name: "log.retention.bytes"}},
+		doc:  "The size that a partition keeps; -1 for no limit.",
+		kind: long(-1, func(t *Topic) *int64 { return &t.RetentionBytes }),
+	}, {
+		name: "retention.ms", standard: "604800000",
+		synonyms: []synonym{{name: "log.retention.ms"}, {"log.retention.minutes", minuteMs}, {"log.retention.hours", hourMs}},
+		doc:      "How long a segment is kept after its latest timestamp; -1 for ever.",
+		kind:     long(-1, func(t *Topic) *int64 { return &t.RetentionMs }),
+	}, {
+		name: "segment.bytes", standard: "1073741824", synonyms: []synonym{{name: "log.segment.bytes"}},
+		doc:  "The size at which a new segment begins.",
+		kind: integer(1024, math.MaxInt32, func(t *Topic) *int64 { return &t.SegmentBytes }),
+	}, {
+		name: "segment.ms", standard: "604800000", synonyms: []synonym{{name: "log.roll.ms"}, {"log.roll.hours", hourMs}},
+		doc:  "The age at which a new segment begins.",
+		kind: long(1, func(t *Topic) *int64 { return &t.SegmentMs }),
+	},
+}
+
+var brokerProperties = []property[Broker]{
+	{
+		name: "auto.create.topics.enable", standard: "true",
+		doc:  "Whether asking for a topic's metadata creates it.",
+		kind: boolean(func(b *Broker) *bool { return &b.AutoCreateTopics }),
+	}, {
+		name: "broker.rack",
+		doc:  "The rack that metadata names for this broker.",
+		kind: text(func(b *Broker) *string { return &b.Rack }),
+	}, {
+		name: "connections.max.idle.ms", standard: "600000",
+		doc:  "How long a connection may stay silent.",
+		kind: long(1, func(b *Broker) *int64 { return &b.ConnectionIdleMs }),
+	}, {
+		name: "default.replication.factor", standard: "1",
+		doc:  "The copies of a topic that is created without a number.",
+		kind: integer(1, math.MaxInt16, func(b *Broker) *int64 { return &b.ReplicationFactor }),
+	}, {
+		name: "delete.topic.enable", standard: "true",
+		doc:  "Whether topics may be deleted.",
+		kind: boolean(func(b *Broker) *bool { return &b.DeleteTopics }),
+	}, {
+		name: "fetch.max.bytes", standard: "57671680",
+		doc:  "The most that one fetch returns, unless its first batch is larger.",
+		kind: integer(1024, 1<<30, func(b *Broker) *int64 { return &b.FetchMaxBytes }),
+	}, {
+		name: "log.retention.check.interval.ms", standard: "300000",
+		doc:  "How often retention runs.",
+		kind: long(1, func(b *Broker) *int64 { return &b.RetentionCheckMs }),
+	}, {
+		name: "max.connections", standard: "10000",
+		doc:  "The client connections that may be open at once.",
+		kind: integer(1, math.MaxInt32, func(b *Broker) *int64 { return &b.MaxConnections }),
+	}, {
+		name: "num.partitions", standard: "1",
+		doc:  "The partitions of a topic that is created without a number.",
+		kind: integer(1, MaxPartitions, func(b *Broker) *int64 { return &b.NumPartitions }),
+	}, {
+		name: "producer.id.expiration.ms", standard: "86400000",
+		doc:  "How long a partition remembers a silent idempotent producer.",
+		kind: integer(1, math.MaxInt32, func(b *Broker) *int64 { return &b.ProducerExpirationMs }),
+	}, {
+		name: "queued.max.request.bytes", standard: "268435456",
+		doc:  "The memory for requests in flight; -1 for no limit.",
+		kind: long(-1, func(b *Broker) *int64 { return &b.QueuedRequestBytes }),
+	}, {
+		name: "socket.request.max.bytes", standard: "104857600",
+		doc:  "The largest request.",
+		kind: integer(1024, 1<<30, func(b *Broker) *int64 { return &b.MaxRequestBytes }),
+	},
+}

@@ -1,0 +1,61 @@
+package storage
+
+import (
+	"encoding/binary"
+	"fmt"
+	"os"
+	"path/filepath"
+
+	"github.com/millrace/millrace/broker/internal/envelope"
+	"github.com/millrace/millrace/internal/durable"
+)
+
+// A segment has up to two checkpoints.
+const (
+	startFile      = "start"      // before its first batch: what earlier segments leave behind
+	checkpointFile = "checkpoint" // the latest; it covers the whole segment once there is a next
+)
+
+var checkpointFormat = envelope.Format{Magic: "MRCP", Version: 1}
+
+// checkpoint is all that a scan of a segment would yield up to some batch.
+type checkpoint struct {
+	checkpointHeader
+	state []byte // the partition's snapshot
+}
+
+type checkpointHeader struct {
+	Summary     summary
+	IndexPoints int64
+}
+
+func (s *segment) writeCheckpoint(name string, upTo summary, state []byte) error {
+	points, err := s.index.persist(upTo.LastEntry)
+	if err != nil {
+		return err
+	}
+	payload, err := binary.Append(nil, binary.BigEndian, checkpointHeader{upTo, points})
+	if err != nil {
+		return err
+	}
+	return durable.WriteFile(filepath.Join(s.dir, name), checkpointFormat.Wrap(append(payload, state...)))
+}
+
+func (s *segment) readCheckpoint(name string) (checkpoint, error) {
+	var c checkpoint
+	path := filepath.Join(s.dir, name)
+	data, err := os.ReadFile(path)
+	if err != nil {
+		return c, err
+	}
+	payload, err := checkpointFormat.Unwrap(data)
+	if err != nil {
+		return c, fmt.Errorf("read %s: %w", path, err)
+	}
+	n, err := binary.Decode(payload, binary.BigEndian, &c.checkpointHeader)
+	if err != nil {
+		return c, fmt.Errorf("read %s: %w", path, err)
+	}
+	c.state = payload[n:]
+	return c, nil
+}

@@ -1,0 +1,67 @@
+package storage
+
+import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"github.com/millrace/millrace/broker/internal/envelope"
+	"github.com/millrace/millrace/internal/durable"
+)
+
+const endFile = "end"
+
+var endFormat = envelope.Format{Magic: "MREN", Version: 1}
+
+// endMark records the log's fsynced end offset outside the log. If the last batches are damaged,
+// nothing else tells which offsets they had, and those must not be given out again.
+//
+// It is written after each fsync of the log, so it may lag but never leads. It is itself fsynced
+// only when writing pauses, which spares each commit a second fsync.
+type endMark struct {
+	path string
+	end  int64    // as last read or written
+	file *os.File // open while it is not fsynced
+}
+
+// read returns 0 if the mark is missing or damaged.
+func (m *endMark) read() (int64, error) {
+	data, err := os.ReadFile(m.path)
+	if err == nil {
+		data, err = endFormat.Unwrap(data)
+	}
+	switch {
+	case err == nil && len(data) == 8:
+		m.end = int64(binary.BigEndian.Uint64(data))
+		return m.end, nil
+	case err == nil || errors.Is(err, fs.ErrNotExist) || errors.Is(err, envelope.ErrDamaged):
+		return 0, nil
+	}
+	return 0, fmt.Errorf("read %s: %w", m.path, err)
+}
+
+func (m *endMark) write(end int64) (err error) {
+	if end == m.end {
+		return nil
+	}
+	m.end = end
+	if m.file == nil {
+		if m.file, err = os.OpenFile(m.path, os.O_WRONLY|os.O_CREATE, durable.FileMode); err != nil {
+			return err
+		}
+	}
+	_, err = m.file.WriteAt(endFormat.Wrap(binary.BigEndian.AppendUint64(nil, uint64(end))), 0)
+	return err
+}
+
+func (m *endMark) sync() error {
+	if m.file == nil {
+		return nil
+	}
+	file := m.file
+	m.file = nil
+	return errors.Join(file.Sync(), file.Close(), durable.SyncDir(filepath.Dir(m.path)))
+}

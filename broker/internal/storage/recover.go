@@ -1,0 +1,136 @@
+package storage
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"github.com/millrace/millrace/broker/internal/envelope"
+	"github.com/millrace/millrace/broker/internal/partition"
+	"github.com/millrace/millrace/broker/internal/records"
+	"github.com/millrace/millrace/internal/durable"
+	"github.com/millrace/millrace/internal/seglog"
+)
+
+// Open recovers the log in dir, and the partition's state at its end. All of it is then durable.
+// It scans only the batches that no checkpoint covers.
+func Open(dir string, options Options, nowMs int64) (*Log, *partition.State, error) {
+	l := &Log{dir: dir, options: &options, state: partition.New(), mark: endMark{path: filepath.Join(dir, endFile)}}
+	if err := l.recover(nowMs); err != nil {
+		return nil, nil, fmt.Errorf("open partition %s: %w", dir, errors.Join(err, l.Close()))
+	}
+	return l, l.state, nil
+}
+
+func (l *Log) recover(nowMs int64) error {
+	if err := l.listSegments(); errors.Is(err, fs.ErrNotExist) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	markedEnd, err := l.mark.read()
+	if err != nil {
+		return err
+	}
+	for _, s := range l.segments {
+		if err := l.recoverSegment(s, nowMs); err != nil {
+			return err
+		}
+	}
+	if err := l.recoverEnd(markedEnd); err != nil {
+		return err
+	}
+	l.state.Trimmed(l.Start())
+	return errors.Join(l.RemoveDropped(), durable.MkdirAll(l.dir), durable.SyncDir(l.dir))
+}
+
+func (l *Log) listSegments() error {
+	entries, err := os.ReadDir(l.dir)
+	for _, entry := range entries {
+		if base, ok := parseSegmentName(entry.Name()); ok {
+			l.segments = append(l.segments, newSegment(filepath.Join(l.dir, entry.Name()), base, l.options))
+		}
+	}
+	return err
+}
+
+func (l *Log) recoverSegment(s *segment, nowMs int64) error {
+	from, err := l.restore(s)
+	if err != nil {
+		return err
+	}
+	active := s == l.last()
+	if active || from != checkpointFile {
+		if err := l.replay(s, nowMs); err != nil {
+			return err
+		}
+	}
+	s.syncedMaxTimestamp.Store(s.written.MaxTimestamp)
+	// Retention may remove the earlier segments from which this one's state was just derived.
+	if !active && from != checkpointFile || from == "" && s.base > 0 {
+		Flush{l, s, s.written, l.state.Snapshot()}.Checkpoint()
+	}
+	return nil
+}
+
+// restore loads the latest of a segment's checkpoints that is whole, and returns its name. Without
+// one, the state stays as the segment before left it.
+func (l *Log) restore(s *segment) (string, error) {
+	for _, name := range []string{checkpointFile, startFile} {
+		switch c, err := s.readCheckpoint(name); {
+		case err == nil:
+			s.written = c.Summary
+			s.index.adopt(c.IndexPoints)
+			return name, l.state.Restore(c.state)
+		case errors.Is(err, envelope.ErrDamaged):
+			l.options.Logger.Warn("a checkpoint is damaged; rebuilding it from the batches", "error", err)
+		case !errors.Is(err, fs.ErrNotExist):
+			return "", err
+		}
+	}
+	return "", nil
+}
+
+// replay takes in the batches after the segment's checkpoint.
+func (l *Log) replay(s *segment, nowMs int64) error {
+	l.uncoveredBytes = 0
+	err := s.scan(seglog.Position{Index: s.written.LastEntry + 1}, func(b records.Batch, at seglog.Position) bool {
+		s.note(b, at, nowMs)
+		l.state.Appended(b, nowMs)
+		l.uncoveredBytes += int64(len(b))
+		return true
+	})
+	if err != nil {
+		return err
+	}
+	return durable.RemoveTemporaries(s.dir)
+}
+
+// recoverEnd puts the log's end past every offset that was ever acknowledged or read.
+func (l *Log) recoverEnd(markedEnd int64) error {
+	last := l.last()
+	if last == nil {
+		if markedEnd == 0 {
+			return nil
+		}
+		l.options.Logger.Error("every segment is missing; the log goes on after their offsets", "next_offset", markedEnd)
+		l.state.Synced(markedEnd)
+		return l.startSegment(markedEnd, l.state.Snapshot())
+	}
+	if markedEnd > last.written.End {
+		l.options.Logger.Error("the log's last batches are lost; their offsets will not be used again",
+			"first_offset", last.written.End, "last_offset", markedEnd-1)
+		last.written.End = markedEnd
+	}
+	l.state.Synced(last.written.End)
+	// If entries that the checkpoint covers are gone, their seglog indexes would be used again, and
+	// the index would point at other batches. So the next batch gets a new segment.
+	_, _, lastEntry := last.entries.Bounds()
+	if l.writable = lastEntry >= last.written.LastEntry; !l.writable {
+		l.options.Logger.Error("batches that a checkpoint covers are lost; their offsets will not be used again",
+			"segment", last.dir, "batches", last.written.LastEntry-lastEntry)
+	}
+	return nil
+}

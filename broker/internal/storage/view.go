@@ -1,0 +1,88 @@
+package storage
+
+import (
+	"context"
+	"errors"
+	"sort"
+
+	"github.com/millrace/millrace/broker/internal/records"
+	"github.com/millrace/millrace/internal/seglog"
+)
+
+// View reads a log below some offset, while the log goes on changing. Its methods return ErrRetired
+// when it is out of date. A batch is valid only during the call that it is passed to.
+type View struct {
+	segments []*segment
+	end      int64
+}
+
+// View returns a view of the log below end, which must be fsynced.
+func (l *Log) View(end int64) View { return View{l.segments, end} }
+
+// MaxTimestamp returns the latest timestamp of the batches that are published.
+func (l *Log) MaxTimestamp() int64 {
+	latest := int64(records.NoTimestamp)
+	for _, s := range l.segments {
+		latest = max(latest, s.syncedMaxTimestamp.Load())
+	}
+	return latest
+}
+
+// Read passes batches to visit, from the one that holds offset or else the next there is, until
+// visit returns false.
+func (v View) Read(offset int64, visit func(records.Batch) bool) error {
+	first := sort.Search(len(v.segments), func(i int) bool { return v.segments[i].base > offset }) - 1
+	more := offset < v.end
+	for _, s := range v.segments[max(first, 0):] {
+		if !more {
+			break
+		}
+		var from seglog.Position
+		if s.base < offset {
+			from = s.index.find(func(p point) bool { return p.offset <= offset })
+		}
+		err := s.scan(from, func(b records.Batch, _ seglog.Position) bool {
+			if b.EndOffset() > offset {
+				more = b.EndOffset() <= v.end && visit(b) && b.EndOffset() < v.end
+			}
+			return more
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// ReadSince passes the batches whose latest timestamp is at least target to visit, in order, until
+// that returns false.
+func (v View) ReadSince(target int64, visit func(records.Batch) bool) error {
+	more := true
+	for _, s := range v.segments {
+		if !more || s.syncedMaxTimestamp.Load() < target {
+			continue
+		}
+		from := s.index.find(func(p point) bool { return p.maxTimestampBefore < target })
+		err := s.scan(from, func(b records.Batch, _ seglog.Position) bool {
+			more = b.EndOffset() <= v.end && (b.MaxTimestamp() < target || visit(b))
+			return more
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// RepairIndexes rebuilds the indexes in which a read has met damage.
+func (v View) RepairIndexes(ctx context.Context) error {
+	var err error
+	for _, s := range v.segments {
+		if s.index.damaged.Load() {
+			s.options.Logger.Warn("an index is missing or damaged; rebuilding it from the batches", "path", s.index.path)
+			err = errors.Join(err, s.rebuildIndex(ctx))
+			s.index.damaged.Store(false)
+		}
+	}
+	return err
+}
