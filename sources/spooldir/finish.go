@@ -42,7 +42,7 @@ func finishFile(path string, read stamp, dispose func(from string) error) error 
 	if err != nil {
 		return err
 	}
-	defer func() { _ = f.Close() }()
+	defer f.Close()
 	if now != read || hasWriter(f) {
 		return errChanged
 	}

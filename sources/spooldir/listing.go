@@ -74,7 +74,7 @@ func (w *walker) readFolder(path string) (subfolders []string, err error) {
 	if err != nil {
 		return nil, err
 	}
-	defer func() { _ = dir.Close() }()
+	defer dir.Close()
 	for err == nil {
 		var entries []fs.DirEntry
 		entries, err = dir.ReadDir(namesPerRead)

@@ -68,7 +68,7 @@ func (p *pass) attempt(ctx context.Context) outcome {
 	if err != nil {
 		return outcome{file: p.file, err: err}
 	}
-	defer func() { _ = f.Close() }()
+	defer f.Close()
 	began := time.Now()
 	o := outcome{file: p.file, stamp: now, hasWriter: hasWriter(f)}
 	settled := now == p.seen && !began.Before(p.settleAt) && !o.hasWriter

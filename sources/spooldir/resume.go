@@ -29,7 +29,7 @@ func (p *pass) resume(ctx context.Context, f *os.File, now stamp, proven bool) (
 		s := p.file.stream
 		// What an earlier run emitted past its cursor may differ from what lies there now.
 		if !same || s.inherited && !p.isUntouched(old, now) {
-			s.name, s.inherited = p.streamName(old.name, id, now), false
+			s.name, s.inherited = p.streamName(old, id, now), false
 		}
 		s.id, s.folderID, s.stamp, s.proven = id, p.folderID, now, proven
 	})
@@ -67,7 +67,11 @@ func (p *pass) isUntouched(old stream, now stamp) bool {
 
 // streamName is worked out rather than drawn, so that a file gets the same name again after a crash
 // that came before the first save. Any write to the file in between gives another.
-func (p *pass) streamName(before string, id identity, now stamp) string {
+func (p *pass) streamName(old stream, id identity, now stamp) string {
+	var before string
+	if old.stamp == now {
+		before = old.name // the content changed and the stamp didn't, as through a memory map
+	}
 	sum := sha256.Sum256(fmt.Appendf(nil, "%q %q %q %v %v", p.env.Name, p.fullPath, before, id, now))
 	return fmt.Sprintf("spooldir:%x", sum[:16])
 }

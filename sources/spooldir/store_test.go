@@ -1,0 +1,96 @@
+package spooldir
+
+import (
+	"bytes"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+)
+
+func TestADamagedCursorIsSetAsideAndShippingGoesOn(t *testing.T) {
+	t.Parallel()
+	for name, damage := range map[string]func([]byte) []byte{
+		"emptied":   func([]byte) []byte { return nil },
+		"zeroed":    func(data []byte) []byte { return make([]byte, len(data)) },
+		"cut short": func(data []byte) []byte { return data[:bytes.IndexByte(data, '\n')+1] },
+		"altered":   func(data []byte) []byte { return bytes.Replace(data, []byte(`"offset":2`), []byte(`"offset":3`), 1) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			s := newSpool(t)
+			s.WhenDone = keepWhenDone
+			s.put("a.log", "a\n")
+			s.once()
+			data, err := os.ReadFile(s.cursorPath())
+			s.must(err)
+			s.must(os.WriteFile(s.cursorPath(), damage(data), 0o600))
+			s.put("good.log", "good\n")
+			r := s.once()
+			r.want("a", "good")
+			r.wantLog("the cursor is damaged and was set aside", 1)
+			if aside, _ := filepath.Glob(s.cursorPath() + ".damaged-*"); len(aside) != 1 {
+				t.Errorf("set aside: %q", aside)
+			}
+			s.once().want()
+		})
+	}
+}
+
+func TestANewerCursorIsRefusedUntouched(t *testing.T) {
+	t.Parallel()
+	const newer = "millrace spooldir cursor 2 and whatever else\n"
+	s := newSpool(t)
+	s.must(os.MkdirAll(s.stateDir(), 0o700))
+	s.must(os.WriteFile(s.cursorPath(), []byte(newer), 0o600))
+	if _, err := s.open(true); err == nil || !strings.Contains(err.Error(), "newer release: version 2") {
+		t.Errorf("got %v", err)
+	}
+	if data, _ := os.ReadFile(s.cursorPath()); string(data) != newer {
+		t.Errorf("the cursor now holds %q", data)
+	}
+}
+
+func TestAFailedSaveKeepsTheLastCursorAndStopsNoShipping(t *testing.T) {
+	dropRoot(t)
+	s := newSpool(t)
+	s.WhenDone = keepWhenDone
+	s.put("a.log", "a\n")
+	s.once()
+	s.must(os.Chmod(s.stateDir(), 0o500))
+	r := s.start()
+	r.waitForTrouble(savingActivity)
+	s.put("b.log", "b\n")
+	r.waitForBody("b")
+	r.kill()
+
+	again := s.start()
+	again.waitForBody("b")
+	s.must(os.Chmod(s.stateDir(), 0o700))
+	again.waitForNoTrouble()
+	again.stop()
+	again.want("b")
+	s.once().want()
+}
+
+func TestWhatAKilledSaveLeftIsRemoved(t *testing.T) {
+	t.Parallel()
+	s := newSpool(t)
+	s.WhenDone = keepWhenDone
+	s.put("a.log", "a\n")
+	s.once()
+	s.must(os.WriteFile(filepath.Join(s.stateDir(), ".cursor123"), []byte("millrace sp"), 0o600))
+	s.once().want()
+	if entries, _ := os.ReadDir(s.stateDir()); len(entries) != 1 {
+		t.Errorf("the folder holds %v", entries)
+	}
+}
+
+func TestCloseWithoutRunWritesNothing(t *testing.T) {
+	t.Parallel()
+	s := newSpool(t)
+	s.must(s.prepare(false).source.Close())
+	if entries, _ := os.ReadDir(s.data); len(entries) != 0 {
+		t.Errorf("the data directory holds %v", entries)
+	}
+}
