@@ -22,8 +22,8 @@ type Charset struct {
 	// unchanged, if set, reports whether src decodes to itself.
 	unchanged func(src []byte) bool
 	// decode writes whole characters of src to dst, at most room bytes. dst is MaxCharBytes longer
-	// than what can be written.
-	decode func(dst, src []byte, room int) Decoded
+	// than what can be written. d is zero beforehand.
+	decode func(d *Decoded, dst, src []byte, room int)
 }
 
 // Decoded is the outcome of Decode.
@@ -45,18 +45,20 @@ func (d *Decoded) noteBad(at, size int) {
 // Name returns a name that Lookup knows the charset by. That of Raw is empty.
 func (c *Charset) Name() string { return c.name }
 
-// Decode returns as many whole characters of src as fit in room bytes of UTF-8, where room is at
+// Decode sets d to as many whole characters of src as fit in room bytes of UTF-8, where room is at
 // least MaxCharBytes. Bad bytes, and a character that the end of src cuts short, become U+FFFD.
 // The text lies in src or in *scratch, which grows as needed.
-func (c *Charset) Decode(scratch *[]byte, src []byte, room int) Decoded {
+func (c *Charset) Decode(d *Decoded, scratch *[]byte, src []byte, room int) {
+	*d = Decoded{}
 	if len(src) <= room && c.unchanged != nil && c.unchanged(src) {
-		return Decoded{Text: src, Used: len(src)}
+		d.Text, d.Used = src, len(src)
+		return
 	}
 	need := min(room, len(src)*len(replacement)) + MaxCharBytes
 	if len(*scratch) < need {
 		*scratch = make([]byte, max(need, min(2*len(*scratch), room+MaxCharBytes)))
 	}
-	return c.decode(*scratch, src, room)
+	c.decode(d, *scratch, src, room)
 }
 
 // SourceBytes returns the most source bytes that can decode to so many bytes of UTF-8.
@@ -100,9 +102,8 @@ const replacement = string(utf8.RuneError)
 
 // byRune makes a decoder of a function that reads one character, and returns a negative rune for
 // bad bytes.
-func byRune(next func(src []byte) (r rune, size int)) func(dst, src []byte, room int) Decoded {
-	return func(dst, src []byte, room int) Decoded {
-		var d Decoded
+func byRune(next func(src []byte) (r rune, size int)) func(d *Decoded, dst, src []byte, room int) {
+	return func(d *Decoded, dst, src []byte, room int) {
 		written := 0
 		for d.Used < len(src) {
 			r, size := next(src[d.Used:])
@@ -117,6 +118,5 @@ func byRune(next func(src []byte) (r rune, size int)) func(dst, src []byte, room
 			d.Used += size
 		}
 		d.Text = dst[:written]
-		return d
 	}
 }

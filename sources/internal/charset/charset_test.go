@@ -18,6 +18,26 @@ func mustLookup(t interface{ Fatal(...any) }, name string) *Charset {
 	return c
 }
 
+func decode(c *Charset, src []byte, room int) (d Decoded) {
+	c.Decode(&d, new([]byte), src, room)
+	return d
+}
+
+func TestASCIIIsToldFromOtherTextAtEveryPlace(t *testing.T) {
+	for length := range 80 {
+		src := []byte(strings.Repeat("\x7F", length))
+		if !isASCII(src) {
+			t.Fatalf("%q is ASCII", src)
+		}
+		for at := range src {
+			if src[at]++; isASCII(src) {
+				t.Fatalf("%q is not ASCII", src)
+			}
+			src[at]--
+		}
+	}
+}
+
 func TestDecodingReplacesAndCountsOnlyBadBytes(t *testing.T) {
 	for _, c := range []struct {
 		charset, src, want string
@@ -41,8 +61,7 @@ func TestDecodingReplacesAndCountsOnlyBadBytes(t *testing.T) {
 		{"latin1", "caf\xE9\x80", "café€", 0, 0},
 		{"IBM437", "\x82", "é", 0, 0},
 	} {
-		var scratch []byte
-		d := mustLookup(t, c.charset).Decode(&scratch, []byte(c.src), 100)
+		d := decode(mustLookup(t, c.charset), []byte(c.src), 100)
 		if string(d.Text) != c.want || d.Used != len(c.src) || d.BadBytes != c.badBytes || d.FirstBad != c.firstBad {
 			t.Errorf("%s %q gave %q, using %d bytes, %d bad from %d; want %q, %d bad from %d",
 				c.charset, c.src, d.Text, d.Used, d.BadBytes, d.FirstBad, c.want, c.badBytes, c.firstBad)
@@ -57,11 +76,10 @@ func TestValidTextDecodesAsXTextDoes(t *testing.T) {
 			t.Fatal(err)
 		}
 		c, decoder := mustLookup(t, name), e.NewDecoder()
-		var scratch []byte
 		for code := 0x8000; code <= 0xFFFF; code++ {
 			src := []byte{byte(code >> 8), byte(code), '!'}
 			want, _ := decoder.Bytes(src)
-			d := c.Decode(&scratch, src, 100)
+			d := decode(c, src, 100)
 			if bad := strings.Contains(string(want), replacement); bad != (d.BadBytes > 0) || !bad && string(d.Text) != string(want) {
 				t.Fatalf("%s % X gave %q, want %q", name, src, d.Text, want)
 			}
@@ -75,15 +93,15 @@ func TestPiecesFitTheirRoomAndJoinToTheWhole(t *testing.T) {
 		parts := rapid.SampledFrom([]string{"a", "0123456789abcdef", "\xD6\xD0", "\x81\x30\x81\x30", "中", "\xFF", "\x8F", "\x88\x62", "\x00"})
 		src := []byte(strings.Join(rapid.SliceOfN(parts, 0, 40).Draw(t, "parts"), ""))
 		room := rapid.IntRange(MaxCharBytes, 40).Draw(t, "room")
-		var scratch, joined []byte
+		var joined []byte
 		for rest := src; len(rest) > 0; {
-			d := c.Decode(&scratch, rest, room)
+			d := decode(c, rest, room)
 			if len(d.Text) > room || !utf8.Valid(d.Text) || d.Used == 0 || d.Used > c.SourceBytes(room) {
 				t.Fatalf("%q gave the piece %q of %d bytes", rest, d.Text, d.Used)
 			}
 			joined, rest = append(joined, d.Text...), rest[d.Used:]
 		}
-		if whole := c.Decode(&scratch, src, 1<<20).Text; string(whole) != string(joined) {
+		if whole := decode(c, src, 1<<20).Text; string(whole) != string(joined) {
 			t.Fatalf("the pieces join to %q, want %q", joined, whole)
 		}
 	})
@@ -91,9 +109,8 @@ func TestPiecesFitTheirRoomAndJoinToTheWhole(t *testing.T) {
 
 func TestSuggestedNamesAreAccepted(t *testing.T) {
 	for _, name := range Names() {
-		var scratch []byte
 		c := mustLookup(t, name)
-		if d := c.Decode(&scratch, c.lf, 10); string(d.Text) != "\n" {
+		if d := decode(c, c.lf, 10); string(d.Text) != "\n" {
 			t.Errorf("%s reads its LF as %q", name, d.Text)
 		}
 	}

@@ -36,10 +36,9 @@ func TestEveryGB18030CodeDecodesAsIconvDoes(t *testing.T) {
 	// a code that it refuses.
 	const want = "a1ea53ff1afa6d85fb2cfdc99d75e30709354e45f42a41fe6313468a715638f8"
 	sum := sha256.New()
-	var scratch []byte
 	refused := []byte{0xFF}
 	for code := range gbCodes() {
-		if d := gb18030.Decode(&scratch, code, 64); d.BadBytes > 0 || onlyWeDecode(string(code)) {
+		if d := decode(gb18030, code, 64); d.BadBytes > 0 || onlyWeDecode(string(code)) {
 			sum.Write(refused)
 		} else {
 			sum.Write(d.Text)

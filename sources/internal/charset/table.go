@@ -37,7 +37,7 @@ func tabled(name string, shrink int, read charReader) *Charset {
 	build := sync.OnceValue(func() *table { return newTable(read) })
 	return &Charset{
 		name: name, lf: []byte{'\n'}, cr: []byte{'\r'}, shrink: shrink, unchanged: isASCII,
-		decode: func(dst, src []byte, room int) Decoded { return build().decode(dst, src, room) },
+		decode: func(d *Decoded, dst, src []byte, room int) { build().decode(d, dst, src, room) },
 	}
 }
 
@@ -53,13 +53,12 @@ func newTable(read charReader) *table {
 	return t
 }
 
-func (t *table) decode(dst, src []byte, room int) Decoded {
-	var d Decoded
+func (t *table) decode(d *Decoded, dst, src []byte, room int) {
 	for written := 0; ; {
 		written, d.Used = t.decodeCommon(dst, src, written, d.Used, room)
 		d.Text = dst[:written]
 		if d.Used == len(src) {
-			return d
+			return
 		}
 		n, used := 1, 1
 		if dst[written] = src[d.Used]; src[d.Used] >= utf8.RuneSelf {
@@ -70,7 +69,7 @@ func (t *table) decode(dst, src []byte, room int) Decoded {
 			n = copy(dst[written:], replacement)
 		}
 		if written += n; written > room {
-			return d
+			return
 		}
 		if bad {
 			d.noteBad(d.Used, used)
@@ -85,8 +84,8 @@ func (t *table) decodeCommon(dst, src []byte, w, r, room int) (written, used int
 	for r < len(src) && w+8 <= room {
 		first := src[r]
 		if first < utf8.RuneSelf {
-			for r+8 < len(src) && w+16 <= room && binary.LittleEndian.Uint64(src[r:])&highBits == 0 {
-				binary.LittleEndian.PutUint64(dst[w:], binary.LittleEndian.Uint64(src[r:]))
+			for r+8 < len(src) && w+16 <= room && word(src[r:])&highBits == 0 {
+				binary.LittleEndian.PutUint64(dst[w:], word(src[r:]))
 				w, r = w+8, r+8
 			}
 			for r < len(src) && w < room && src[r] < utf8.RuneSelf {
@@ -114,18 +113,23 @@ func (t *table) decodeCommon(dst, src []byte, w, r, room int) (written, used int
 }
 
 func isASCII(src []byte) bool {
-	for ; len(src) >= 16; src = src[16:] {
-		if (binary.LittleEndian.Uint64(src)|binary.LittleEndian.Uint64(src[8:]))&highBits != 0 {
-			return false
-		}
+	var seen uint64
+	for ; len(src) >= 32 && seen&highBits == 0; src = src[32:] {
+		seen = word(src) | word(src[8:]) | word(src[16:]) | word(src[24:])
+	}
+	if seen&highBits != 0 {
+		return false
+	}
+	for ; len(src) >= 8; src = src[8:] {
+		seen |= word(src)
 	}
 	for _, b := range src {
-		if b >= utf8.RuneSelf {
-			return false
-		}
+		seen |= uint64(b)
 	}
-	return true
+	return seen&highBits == 0
 }
+
+func word(src []byte) uint64 { return binary.LittleEndian.Uint64(src) }
 
 // readWith reads characters with a decoder of x/text that keeps no state.
 func readWith(e encoding.Encoding) charReader {

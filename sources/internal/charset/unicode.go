@@ -55,8 +55,7 @@ func wide(name, lf, cr string, next func([]byte) (rune, int)) *Charset {
 	return &Charset{name: name, lf: []byte(lf), cr: []byte(cr), shrink: len(lf), decode: byRune(next)}
 }
 
-func passRaw(_, src []byte, room int) Decoded {
-	var d Decoded
+func passRaw(d *Decoded, _, src []byte, room int) {
 	for d.Used < len(src) {
 		r, size := nextUTF8(src[d.Used:])
 		if d.Used+size > room {
@@ -68,7 +67,6 @@ func passRaw(_, src []byte, room int) Decoded {
 		d.Used += size
 	}
 	d.Text = src[:d.Used]
-	return d
 }
 
 func nextUTF8(src []byte) (rune, int) {

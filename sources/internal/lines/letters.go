@@ -55,7 +55,8 @@ func (f *Format) Revise(ctx context.Context, letters *event.Batch) (*event.Batch
 func (f *Format) decodeLetter(c *charset.Charset, raw []byte) (pieces [][]byte, ok bool) {
 	for len(raw) > 0 {
 		var scratch []byte
-		d := c.Decode(&scratch, raw, f.maxEventBytes)
+		var d charset.Decoded
+		c.Decode(&d, &scratch, raw, f.maxEventBytes)
 		if f.rejects(c, &d) {
 			return nil, false
 		}

@@ -111,6 +111,19 @@ func TestAnEndlessLineTakesBoundedMemory(t *testing.T) {
 	}
 }
 
+func TestALongLineThatTricklesInIsNotCopiedAtEachRead(t *testing.T) {
+	r := newRig(t, "GBK", Replace, defaultMax)
+	reader, burst := r.reader(Position{}), strings.Repeat("x", 1024)
+	buffers := map[*byte]bool{}
+	for range 3000 {
+		r.must(reader.Fill(t.Context(), strings.NewReader(burst)))
+		buffers[&reader.split.buf[0]] = true
+	}
+	if len(buffers) > 5 {
+		t.Errorf("the line went through %d buffers", len(buffers))
+	}
+}
+
 func TestBatchesAreBoundedAndAQuietReaderHoldsLittle(t *testing.T) {
 	r := newRig(t, "", Replace, defaultMax)
 	var batches int

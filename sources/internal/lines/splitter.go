@@ -43,7 +43,7 @@ type splitter struct {
 // fill reads once, and reports whether that left no room, so that more is likely at hand.
 func (s *splitter) fill(src io.Reader) (full bool, err error) {
 	switch pending := s.pending(); {
-	case len(pending) >= readBytes/2 && len(pending) > cap(s.buf)/2:
+	case len(pending) > max(readBytes, cap(s.buf))/2 && cap(s.buf) < s.window()+readBytes:
 		s.moveTo(make([]byte, 0, min(2*len(pending), s.window())+readBytes))
 	case cap(s.buf) < readBytes:
 		s.moveTo(buffers.Get().(*[readBytes]byte)[:0])
@@ -70,7 +70,8 @@ func (s *splitter) rest() {
 func (s *splitter) moveTo(buf []byte) {
 	s.position()
 	old := s.buf
-	s.buf, s.summed, s.start = append(buf, s.pending()...), 0, 0
+	buf = append(buf, s.pending()...)
+	s.buf, s.summed, s.start = buf, 0, 0
 	if cap(old) == readBytes {
 		buffers.Put((*[readBytes]byte)(old[:readBytes]))
 	}
@@ -104,7 +105,7 @@ func (s *splitter) peek(p *piece, ended bool) bool {
 	} else {
 		s.searched = text
 	}
-	p.Decoded = s.charset.Decode(&s.scratch, pending[:text], s.maxEventBytes)
+	s.charset.Decode(&p.Decoded, &s.scratch, pending[:text], s.maxEventBytes)
 	p.raw, p.continues, p.unfinished = pending[:p.Used], s.at.InLine, p.Used < text
 	if p.unfinished {
 		whole = p.Used
