@@ -16,5 +16,6 @@ func components() pipelines.Components {
 		Sources:  []component.Type[component.Source]{spooldir.Type()},
 		Channels: []component.Type[component.Channel]{memory.Type(), wal.Type()},
 		Sinks:    []component.Type[component.Sink]{kafka.Type(), stdout.Type()},
+		Broker:   newBrokerSettings,
 	}
 }
