@@ -1,0 +1,38 @@
+GOLANGCI_LINT_VERSION := v2.15.0
+GOLANGCI_LINT := .cache/golangci-lint-$(GOLANGCI_LINT_VERSION)/golangci-lint
+VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null)
+
+.PHONY: build demo test lint interop faults bench clean
+
+# Builds bin/agent, a static binary.
+build:
+	CGO_ENABLED=0 go build -trimpath -ldflags '-X main.version=$(VERSION)' -o bin/agent ./agent
+
+# Ships a GBK sample through the bundled broker, and prints what a consumer reads back.
+demo: build
+	@examples/gbk-to-kafka/demo.sh bin/agent
+
+# Needs only Go. With a C compiler, add TESTFLAGS=-race.
+test:
+	go test $(TESTFLAGS) ./...
+
+lint: $(GOLANGCI_LINT)
+	$(GOLANGCI_LINT) run
+
+$(GOLANGCI_LINT):
+	GOBIN='$(CURDIR)/$(@D)' go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(GOLANGCI_LINT_VERSION)
+
+# Real clients and a real Apache Kafka. Needs Java 17, Maven, kcat and iconv.
+interop:
+	go test -tags interop -count=1 -timeout 30m ./internal/interop/...
+
+# The crash, power-cut and full-disk tests, for many more rounds than 'make test' gives them.
+faults:
+	go test -tags faults -count=1 -timeout 60m -v ./internal/e2e/...
+
+# Needs kcat, 10 GB of disk and an otherwise idle machine.
+bench: build
+	go run ./internal/bench $(BENCHFLAGS)
+
+clean:
+	rm -rf bin .cache
