@@ -43,6 +43,14 @@ func (a *assembly) troubles() (all error) {
 	return all
 }
 
+func (a *assembly) logStart() {
+	fields := []any{"data_dir", a.options.DataDir}
+	if a.brokerAddr != "" {
+		fields = append(fields, "broker", a.brokerAddr)
+	}
+	a.options.Log.Info("running", fields...)
+}
+
 func (a *assembly) logCounters() {
 	for _, status := range a.statuses {
 		counters := status.Counters()

@@ -78,7 +78,7 @@ func (r *run) run(ctx context.Context) error {
 	helpers.Go(func() { r.keepTime(reading, waiting) })
 	helpers.Go(func() { r.showProgress(sending) })
 	r.startSinks(sending, &helpers)
-	r.options.Log.Info("running", "data_dir", r.options.DataDir)
+	r.logStart()
 
 	stopped := make(chan error, 1)
 	go func() {

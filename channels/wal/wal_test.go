@@ -34,7 +34,9 @@ type site struct {
 	ends int
 }
 
-func newSite(t *testing.T, body string) *site { return &site{t: t, env: componenttest.Env(t), body: body} }
+func newSite(t *testing.T, body string) *site {
+	return &site{t: t, env: componenttest.Env(t), body: body}
+}
 
 func (s *site) open() (component.Channel, error) {
 	return componenttest.Channel(s.t, wal.Type(), s.body).Open(s.env)

@@ -190,7 +190,7 @@ func (l *Log) Seal() error {
 // abandonWriter cuts off what a failed write left. The caller holds appendMu.
 func (l *Log) abandonWriter() error {
 	if err := l.writer.tail.Truncate(l.end().tail.bytes); err != nil {
-		l.refuse(err)
+		return errors.Join(l.refuse(err), l.closeWriter())
 	}
 	return l.closeWriter()
 }

@@ -31,7 +31,7 @@ func (s *settings) wrap(d component.Delivery) *parcel {
 	b := d.Batch()
 	p := &parcel{delivery: d, events: b, values: b, bytes: b.Footprint(), unsettled: b.Len()}
 	if s.Rewrites() {
-		p.values = render(b, s.Settings.Append)
+		p.values = render(b, s.Append)
 		p.bytes += p.values.Footprint()
 	}
 	if s.Key != nil {

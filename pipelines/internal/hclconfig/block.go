@@ -1,10 +1,10 @@
 package hclconfig
 
 import (
-	"fmt"
 	"maps"
 	"reflect"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/hashicorp/hcl/v2"
@@ -83,7 +83,7 @@ func (b *Block) decodeAttribute(name string, f field) bool {
 	if attribute == nil {
 		return false
 	}
-	if text, ok := f.value.Addr().Interface().(*component.Text); ok && usesEvent(attribute.Expr) {
+	if text, ok := reflect.TypeAssert[*component.Text](f.value.Addr()); ok && usesEvent(attribute.Expr) {
 		*text = b.scope.compileText(attribute.Expr)
 		b.failed[name] = *text == nil
 		return *text != nil
@@ -109,11 +109,11 @@ func (b *Block) decodeAttribute(name string, f field) bool {
 
 // Title names the block as it is written: source "spooldir" "inbox".
 func (b *Block) Title() string {
-	title := b.syntax.Type
+	words := []string{b.syntax.Type}
 	for _, label := range b.syntax.Labels {
-		title += fmt.Sprintf(" %q", label)
+		words = append(words, strconv.Quote(label))
 	}
-	return title
+	return strings.Join(words, " ")
 }
 
 // Failed reports whether an attribute could not be decoded.

@@ -1,0 +1,218 @@
+package kafka_test
+
+import (
+	"context"
+	"encoding/binary"
+	"io"
+	"log/slog"
+	"net"
+	"slices"
+	"sync"
+	"testing"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/millrace/millrace/broker"
+)
+
+// cluster is two brokers as a client sees them. Both are proxies of one real broker, so that a test
+// can move leaders, refuse batches and lose replies while real sequence checks go on behind them.
+type cluster struct {
+	t      *testing.T
+	nodes  [2]net.Listener
+	groups sync.WaitGroup
+
+	mu      sync.Mutex
+	backend *broker.Broker
+	leader  int32
+	// fault decides the fate of each produce request.
+	fault func(*kmsg.ProduceRequest) fate
+	// batches are all that were sent, with the records still encoded.
+	batches     []kmsg.RecordBatch
+	maxInFlight int
+}
+
+type fate struct {
+	refuse    *kerr.Error // answer this in the broker's place
+	reason    string
+	loseReply bool            // let the broker store it, then close the connection
+	hold      <-chan struct{} // delay the reply until this closes
+}
+
+func newCluster(t *testing.T, properties map[string]string) *cluster {
+	c := &cluster{t: t}
+	c.replaceBroker(properties)
+	t.Cleanup(c.groups.Wait)
+	for id := range c.nodes {
+		listener, err := net.Listen("tcp", "127.0.0.1:0")
+		must(t, err)
+		c.nodes[id] = listener
+		context.AfterFunc(t.Context(), func() { _ = listener.Close() })
+	}
+	for id, listener := range c.nodes {
+		c.groups.Go(func() {
+			for conn, err := listener.Accept(); err == nil; conn, err = listener.Accept() {
+				c.groups.Go(func() { c.serve(int32(id), conn) })
+			}
+		})
+	}
+	return c
+}
+
+// replaceBroker puts a new, empty broker behind the proxies.
+func (c *cluster) replaceBroker(properties map[string]string) {
+	next, err := broker.Start(broker.Config{
+		DataDir: c.t.TempDir(), ID: 1, Listen: "127.0.0.1:0", Properties: properties,
+		MinFreeSpace: new(int64), Logger: slog.New(slog.DiscardHandler),
+	})
+	must(c.t, err)
+	c.t.Cleanup(func() { must(c.t, next.Close()) })
+	var old *broker.Broker
+	c.change(func() { old, c.backend = c.backend, next })
+	if old != nil {
+		must(c.t, old.Close())
+	}
+}
+
+func (c *cluster) change(change func()) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	change()
+}
+
+func (c *cluster) setFault(fault func(*kmsg.ProduceRequest) fate) {
+	c.change(func() { c.fault = fault })
+}
+
+func (c *cluster) backendAddr() (addr string) {
+	c.change(func() { addr = c.backend.Addr() })
+	return addr
+}
+
+func (c *cluster) sent() (batches []kmsg.RecordBatch) {
+	c.change(func() { batches = slices.Clone(c.batches) })
+	return batches
+}
+
+type reply struct {
+	frame []byte
+	fate
+}
+
+func (c *cluster) serve(node int32, client net.Conn) {
+	defer client.Close()
+	backend, err := net.Dial("tcp", c.backendAddr())
+	if err != nil {
+		return
+	}
+	defer backend.Close()
+	replies := make(chan reply, 100)
+	defer close(replies)
+	unanswered := 0
+	c.groups.Go(func() {
+		for r := range replies {
+			if r.hold != nil {
+				<-r.hold
+			}
+			c.change(func() { unanswered-- })
+			if r.loseReply {
+				_ = client.Close()
+			}
+			_ = writeFrame(client, r.frame)
+		}
+	})
+	for frame, err := readFrame(client); err == nil; frame, err = readFrame(client) {
+		r, err := c.handle(node, frame, backend)
+		if err != nil {
+			return
+		}
+		if r.frame != nil {
+			c.change(func() { unanswered++; c.maxInFlight = max(c.maxInFlight, unanswered) })
+			replies <- r
+		}
+	}
+}
+
+func (c *cluster) handle(node int32, frame []byte, backend net.Conn) (r reply, err error) {
+	key, version := kmsg.Key(binary.BigEndian.Uint16(frame)), int16(binary.BigEndian.Uint16(frame[2:]))
+	produce := &kmsg.ProduceRequest{Version: version, Acks: 1}
+	if key == kmsg.Produce {
+		clientIDBytes := binary.BigEndian.Uint16(frame[8:])
+		if err := produce.ReadFrom(frame[10+clientIDBytes:]); err != nil {
+			panic(err)
+		}
+		if r.fate = c.judge(node, produce); r.refuse != nil {
+			r.frame = refusal(produce, r.fate).AppendTo(slices.Clone(frame[4:8]))
+			return r, nil
+		}
+	}
+	if err := writeFrame(backend, frame); err != nil || produce.Acks == 0 {
+		return r, err
+	}
+	if r.frame, err = readFrame(backend); err == nil && key == kmsg.Metadata {
+		r.frame = c.rewriteMetadata(r.frame, version)
+	}
+	return r, err
+}
+
+func (c *cluster) judge(node int32, produce *kmsg.ProduceRequest) fate {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, partition := range produce.Topics[0].Partitions {
+		var batch kmsg.RecordBatch
+		if err := batch.ReadFrom(partition.Records); err != nil {
+			panic(err)
+		}
+		c.batches = append(c.batches, batch)
+	}
+	switch {
+	case node != c.leader:
+		return fate{refuse: kerr.NotLeaderForPartition}
+	case c.fault != nil:
+		return c.fault(produce)
+	}
+	return fate{}
+}
+
+func refusal(produce *kmsg.ProduceRequest, f fate) kmsg.Response {
+	topic := kmsg.ProduceResponseTopic{Topic: produce.Topics[0].Topic}
+	for _, p := range produce.Topics[0].Partitions {
+		topic.Partitions = append(topic.Partitions, kmsg.ProduceResponseTopicPartition{
+			Partition: p.Partition, ErrorCode: f.refuse.Code, ErrorMessage: &f.reason, LogAppendTime: -1,
+		})
+	}
+	return &kmsg.ProduceResponse{Version: produce.Version, Topics: []kmsg.ProduceResponseTopic{topic}}
+}
+
+func (c *cluster) rewriteMetadata(frame []byte, version int16) []byte {
+	const headerBytes = 5 // correlation id, and no tagged fields
+	metadata := kmsg.MetadataResponse{Version: version}
+	if err := metadata.ReadFrom(frame[headerBytes:]); err != nil {
+		panic(err)
+	}
+	metadata.Brokers = nil
+	for id, node := range c.nodes {
+		port := int32(node.Addr().(*net.TCPAddr).Port)
+		metadata.Brokers = append(metadata.Brokers, kmsg.MetadataResponseBroker{NodeID: int32(id), Host: "127.0.0.1", Port: port})
+	}
+	for i := range metadata.Topics[0].Partitions {
+		c.change(func() { metadata.Topics[0].Partitions[i].Leader = c.leader })
+	}
+	return metadata.AppendTo(slices.Clone(frame[:headerBytes]))
+}
+
+func readFrame(conn net.Conn) ([]byte, error) {
+	var size uint32
+	if err := binary.Read(conn, binary.BigEndian, &size); err != nil {
+		return nil, err
+	}
+	frame := make([]byte, size)
+	_, err := io.ReadFull(conn, frame)
+	return frame, err
+}
+
+func writeFrame(conn net.Conn, frame []byte) error {
+	_, err := conn.Write(append(binary.BigEndian.AppendUint32(nil, uint32(len(frame))), frame...))
+	return err
+}
