@@ -1,0 +1,106 @@
+//go:build linux
+
+package e2e
+
+import (
+	"path/filepath"
+	"testing"
+
+	"github.com/millrace/millrace/internal/agenttest"
+)
+
+const noSpace = "no space left on device"
+
+func TestWALLargerThanItsDiskPausesSourcesAndThenDrains(t *testing.T) {
+	onSmallDisk(t, func(disk smallDisk) {
+		b := newBroker(t)
+		s, agent := fillWithWAL(disk, b)
+		disk.fillLeaving(0)
+		b.start()
+		s.finishWith(agent).expectAllOnce(t) // with no more room than the WAL frees
+		s.expectDrained()
+	})
+}
+
+func TestWALDrainsAfterARestartWithNoFreeSpace(t *testing.T) {
+	onSmallDisk(t, func(disk smallDisk) {
+		b := newBroker(t)
+		s, agent := fillWithWAL(disk, b)
+		agent.Kill()
+		disk.fillLeaving(0)
+		held := s.verifyWAL()
+		if held*s.width < smallDiskBytes/2 {
+			t.Fatalf("the WAL holds only %d lines", held)
+		}
+		agent = s.start()
+		awaitLog(t, agent, noSpace)
+
+		b.start()
+		topic := s.follow()
+		await(t, agent, "the WAL to drain, while another program takes what it frees", func() bool {
+			disk.fillLeaving(0)
+			return topic.highest() >= held
+		})
+		disk.release()
+		s.finishWith(agent).expectAll(t)
+		s.expectDrained()
+	})
+}
+
+// fillWithWAL returns a running shipper whose broker is down, and whose WAL has filled the disk.
+func fillWithWAL(disk smallDisk, b *broker) (*shipper, *agenttest.Agent) {
+	s := newShipper(disk.t, b.addr)
+	s.dataDir, s.maxSize, s.width = filepath.Join(disk.dir, "data"), "1GiB", 1000
+	lastFile := s.dropBytes(2 * smallDiskBytes)
+	agent := s.start()
+	awaitLog(s.t, agent, "max_size is more than the disk has room for")
+	awaitLog(s.t, agent, noSpace)
+	if !exists(lastFile) {
+		s.t.Fatal("the source has let go of more than the disk can hold")
+	}
+	return s, agent
+}
+
+func (s *shipper) expectDrained() {
+	s.t.Helper()
+	if left := s.verifyWAL(); left > 0 {
+		s.t.Errorf("the WAL still holds %d undelivered lines", left)
+	}
+}
+
+func TestBrokerBelowMinFreeSpaceHoldsProducesAndServesReads(t *testing.T) {
+	onSmallDisk(t, func(disk smallDisk) { starveBroker(disk, "2MiB", 1<<20, "below min_free_space") })
+}
+
+func TestBrokerWithoutAFloorOutlivesAFullDisk(t *testing.T) {
+	onSmallDisk(t, func(disk smallDisk) { starveBroker(disk, "0B", 0, noSpace) })
+}
+
+// starveBroker leaves a broker so many free bytes for a while, with a restart in between.
+func starveBroker(disk smallDisk, minFreeSpace string, freeBytes int64, complaint string) {
+	t := disk.t
+	b := newBroker(t)
+	b.dataDir, b.minFreeSpace = filepath.Join(disk.dir, "data"), minFreeSpace
+	server, s := b.start(), newShipper(t, b.addr)
+	s.channel = "memory" // so that a file stays until the broker has taken its lines
+	agent := s.start()
+	s.awaitFinished(s.drop(1000))
+	stored := s.written
+
+	disk.fillLeaving(freeBytes)
+	heldFile := s.drop(1000)
+	expectHeld := func() {
+		awaitLog(t, server, complaint)
+		awaitLog(t, agent, "failing, will retry")
+		if highest := s.follow().highest(); highest != stored || !exists(heldFile) {
+			t.Fatalf("a consumer reads %d lines, want %d; the held file is there: %t", highest, stored, exists(heldFile))
+		}
+	}
+	expectHeld()
+	server.Kill()
+	server = b.start()
+	expectHeld()
+
+	disk.release()
+	s.finishWith(agent).expectAllOnce(t)
+}
