@@ -9,6 +9,8 @@ import (
 	"net/url"
 	"path/filepath"
 	"unicode/utf8"
+
+	"github.com/millrace/millrace/sources/internal/charset"
 )
 
 // A cursor file is a heading, then one record in JSON on each line. docs/formats/spooldir-cursor.md
@@ -32,11 +34,12 @@ type record struct {
 	FolderID identity `json:"folder_id"`
 	Stamp    stamp    `json:"stamp"`
 
-	Offset    int64  `json:"offset"`
-	Sum       uint32 `json:"crc32c"`
-	InLine    bool   `json:"in_line,omitempty"`
-	Mark      string `json:"byte_order_mark,omitempty"`
-	DiskBytes int64  `json:"disk_bytes"`
+	Offset    int64         `json:"offset"`
+	Sum       uint32        `json:"crc32c"`
+	InLine    bool          `json:"in_line,omitempty"`
+	Shift     charset.Shift `json:"shift,omitempty"`
+	Mark      string        `json:"byte_order_mark,omitempty"`
+	DiskBytes int64         `json:"disk_bytes"`
 
 	// Delivered says that the file had settled, and that Offset is its end.
 	Delivered bool `json:"delivered,omitempty"`

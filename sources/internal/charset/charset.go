@@ -1,7 +1,7 @@
 // Package charset turns text in a declared character set into UTF-8.
 //
-// Every charset here has no shift state, so a line can be found before it is decoded, and decoding
-// can begin at any character. That keeps positions in source bytes.
+// A line is found before it is decoded, and decoding can begin at any character, given the Shift
+// there. That keeps positions in source bytes.
 package charset
 
 import (
@@ -15,14 +15,14 @@ const MaxCharBytes = 4
 // Charset decodes one character set. It is safe for concurrent use.
 type Charset struct {
 	name string
-	// lf and cr are one code unit each.
-	lf, cr []byte
+	// lineEnd, if set, stands in for the search for an ASCII LF.
+	lineEnd func(src []byte, searched int) (text, whole int)
 	// shrink is the most source bytes that give one byte of UTF-8.
 	shrink int
 	// unchanged, if set, reports whether src decodes to itself.
 	unchanged func(src []byte) bool
 	// decode writes whole characters of src to dst, at most room bytes. dst is MaxCharBytes longer
-	// than what can be written. d is zero beforehand.
+	// than what can be written. d is zero beforehand, but for its Shift.
 	decode func(d *Decoded, dst, src []byte, room int)
 }
 
@@ -33,6 +33,8 @@ type Decoded struct {
 	Used int
 	// BadBytes counts those that were no character, and FirstBad is the index of the first.
 	BadBytes, FirstBad int
+	// Shift is the state after Used.
+	Shift Shift
 }
 
 func (d *Decoded) noteBad(at, size int) {
@@ -48,8 +50,8 @@ func (c *Charset) Name() string { return c.name }
 // Decode sets d to as many whole characters of src as fit in room bytes of UTF-8, where room is at
 // least MaxCharBytes. Bad bytes, and a character that the end of src cuts short, become U+FFFD.
 // The text lies in src or in *scratch, which grows as needed.
-func (c *Charset) Decode(d *Decoded, scratch *[]byte, src []byte, room int) {
-	*d = Decoded{}
+func (c *Charset) Decode(d *Decoded, scratch *[]byte, src []byte, from Shift, room int) {
+	*d = Decoded{Shift: from}
 	if len(src) <= room && c.unchanged != nil && c.unchanged(src) {
 		d.Text, d.Used = src, len(src)
 		return
@@ -67,9 +69,8 @@ func (c *Charset) SourceBytes(decoded int) int { return decoded * c.shrink }
 // LineEnd finds the first line of src, which begins at a character. It returns the line's length
 // without and with its LF or CRLF, or -1 twice. The first searched bytes are known to hold no LF.
 func (c *Charset) LineEnd(src []byte, searched int) (text, whole int) {
-	unit := len(c.lf)
-	if unit > 1 {
-		return c.wideLineEnd(src, searched-searched%unit)
+	if c.lineEnd != nil {
+		return c.lineEnd(src, searched)
 	}
 	at := bytes.IndexByte(src[searched:], '\n')
 	if at < 0 {
@@ -80,22 +81,6 @@ func (c *Charset) LineEnd(src []byte, searched int) (text, whole int) {
 		return at - 1, at + 1
 	}
 	return at, at + 1
-}
-
-// wideLineEnd passes over the LF bytes that are part of other characters, as in 上 (U+4E0A).
-func (c *Charset) wideLineEnd(src []byte, from int) (text, whole int) {
-	unit := len(c.lf)
-	for {
-		found := bytes.IndexByte(src[from:], '\n')
-		at := (from + found) / unit * unit
-		if found < 0 || at+unit > len(src) {
-			return -1, -1
-		}
-		from = at + unit
-		if bytes.Equal(src[at:from], c.lf) {
-			return len(bytes.TrimSuffix(src[:at], c.cr)), from
-		}
-	}
 }
 
 const replacement = string(utf8.RuneError)

@@ -2,6 +2,7 @@ package charset
 
 import (
 	"errors"
+	"slices"
 	"strings"
 	"testing"
 	"unicode/utf8"
@@ -19,7 +20,7 @@ func mustLookup(t interface{ Fatal(...any) }, name string) *Charset {
 }
 
 func decode(c *Charset, src []byte, room int) (d Decoded) {
-	c.Decode(&d, new([]byte), src, room)
+	c.Decode(&d, new([]byte), src, 0, room)
 	return d
 }
 
@@ -55,6 +56,10 @@ func TestDecodingReplacesAndCountsOnlyBadBytes(t *testing.T) {
 		{"UTF-16LE", "\xFD\xFF\x3D\xD8\x00\xDE", "\uFFFD😀", 0, 0},
 		{"UTF-16BE", "\xD8\x3D\x00a\x00", "\uFFFDa\uFFFD", 3, 0},
 		{"UTF-32BE", "\x00\x01\xF6\x00\x00\x11\x00\x00", "😀\uFFFD", 4, 4},
+		{"csISO2022JP", "a\x1B$BF|K\\\x1B(I1\x1B$(D0!\x1B(Bb\x1B[0m", "a日本ｱ丂b\x1B[0m", 0, 0},
+		{"ISO-2022-JP", "\xFF\x1B$BF|F", "\uFFFD日\uFFFD", 2, 0},
+		{"hz-gb-2312", "~~a~{VPND~}b", "~a中文b", 0, 0},
+		{"cp037", "\xC8\x89\x5A", "Hi!", 0, 0},
 		{"Big5", "\xA4\xA4\x88\x62", "中\u00CA\u0304", 0, 0},
 		{"Shift_JIS", "\x95\x5C\xB1", "表ｱ", 0, 0},
 		{"EUC-JP", "\x8F\xB0\xA1\x8F\xA1\xA1\xC6\xFC", "丂\uFFFD日", 3, 3},
@@ -110,16 +115,19 @@ func TestPiecesFitTheirRoomAndJoinToTheWhole(t *testing.T) {
 func TestSuggestedNamesAreAccepted(t *testing.T) {
 	for _, name := range Names() {
 		c := mustLookup(t, name)
-		if d := decode(c, c.lf, 10); string(d.Text) != "\n" {
-			t.Errorf("%s reads its LF as %q", name, d.Text)
+		endsALine := func(lf string) bool {
+			text, whole := c.LineEnd([]byte(lf), 0)
+			return text == 0 && whole == len(lf) && string(decode(c, []byte(lf), 10).Text) == "\n"
+		}
+		if !slices.ContainsFunc([]string{"\n", "\n\x00", "\x00\n", "\n\x00\x00\x00", "\x00\x00\x00\n", "\x25"}, endsALine) {
+			t.Errorf("%s has no LF that ends a line", name)
 		}
 	}
 }
 
-func TestCharsetsThatCannotBeSplitAreRefusedByName(t *testing.T) {
+func TestCharsetsWithoutADecoderAreRefusedByName(t *testing.T) {
 	for name, why := range map[string]string{
-		"ISO-2022-JP": "escape", "HZ-GB-2312": "escape", "ISO-2022-KR": "escape",
-		"IBM037": "EBCDIC", "IBM1047": "EBCDIC", "IBM01140": "EBCDIC", "UTF-7": "no decoder",
+		"ISO-2022-KR": "no decoder", "UTF-7": "no decoder",
 	} {
 		_, err := Lookup(name)
 		if err == nil || errors.Is(err, ErrUnknown) || !strings.Contains(err.Error(), name) || !strings.Contains(err.Error(), why) {

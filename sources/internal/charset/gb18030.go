@@ -9,7 +9,10 @@ import (
 
 // gb18030 serves GBK and GB2312 too, which it extends. It follows GB 18030-2022 as glibc's iconv
 // does, where x/text lacks the private-use codes and the later changes.
-var gb18030 = tabled("GB18030", 2, amendGB18030(readWith(simplifiedchinese.GB18030)))
+var (
+	readGB18030 = amendGB18030(readWith(simplifiedchinese.GB18030))
+	gb18030     = tabled("GB18030", 2, readGB18030)
+)
 
 // gbRuns maps runs of two-byte codes to runs of characters. A run is a rectangle: in each row from
 // the first code's lead byte to the last one's, the trail bytes from the first's to the last's.

@@ -11,8 +11,6 @@ import (
 	"golang.org/x/text/encoding/charmap"
 	"golang.org/x/text/encoding/htmlindex"
 	"golang.org/x/text/encoding/ianaindex"
-	"golang.org/x/text/encoding/japanese"
-	"golang.org/x/text/encoding/simplifiedchinese"
 )
 
 // ErrUnknown means that a name is no charset's.
@@ -22,6 +20,9 @@ var ErrUnknown = errors.New("unknown charset")
 var own = map[string]*Charset{
 	"GBK": gb18030, "GB18030": gb18030, "UTF-8": utf8Charset,
 	"UTF-16": utf16LE, "UTF-16LE": utf16LE, "UTF-16BE": utf16BE, "UTF-32LE": utf32LE, "UTF-32BE": utf32BE,
+	"ISO-2022-JP": iso2022JP, "HZ-GB-2312": hz,
+	"IBM037": ebcdic("IBM037", charmap.CodePage037), "IBM1047": ebcdic("IBM1047", charmap.CodePage1047),
+	"IBM01140": ebcdic("IBM01140", charmap.CodePage1140),
 }
 
 // built keeps one *Charset, and so one table, for each encoding.Encoding.
@@ -39,8 +40,8 @@ func Lookup(name string) (*Charset, error) {
 			return nil, fmt.Errorf("%w %q", ErrUnknown, name)
 		}
 	}
-	if why := refusal(e); why != "" {
-		return nil, fmt.Errorf("the charset %q is not supported: %s; convert the files to UTF-8 first, as iconv does", name, why)
+	if e == nil || e == encoding.Replacement {
+		return nil, fmt.Errorf("the charset %q is not supported: there is no decoder for it; convert the files to UTF-8 first, as iconv does", name)
 	}
 	// An encoding that IANA doesn't list has no name there, and is none of our own.
 	if canonical, _ := ianaindex.IANA.Name(e); own[canonical] != nil {
@@ -54,19 +55,6 @@ func Lookup(name string) (*Charset, error) {
 	return c.(*Charset), nil
 }
 
-// refusal says why lines can't be read in an encoding, or is empty.
-func refusal(e encoding.Encoding) string {
-	switch e {
-	case nil:
-		return "there is no decoder for it"
-	case encoding.Replacement, japanese.ISO2022JP, simplifiedchinese.HZGB2312:
-		return "its escape sequences change the meaning of later bytes, so reading could not resume inside a file"
-	case charmap.CodePage037, charmap.CodePage1047, charmap.CodePage1140:
-		return "systems differ on which byte ends a line of EBCDIC"
-	}
-	return ""
-}
-
 // Names returns the usual name of each charset that Lookup accepts.
 func Names() []string {
 	names := []string{"GB2312", "Big5", "Shift_JIS", "EUC-JP", "EUC-KR", "US-ASCII"}
@@ -74,7 +62,7 @@ func Names() []string {
 		names = append(names, name)
 	}
 	for _, e := range charmap.All {
-		if name, err := ianaindex.MIME.Name(e); err == nil && refusal(e) == "" {
+		if name, err := ianaindex.MIME.Name(e); err == nil && own[name] == nil {
 			names = append(names, name)
 		}
 	}

@@ -36,7 +36,7 @@ func (e entry) used() int    { return int(e >> 26) }
 func tabled(name string, shrink int, read charReader) *Charset {
 	build := sync.OnceValue(func() *table { return newTable(read) })
 	return &Charset{
-		name: name, lf: []byte{'\n'}, cr: []byte{'\r'}, shrink: shrink, unchanged: isASCII,
+		name: name, shrink: shrink, unchanged: isASCII,
 		decode: func(d *Decoded, dst, src []byte, room int) { build().decode(d, dst, src, room) },
 	}
 }

@@ -12,11 +12,11 @@ const noRune rune = -1
 
 // Raw passes bytes unchanged. It still counts those that are not UTF-8, and cuts between UTF-8
 // characters.
-var Raw = &Charset{lf: []byte{'\n'}, cr: []byte{'\r'}, shrink: 1, unchanged: utf8.Valid, decode: passRaw}
+var Raw = &Charset{shrink: 1, unchanged: utf8.Valid, decode: passRaw}
 
 var (
 	utf8Charset = &Charset{
-		name: "UTF-8", lf: []byte{'\n'}, cr: []byte{'\r'}, shrink: 1, unchanged: utf8.Valid, decode: byRune(nextUTF8),
+		name: "UTF-8", shrink: 1, unchanged: utf8.Valid, decode: byRune(nextUTF8),
 	}
 	utf16LE = wide("UTF-16LE", "\n\x00", "\r\x00", nextUTF16(binary.LittleEndian))
 	utf16BE = wide("UTF-16BE", "\x00\n", "\x00\r", nextUTF16(binary.BigEndian))
@@ -52,7 +52,26 @@ func Marked(head []byte, whole bool) (c *Charset, length int, sure bool) {
 }
 
 func wide(name, lf, cr string, next func([]byte) (rune, int)) *Charset {
-	return &Charset{name: name, lf: []byte(lf), cr: []byte(cr), shrink: len(lf), decode: byRune(next)}
+	return &Charset{name: name, shrink: len(lf), lineEnd: wideLineEnd([]byte(lf), []byte(cr)), decode: byRune(next)}
+}
+
+// wideLineEnd takes the code units of LF and CR. Its search passes over the LF bytes that are part
+// of other characters, as in 上 (U+4E0A).
+func wideLineEnd(lf, cr []byte) func(src []byte, searched int) (text, whole int) {
+	unit := len(lf)
+	return func(src []byte, searched int) (text, whole int) {
+		for from := searched - searched%unit; ; {
+			found := bytes.IndexByte(src[from:], '\n')
+			at := (from + found) / unit * unit
+			if found < 0 || at+unit > len(src) {
+				return -1, -1
+			}
+			from = at + unit
+			if bytes.Equal(src[at:from], lf) {
+				return len(bytes.TrimSuffix(src[:at], cr)), from
+			}
+		}
+	}
 }
 
 func passRaw(d *Decoded, _, src []byte, room int) {

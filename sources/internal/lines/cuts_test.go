@@ -12,7 +12,10 @@ import (
 	"github.com/millrace/millrace/sources/internal/sourcetest"
 )
 
-var cutCharsets = []string{"", "GBK", "UTF-8", "UTF-16LE", "UTF-16BE", "UTF-32LE", "Shift_JIS", "EUC-JP", "Big5", "latin1"}
+var cutCharsets = []string{
+	"", "GBK", "UTF-8", "UTF-16LE", "UTF-16BE", "UTF-32LE", "Shift_JIS", "EUC-JP", "Big5", "latin1",
+	"ISO-2022-JP", "HZ-GB-2312", "IBM037",
+}
 
 // cut returns input in parts of these lengths, taken in turn.
 func cut(input string, lengths []byte) (parts []string) {
@@ -60,6 +63,7 @@ func TestOutputDependsOnNeitherCutsNorRestarts(t *testing.T) {
 	parts := rapid.SampledFrom([]string{
 		"\n", "\r", "\r\n", "\x00", "\r\x00\n\x00", "a", "0123456789", "a\x00b\x00c\x00d\x00", "中", "😀", "\xD6\xD0",
 		"\x94\x39\xFC\x36", "\x81\x30\x81\x30\x81\x30\x81\x30", "\x81\x5C", "\xFF", "\x8F\xB0\xA1", "\x3D\xD8\x00\xDE",
+		"\x1B$B", "\x1B$(D\x1B(B\x1B(I\x1B$(D", "~{", "~}", "\x25", "\x15",
 	})
 	rapid.Check(t, func(t *rapid.T) {
 		input := marks.Draw(t, "mark")
@@ -78,4 +82,30 @@ func FuzzOutputDependsOnNeitherCutsNorRestarts(f *testing.F) {
 		onError := []string{Replace, DeadLetter}[mode%2]
 		checkCuts(t, cutCharsets[int(charset)%len(cutCharsets)], onError, 16+int(mode/2), input[:min(len(input), 512)], lengths)
 	})
+}
+
+func TestShiftStateLastsThroughASplitLineButNotPastItsEnd(t *testing.T) {
+	for charset, input := range map[string]string{
+		"ISO-2022-JP": "\x1B$B" + strings.Repeat("Cf", 7) + "\r\nCf",
+		"HZ-GB-2312":  "~{" + strings.Repeat("VP", 7) + "\nCf",
+	} {
+		if got, want := bodiesOf(newRig(t, charset, Replace, 16).read(Position{}, input)), "中中中中中|中中|Cf"; got != want {
+			t.Errorf("%s: got %s", charset, got)
+		}
+		checkCuts(t, charset, Replace, 16, input, []byte{0})
+	}
+}
+
+func TestBothLineEndsOfEBCDICEndALine(t *testing.T) {
+	if got := bodiesOf(newRig(t, "IBM1047", Replace, 16).read(Position{}, "\x81\x15\x82\r\x25\x83")); got != "a|b|c" {
+		t.Errorf("got %s", got)
+	}
+}
+
+func bodiesOf(r *rig) string {
+	var bodies []string
+	for _, e := range r.Events() {
+		bodies = append(bodies, e.Body)
+	}
+	return strings.Join(bodies, "|")
 }

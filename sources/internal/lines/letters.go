@@ -3,13 +3,24 @@ package lines
 import (
 	"context"
 	"slices"
+	"strconv"
 
 	"github.com/millrace/millrace/pipelines/event"
 	"github.com/millrace/millrace/sources/internal/charset"
 )
 
-// markHeader keeps Position.Mark with a dead letter, whose body lacks the byte-order mark.
-const markHeader = "byte_order_mark"
+// These keep Position.Mark and Position.Shift with a dead letter, whose body lacks what set them.
+const (
+	markHeader  = "byte_order_mark"
+	shiftHeader = "shift"
+)
+
+func withShift(headers []event.Header, shift charset.Shift) []event.Header {
+	if shift == 0 {
+		return headers
+	}
+	return append(slices.Clip(headers), event.Header{Name: shiftHeader, Value: strconv.Itoa(int(shift))})
+}
 
 func notValid(c *charset.Charset) string { return "the line is not valid " + c.Name() }
 
@@ -33,7 +44,9 @@ func (f *Format) Revise(ctx context.Context, letters *event.Batch) (*event.Batch
 	for i := range letters.Len() {
 		mark, _ := letters.Header(i, markHeader)
 		c := f.charsetFor(mark)
-		if pieces, ok := f.decodeLetter(c, letters.Body(i)); ok {
+		shiftText, _ := letters.Header(i, shiftHeader)
+		shift, _ := strconv.Atoi(shiftText) // zero without the header
+		if pieces, ok := f.decodeLetter(c, letters.Body(i), charset.Shift(shift)); ok {
 			appendRevised(good, letters, i, pieces)
 		} else {
 			stillBad[c] = append(stillBad[c], i)
@@ -52,15 +65,15 @@ func (f *Format) Revise(ctx context.Context, letters *event.Batch) (*event.Batch
 }
 
 // decodeLetter returns the pieces of raw, or false if it is still to be rejected.
-func (f *Format) decodeLetter(c *charset.Charset, raw []byte) (pieces [][]byte, ok bool) {
+func (f *Format) decodeLetter(c *charset.Charset, raw []byte, shift charset.Shift) (pieces [][]byte, ok bool) {
 	for len(raw) > 0 {
 		var scratch []byte
 		var d charset.Decoded
-		c.Decode(&d, &scratch, raw, f.maxEventBytes)
+		c.Decode(&d, &scratch, raw, shift, f.maxEventBytes)
 		if f.rejects(c, &d) {
 			return nil, false
 		}
-		pieces, raw = append(pieces, d.Text), raw[d.Used:]
+		pieces, raw, shift = append(pieces, d.Text), raw[d.Used:], d.Shift
 	}
 	return pieces, true
 }
@@ -68,7 +81,7 @@ func (f *Format) decodeLetter(c *charset.Charset, raw []byte) (pieces [][]byte, 
 // appendRevised adds the pieces of letter i, which may itself be a piece of a line.
 func appendRevised(to, letters *event.Batch, i int, pieces [][]byte) {
 	headers := slices.DeleteFunc(letters.AppendHeaders(nil, i), func(h event.Header) bool {
-		return h.Name == markHeader || h.Name == splitHeader
+		return h.Name == markHeader || h.Name == shiftHeader || h.Name == splitHeader
 	})
 	was, _ := letters.Header(i, splitHeader)
 	for n, text := range pieces {

@@ -4,6 +4,8 @@ import (
 	"errors"
 	"hash/crc32"
 	"io"
+
+	"github.com/millrace/millrace/sources/internal/charset"
 )
 
 var castagnoli = crc32.MakeTable(crc32.Castagnoli)
@@ -14,8 +16,9 @@ type Position struct {
 	// Offset counts the source bytes before the place, and Sum is their CRC-32C.
 	Offset int64
 	Sum    uint32
-	// InLine says that the place is inside a line that was split.
+	// InLine says that the place is inside a line that was split, and Shift is the charset's state there.
 	InLine bool
+	Shift  charset.Shift
 	// Mark names the charset that the input's byte-order mark gave, if it has one.
 	Mark string
 }

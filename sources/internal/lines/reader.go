@@ -105,7 +105,11 @@ func (r *Reader) takePieces(ctx context.Context, ended bool) error {
 				r.batch.Grow(max(len(body), r.expectedBytes()))
 			}
 		}
-		(*to).Append(body, r.readAt, p.at, splitHeaders(p.continues, p.unfinished)...)
+		headers := splitHeaders(p.continues, p.unfinished)
+		if to == &r.letters {
+			headers = withShift(headers, r.split.at.Shift)
+		}
+		(*to).Append(body, r.readAt, p.at, headers...)
 		if p.BadBytes > 0 || p.unfinished {
 			r.note(&p)
 		}

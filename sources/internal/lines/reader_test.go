@@ -225,7 +225,7 @@ func TestAReadErrorComesBackAndLosesNothing(t *testing.T) {
 func TestCheckReportsCharsetsThatCannotBeRead(t *testing.T) {
 	for settings, want := range map[Settings]string{
 		{Charset: "GKB"}:            "unknown charset: charset GKB, not in [Big5 ",
-		{Charset: "ISO-2022-JP"}:    `error charset: the charset "ISO-2022-JP" is not supported`,
+		{Charset: "ISO-2022-KR"}:    `error charset: the charset "ISO-2022-KR" is not supported`,
 		{OnDecodeError: DeadLetter}: "warning on_decode_error: without a charset",
 	} {
 		var c sourcetest.Checker

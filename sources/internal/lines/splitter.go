@@ -105,7 +105,7 @@ func (s *splitter) peek(p *piece, ended bool) bool {
 	} else {
 		s.searched = text
 	}
-	s.charset.Decode(&p.Decoded, &s.scratch, pending[:text], s.maxEventBytes)
+	s.charset.Decode(&p.Decoded, &s.scratch, pending[:text], s.at.Shift, s.maxEventBytes)
 	p.raw, p.continues, p.unfinished = pending[:p.Used], s.at.InLine, p.Used < text
 	if p.unfinished {
 		whole = p.Used
@@ -117,7 +117,9 @@ func (s *splitter) peek(p *piece, ended bool) bool {
 // take moves past the piece that peek gave.
 func (s *splitter) take(p *piece) {
 	s.skip(int(p.at.End - p.at.Begin))
-	s.at.InLine = p.unfinished
+	if s.at.InLine, s.at.Shift = p.unfinished, 0; p.unfinished {
+		s.at.Shift = p.Shift
+	}
 }
 
 func (s *splitter) skip(n int) {
