@@ -79,7 +79,7 @@ func (s *Service) appendBatch(req *kmsg.ProduceRequest, topic string, p kmsg.Pro
 	}
 	inForce := target.Topic()
 	rules := records.Rules{
-		MaxBytes: inForce.MaxMessageBytes, AppendTime: inForce.TimestampType == settings.LogAppendTime,
+		MaxBytes: min(inForce.MaxMessageBytes, replica.MaxBatchBytes), AppendTime: inForce.TimestampType == settings.LogAppendTime,
 		NowMs: now.UnixMilli(), MaxBeforeMs: inForce.TimestampBeforeMaxMs, MaxAfterMs: inForce.TimestampAfterMaxMs,
 	}
 	batch, err := s.Inspector.Admit(p.Records, rules)

@@ -1,7 +1,7 @@
 // Package partition decides what a partition does: which offsets a batch gets, which batches are
 // repeats, what consumers may see, and what retention removes.
 //
-// It touches no disk, network or clock, and takes no lock. Its caller must, in this order:
+// It touches no disk, network or clock, and takes no lock. Its callers must, in this order:
 //
 //  1. restore the latest snapshot, and pass each batch after it to Appended;
 //  2. call Lead, and Synced with the end of the log;

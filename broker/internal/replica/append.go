@@ -9,7 +9,11 @@ import (
 	"github.com/millrace/millrace/broker/internal/partition"
 	"github.com/millrace/millrace/broker/internal/records"
 	"github.com/millrace/millrace/broker/internal/refusal"
+	"github.com/millrace/millrace/internal/seglog"
 )
+
+// MaxBatchBytes is the largest batch that can be stored, whatever a topic allows.
+const MaxBatchBytes = seglog.MaxEntryBytes
 
 var errMustRoll = errors.New("the batch needs a new segment")
 

@@ -128,9 +128,6 @@ func (l *Log) recoverEnd(markedEnd int64) error {
 	// If entries that the checkpoint covers are gone, their seglog indexes would be used again, and
 	// the index would point at other batches. So the next batch gets a new segment.
 	_, _, lastEntry := last.entries.Bounds()
-	if l.writable = lastEntry >= last.written.LastEntry; !l.writable {
-		l.options.Logger.Error("batches that a checkpoint covers are lost; their offsets will not be used again",
-			"segment", last.dir, "batches", last.written.LastEntry-lastEntry)
-	}
+	l.writable = lastEntry >= last.written.LastEntry
 	return nil
 }

@@ -79,9 +79,17 @@ func (s *segment) open() (*seglog.Log, error) {
 	if s.entries != nil {
 		return s.entries, nil
 	}
-	var err error
-	s.entries, err = seglog.Open(s.dir, seglog.Options{Budget: s.options.Budget, OnDamage: s.reportDamage})
-	return s.entries, err
+	entries, err := seglog.Open(s.dir, seglog.Options{Budget: s.options.Budget, OnDamage: s.reportDamage})
+	if err != nil {
+		return nil, err
+	}
+	// Nobody appends before this, so written is still what the checkpoint says.
+	if first, _, last := entries.Bounds(); first > 1 || last < s.written.LastEntry {
+		s.options.Logger.Error("batches are lost from an end of a segment; consumers skip their offsets",
+			"segment", s.dir, "first_entry", first, "last_entry", last, "checkpoint_entry", s.written.LastEntry)
+	}
+	s.entries = entries
+	return entries, nil
 }
 
 func (s *segment) reportDamage(d seglog.Damage) {

@@ -1,0 +1,62 @@
+package broker_test
+
+import (
+	"flag"
+	"os"
+	"path/filepath"
+	"testing"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+
+	"github.com/millrace/millrace/broker/internal/batchtest"
+)
+
+var newGolden = flag.String("new-golden", "", "write a further golden data directory, with this `name`, into testdata")
+
+const goldenTime = 1_700_000_000_000
+
+// Every release must open what any earlier one wrote. Add a directory when a format changes, and
+// never change one that exists.
+func TestGoldenDataDirectoriesOpen(t *testing.T) {
+	if *newGolden != "" {
+		writeGolden(t, filepath.Join("testdata", *newGolden))
+	}
+	dirs, err := filepath.Glob("testdata/data-*")
+	must(t, err)
+	equal(t, "there are golden directories", len(dirs) > 0, true)
+	for _, dir := range dirs {
+		t.Run(dir, func(t *testing.T) { checkGolden(t, dir) })
+	}
+}
+
+// writeGolden leaves a snapshot with commands after it, a sealed segment with an index, and an
+// active segment with a batch after its checkpoint.
+func writeGolden(t *testing.T, dir string) {
+	r := start(t)
+	r.create("logs", "retention.ms=-1", "segment.ms=9223372036854775807", "segment.bytes=17500")
+	id := r.newProducerID()
+	for i, value := range []string{padded("first", 17_000), "indexed", padded("rolled", 500)} {
+		r.produce("logs", batchtest.New(goldenTime+int64(i), value).From(id, 0, int32(i)))
+	}
+	r = r.restart()
+	r.produce("logs", batchtest.New(goldenTime+3, "系统", "last").From(id, 0, 3))
+	expectCode(t, "creating a topic", r.tryCreate(newTopic("empty", 2)).ErrorCode, nil)
+	must(t, os.CopyFS(dir, os.DirFS(r.crashImage().DataDir)))
+}
+
+func checkGolden(t *testing.T, dir string) {
+	config := newConfig(t)
+	must(t, os.CopyFS(config.DataDir, os.DirFS(dir)))
+	r := startWith(t, config)
+	// The producer, silent since the directory was written, expires only at the first retention run.
+	equal(t, "the offset of a repeat from the sealed segment", r.produce("logs", batchtest.New(goldenTime+1, "indexed").From(0, 0, 1)), 1)
+	expectCode(t, "a gap in the sequence", r.tryProduce("logs", batch("gap").From(0, 0, 6)).ErrorCode, kerr.OutOfOrderSequenceNumber)
+	r.produce("logs", batch("new").From(0, 0, 5))
+	r.expectLog("logs", "0:first... 1:indexed 2:rolled.. 3:系统 4:last 5:new")
+	equal(t, "the offset found by time", r.lookUp("logs", goldenTime+1).Offset, 1)
+	equal(t, "the segments", len(files(t, config, "topics/logs.*/0/0*")), 2)
+	equal(t, "the leader epoch", r.describe("logs", false).Partitions[0].LeaderEpoch, 2)
+	equal(t, "the partitions of the later topic", len(r.describe("empty", false).Partitions), 2)
+	equal(t, "the next producer id", r.newProducerID(), 1000)
+	equal(t, "something was rebuilt or reported", r.log.has("level=WARN") || r.log.has("level=ERROR"), false)
+}

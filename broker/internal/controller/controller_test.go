@@ -1,0 +1,107 @@
+package controller
+
+import (
+	"log/slog"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+	"testing"
+
+	"github.com/hashicorp/raft"
+	"go.uber.org/goleak"
+
+	"github.com/millrace/millrace/broker/internal/envelope"
+	"github.com/millrace/millrace/broker/internal/metadata"
+)
+
+func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func newConfig(t *testing.T) Config {
+	return Config{Dir: t.TempDir(), BrokerID: 1, Bootstrap: true, Logger: slog.New(slog.DiscardHandler)}
+}
+
+func open(t *testing.T, config Config) (*Controller, *metadata.Image) {
+	t.Helper()
+	c, err := Open(config)
+	must(t, err)
+	image, err := c.Register(metadata.Broker{ID: 1})
+	must(t, err)
+	return c, image
+}
+
+func TestMetadataOutlivesTheCuttingOfTheLog(t *testing.T) {
+	const proposers, each = 50, 30 // together more than the log keeps behind a snapshot
+	config := newConfig(t)
+	c, before := open(t, config)
+	var group sync.WaitGroup
+	for range proposers {
+		group.Go(func() {
+			for range each {
+				if _, err := c.Propose(metadata.Command{ReserveProducerIDs: &metadata.ReserveProducerIDs{Count: 1}}); err != nil {
+					t.Error(err)
+				}
+			}
+		})
+	}
+	group.Wait()
+	must(t, c.Close())
+
+	c, after := open(t, config)
+	first, err := c.store.FirstIndex()
+	must(t, err)
+	if first == 1 || after.NextProducerID != proposers*each || after.ClusterID != before.ClusterID || after.Brokers[1].Epoch <= before.Brokers[1].Epoch {
+		t.Errorf("the log begins at %d, and the image went from %+v to %+v", first, before, after)
+	}
+	must(t, c.Close())
+
+	must(t, os.Truncate(filepath.Join(config.Dir, snapshotFile), 20))
+	if _, err := Open(config); err == nil || !strings.Contains(err.Error(), "no snapshot covers") {
+		t.Errorf("with the snapshot damaged and the log cut, Open returned %v", err)
+	}
+}
+
+func TestProducerIDsAreNeverIssuedTwice(t *testing.T) {
+	config, last := newConfig(t), int64(-1)
+	for range 2 {
+		c, _ := open(t, config)
+		for range producerIDBlock + 1 {
+			id, err := c.NewProducerID()
+			if err != nil || id <= last {
+				t.Fatalf("id %d after %d: %v", id, last, err)
+			}
+			last = id
+		}
+		must(t, c.stop()) // without a snapshot
+	}
+}
+
+func TestANewerCommandStopsTheMetadataAndTheNextStart(t *testing.T) {
+	config := newConfig(t)
+	c, _ := open(t, config)
+	must(t, c.raft.Apply(envelope.Format{Magic: commandFormat.Magic, Version: 2}.Wrap(nil), 0).Error())
+	if _, err := c.NewProducerID(); err == nil {
+		t.Error("a later command was applied")
+	}
+	must(t, c.Close())
+	if _, err := Open(config); err == nil || !strings.Contains(err.Error(), "newer release") {
+		t.Errorf("Open returned %v", err)
+	}
+}
+
+func TestAnInterruptedBootstrapIsDoneAgain(t *testing.T) {
+	config := newConfig(t)
+	must(t, os.WriteFile(filepath.Join(config.Dir, "."+logFile), []byte("half a database"), 0o600))
+	c, _ := open(t, config)
+	if state := c.raft.State(); state != raft.Leader {
+		t.Errorf("the controller is a %v", state)
+	}
+	must(t, c.Close())
+}
