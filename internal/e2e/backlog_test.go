@@ -19,7 +19,7 @@ func TestBacklogFarLargerThanMemoryIsStreamed(t *testing.T) {
 	s := newShipper(t, b.addr)
 	s.width = 8000
 	agent := s.start()
-	s.awaitFinished(s.dropBytes(backlogBytes))
+	s.awaitFinished(agent, s.dropBytes(backlogBytes))
 	agent.Kill()
 	b.start()
 	limited := []string{"env", fmt.Sprint("GOMEMLIMIT=", memoryLimit)}

@@ -89,7 +89,7 @@ func (w *workload) launch() *agenttest.Agent { return startOn(w.t, w.power.Disk,
 func (w *workload) restartAndAudit() int {
 	w.agent = w.launch()
 	w.agent.AwaitListener(w.broker.addr)
-	return w.audit(w.t, w.broker.addr)
+	return w.audit(w.t, w.agent, w.broker.addr)
 }
 
 func (w *workload) runUntilFailure() {

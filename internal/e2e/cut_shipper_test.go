@@ -121,7 +121,7 @@ func (s *shipper) cutOften(p *power, rounds int) {
 	start := func() *agenttest.Agent { return s.startOn(p.Disk) }
 	for round := range rounds {
 		agent := start()
-		s.awaitFinished(s.drop(10))
+		s.awaitFinished(agent, s.drop(10))
 		s.trickle(p.random, p.random.IntN(30))
 		stalled := p.StallAfter(p.random.IntN(10))
 		for files := 0; files < 20 && !closed(stalled); files++ {

@@ -106,21 +106,21 @@ func newStoredWAL(t *testing.T) *storedWAL {
 	must(t, err)
 	w.formatFile = filepath.Base(formats[0])
 	for len(w.logFiles()) < 2 {
-		w.addEntry(50)
+		w.addEntry(agent, 50)
 	}
 	for range 3 {
 		w.formatBeforeLast = w.read(w.formatFile)
-		w.addEntry(2)
+		w.addEntry(agent, 2)
 	}
 	agent.Stop()
 	return w
 }
 
-func (w *storedWAL) addEntry(lines int) {
+func (w *storedWAL) addEntry(agent *agenttest.Agent, lines int) {
 	files := w.logFiles()
 	e := storedEntry{file: filepath.Base(files[len(files)-1]), lines: span{w.written + 1, w.written + lines}}
 	e.offset = len(w.read(e.file))
-	w.awaitFinished(w.drop(lines))
+	w.awaitFinished(agent, w.drop(lines))
 	e.bytes = len(w.read(e.file)) - e.offset
 	w.entries = append(w.entries, e)
 }

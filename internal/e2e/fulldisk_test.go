@@ -84,7 +84,7 @@ func starveBroker(disk smallDisk, minFreeSpace string, freeBytes int64, complain
 	server, s := b.start(), newShipper(t, b.addr)
 	s.channel = "memory" // so that a file stays until the broker has taken its lines
 	agent := s.start()
-	s.awaitFinished(s.drop(1000))
+	s.awaitFinished(agent, s.drop(1000))
 	stored := s.written
 
 	disk.fillLeaving(freeBytes)

@@ -64,10 +64,10 @@ func (in *inbox) trickle(random *rand.Rand, files int) {
 }
 
 // awaitFinished waits until the source has renamed or deleted a file, and so let go of its lines.
-func (in *inbox) awaitFinished(path string) {
+func (in *inbox) awaitFinished(agent *agenttest.Agent, path string) {
 	in.t.Helper()
 	held := filepath.Join(in.dir, "."+filepath.Base(path)+".millrace-finishing")
-	agenttest.WaitFor(in.t, "the source to finish "+path, func() bool { return !exists(path) && !exists(held) })
+	await(in.t, agent, "the source to finish "+path, func() bool { return !exists(path) && !exists(held) })
 }
 
 func exists(path string) bool {

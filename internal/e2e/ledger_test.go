@@ -86,13 +86,13 @@ func (l *ledger) progress() (acked, breaches int) {
 
 // audit compares the broker's topics with its promises, while no client runs. It returns the number
 // of acknowledged lines that are gone.
-func (l *ledger) audit(t *testing.T, addr string) (lost int) {
+func (l *ledger) audit(t *testing.T, agent *agenttest.Agent, addr string) (lost int) {
 	streams := map[string]*checker{}
 	for key := range l.ackedLines {
 		streams[key] = newChecker(producedWidth)
 	}
 	for topic, promised := range l.topics {
-		records, kept := l.readTopic(t, addr, topic), 0
+		records, kept := l.readTopic(t, agent, addr, topic), 0
 		for _, r := range records {
 			if promised[r.offset] == r {
 				kept++
@@ -115,8 +115,8 @@ func (l *ledger) audit(t *testing.T, addr string) (lost int) {
 	return lost
 }
 
-func (l *ledger) readTopic(t *testing.T, addr, topic string) (records []record) {
-	agenttest.WaitFor(t, "the broker to serve "+topic, func() bool {
+func (l *ledger) readTopic(t *testing.T, agent *agenttest.Agent, addr, topic string) (records []record) {
+	await(t, agent, "the broker to serve "+topic, func() bool {
 		records = nil
 		err := withClient(t.Context(), addr, func(c client) error {
 			return c.readToEnd(topic, 0, func(r record) { records = append(records, r) })
