@@ -5,6 +5,7 @@ import (
 	"log/slog"
 	"os"
 	"os/signal"
+	"runtime/debug"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -13,6 +14,10 @@ import (
 	"github.com/millrace/millrace/agent/internal/progress"
 	"github.com/millrace/millrace/pipelines"
 )
+
+// gcPercent is below Go's default because the heap is mostly the bodies of events: a collection need
+// not look inside them, so it is cheap, and a full channel should not cost twice its size.
+const gcPercent = 60
 
 func newRunCommand() *cobra.Command {
 	var flags pipelineFlags
@@ -33,6 +38,9 @@ func newRunCommand() *cobra.Command {
 			}
 			// Neither a closed terminal nor a closed pipe may end the agent before it saves its cursors.
 			signal.Ignore(syscall.SIGHUP, syscall.SIGPIPE)
+			if os.Getenv("GOGC") == "" {
+				debug.SetGCPercent(gcPercent)
+			}
 			var logs io.Writer = os.Stderr
 			if options.Once && term.IsTerminal(int(os.Stderr.Fd())) {
 				bar := progress.New(os.Stderr)

@@ -22,7 +22,7 @@ import (
 )
 
 const (
-	maxFileBytes = 2 << 20
+	maxFileBytes = 16 << 20
 	// minFiles keeps the last file, which can't be deleted, a small part of max_size.
 	minFiles = 8
 )
@@ -102,7 +102,9 @@ func (c *channel) recover(dir string) error {
 	} else if err != nil {
 		return err
 	}
-	c.log, err = seglog.Open(dir, seglog.Options{FileBytes: min(maxFileBytes, c.maxBytes/minFiles), OnDamage: c.reportDamage})
+	c.log, err = seglog.Open(dir, seglog.Options{
+		FileBytes: min(maxFileBytes, c.maxBytes/minFiles), Direct: true, OnDamage: c.reportDamage,
+	})
 	if err != nil {
 		return err
 	}

@@ -11,7 +11,7 @@ import (
 )
 
 // maxPendingBytes bounds the memory of batches that wait for an fsync, and so the size of a group.
-const maxPendingBytes = 2 << 20
+const maxPendingBytes = 4 << 20
 
 // put is a batch on its way to disk.
 type put struct {

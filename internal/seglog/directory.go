@@ -136,9 +136,14 @@ func parseName(name string) (first uint64, ok bool) {
 	return first, err == nil && first > 0 && len(name) == nameDigits
 }
 
+// createFile opens a file for writing, which may exist already.
+func (l *Log) createFile(first uint64) (*os.File, error) {
+	return os.OpenFile(l.path(first), os.O_WRONLY|os.O_CREATE, durable.FileMode)
+}
+
 // cutFile creates or shortens a file, and makes that durable.
 func (l *Log) cutFile(f file) error {
-	handle, err := os.OpenFile(l.path(f.first), os.O_WRONLY|os.O_CREATE, durable.FileMode)
+	handle, err := l.createFile(f.first)
 	if err != nil {
 		return err
 	}

@@ -34,24 +34,27 @@ var castagnoli = crc32.MakeTable(crc32.Castagnoli)
 
 type marker [4]byte
 
-// appendFrame appends an entry without its prefix. synced is the last index fsynced so far.
-func appendFrame(dst []byte, m marker, index, synced uint64, parts [][]byte) []byte {
-	start := len(dst)
-	dst = append(dst, make([]byte, headerBytes)...)
-	for _, part := range parts {
-		dst = append(dst, part...)
-	}
-	frame := dst[start:]
-	copy(frame, m[:])
-	binary.LittleEndian.PutUint32(frame[lengthAt:], uint32(len(frame)-headerBytes))
-	binary.LittleEndian.PutUint64(frame[indexAt:], index)
-	binary.LittleEndian.PutUint64(frame[syncedAt:], synced)
-	binary.LittleEndian.PutUint32(frame[crcAt:], checksum(frame))
-	return dst
+// header is an entry without its prefix and its data.
+type header [headerBytes]byte
+
+// newHeader returns the header of the data in parts. synced is the last index fsynced so far.
+func newHeader(m marker, index, synced uint64, dataBytes int, parts [][]byte) (h header) {
+	copy(h[:], m[:])
+	binary.LittleEndian.PutUint32(h[lengthAt:], uint32(dataBytes))
+	binary.LittleEndian.PutUint64(h[indexAt:], index)
+	binary.LittleEndian.PutUint64(h[syncedAt:], synced)
+	binary.LittleEndian.PutUint32(h[crcAt:], checksum(h[:], parts...))
+	return h
 }
 
-func checksum(frame []byte) uint32 {
-	return crc32.Update(crc32.Checksum(frame[:crcAt], castagnoli), castagnoli, frame[headerBytes:])
+func (h header) dataBytes() int { return int(binary.LittleEndian.Uint32(h[lengthAt:])) }
+
+func checksum(head []byte, data ...[]byte) uint32 {
+	sum := crc32.Checksum(head[:crcAt], castagnoli)
+	for _, part := range data {
+		sum = crc32.Update(sum, castagnoli, part)
+	}
+	return sum
 }
 
 func prefixBytes(frameBytes int) int64 {
@@ -115,17 +118,17 @@ func (s *scanner) at(offset int64) (frame, bool, error) {
 
 // marked returns the entry whose marker begins at offset, if it is whole. It ignores the prefix.
 func (s *scanner) marked(offset int64) (frame, bool, error) {
-	header, err := s.read(offset, headerBytes)
-	if err != nil || len(header) < headerBytes || marker(header) != s.marker {
+	head, err := s.read(offset, headerBytes)
+	if err != nil || len(head) < headerBytes || marker(head) != s.marker {
 		return frame{}, false, err
 	}
-	length := int64(binary.LittleEndian.Uint32(header[lengthAt:]))
+	length := int64(binary.LittleEndian.Uint32(head[lengthAt:]))
 	if length > MaxEntryBytes || offset+headerBytes+length > s.end {
 		return frame{}, false, nil
 	}
 	frameBytes := headerBytes + int(length)
 	whole, err := s.read(offset, frameBytes)
-	if err != nil || len(whole) < frameBytes || checksum(whole) != binary.LittleEndian.Uint32(whole[crcAt:]) {
+	if err != nil || len(whole) < frameBytes || checksum(whole, whole[headerBytes:]) != binary.LittleEndian.Uint32(whole[crcAt:]) {
 		return frame{}, false, err
 	}
 	return frame{

@@ -1,8 +1,9 @@
 // Package seglog is an append-only log of checksummed entries, in tidwall/wal's files.
 //
-// That library does the writing. Recovery, reading, group fsync and deletion are done here, because
-// the library has no checksums, can't open a torn file, loads whole files to read them, and blocks
-// everyone while it syncs. docs/formats/segment-log.md describes the bytes.
+// That library does the writing, unless Options.Direct is set. Recovery, reading, group fsync and
+// deletion are done here, because the library has no checksums, can't open a torn file, loads whole
+// files to read them, and blocks everyone while it syncs. The bytes are described in
+// docs/formats/segment-log.md.
 //
 // Only the last file can hold bytes that are not fsynced, so only that one is scanned at start.
 package seglog
@@ -31,6 +32,9 @@ var (
 type Options struct {
 	// FileBytes is the size from which the next entry starts a new file.
 	FileBytes int64
+	// Direct writes the library's format without the library, which copies each entry several times
+	// as its buffer of the last file grows. Such a log holds no file in memory, and needs no Budget.
+	Direct bool
 	// Budget, if set, bounds the memory of all the logs that share it.
 	Budget *Budget
 	// OnDamage is told once of each damaged place that Open or a Reader meets.

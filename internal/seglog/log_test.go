@@ -39,9 +39,20 @@ type fixture struct {
 
 func open(t fataler, dir string, fileBytes int64) *fixture {
 	t.Helper()
+	return openWith(t, dir, Options{FileBytes: fileBytes})
+}
+
+func eachAppender(t *testing.T, test func(t *testing.T, direct bool)) {
+	t.Run("library", func(t *testing.T) { test(t, false) })
+	t.Run("direct", func(t *testing.T) { test(t, true) })
+}
+
+func openWith(t fataler, dir string, options Options) *fixture {
+	t.Helper()
 	f := &fixture{t: t}
+	options.OnDamage = func(d Damage) { f.damage = append(f.damage, d) }
 	var err error
-	f.Log, err = Open(dir, Options{FileBytes: fileBytes, OnDamage: func(d Damage) { f.damage = append(f.damage, d) }})
+	f.Log, err = Open(dir, options)
 	must(t, err)
 	return f
 }
@@ -104,8 +115,10 @@ func TestRandomUseMatchesAModel(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		dir, err := os.MkdirTemp(base, "")
 		must(t, err)
-		fileBytes := rapid.Int64Range(1, 1000)
-		f := open(t, dir, fileBytes.Draw(t, "file size"))
+		options := func() Options {
+			return Options{FileBytes: rapid.Int64Range(1, 1000).Draw(t, "file size"), Direct: rapid.Bool().Draw(t, "direct")}
+		}
+		f := openWith(t, dir, options())
 		defer func() { must(t, f.Close()) }()
 		var positions []Position
 		var dropped uint64
@@ -119,7 +132,7 @@ func TestRandomUseMatchesAModel(t *testing.T) {
 			},
 			"reopen": func(t *rapid.T) {
 				must(t, f.Close())
-				f = open(t, dir, fileBytes.Draw(t, "file size"))
+				f = openWith(t, dir, options())
 			},
 			"": func(t *rapid.T) {
 				first, synced, last := f.Bounds()
@@ -137,28 +150,30 @@ func TestRandomUseMatchesAModel(t *testing.T) {
 }
 
 func TestTheLibraryReadsEveryFile(t *testing.T) {
-	dir := t.TempDir()
-	f := open(t, dir, 400)
-	f.commit(20)
-	must(t, f.Seal())
-	must(t, f.DropBefore(8))
-	f.commit(10)
-	first, _, _ := f.Bounds()
-	must(t, f.Close())
+	eachAppender(t, func(t *testing.T, direct bool) {
+		dir := t.TempDir()
+		f := openWith(t, dir, Options{FileBytes: 400, Direct: direct})
+		f.commit(20)
+		must(t, f.Seal())
+		must(t, f.DropBefore(8))
+		f.commit(10)
+		first, _, _ := f.Bounds()
+		must(t, f.Close())
 
-	library, err := wal.Open(dir, nil)
-	must(t, err)
-	defer library.Close()
-	if got, _ := library.FirstIndex(); got != first || first == 1 {
-		t.Fatalf("the library starts at %d, and we at %d", got, first)
-	}
-	for _, i := range indexes(first, 30) {
-		data, err := library.Read(i)
+		library, err := wal.Open(dir, nil)
 		must(t, err)
-		if !bytes.Equal(data[headerBytes:], payload(i)) {
-			t.Errorf("entry %d holds %q", i, data)
+		defer library.Close()
+		if got, _ := library.FirstIndex(); got != first || first == 1 {
+			t.Fatalf("the library starts at %d, and we at %d", got, first)
 		}
-	}
+		for _, i := range indexes(first, 30) {
+			data, err := library.Read(i)
+			must(t, err)
+			if !bytes.Equal(data[headerBytes:], payload(i)) {
+				t.Errorf("entry %d holds %q", i, data)
+			}
+		}
+	})
 }
 
 func TestReadersSeeOnlyWhatIsSynced(t *testing.T) {
@@ -172,72 +187,78 @@ func TestReadersSeeOnlyWhatIsSynced(t *testing.T) {
 }
 
 func TestWritersSyncersAndReadersOverlap(t *testing.T) {
-	const total = 300
-	f := open(t, t.TempDir(), 2000)
-	defer f.Close()
-	var writer sync.WaitGroup
-	defer writer.Wait()
-	writer.Go(func() {
-		for _, i := range indexes(1, total) {
-			if _, err := f.Append(payload(i)); err != nil {
-				panic(err)
+	eachAppender(t, func(t *testing.T, direct bool) {
+		const total = 300
+		f := openWith(t, t.TempDir(), Options{FileBytes: 2000, Direct: direct})
+		defer f.Close()
+		var writer sync.WaitGroup
+		defer writer.Wait()
+		writer.Go(func() {
+			for _, i := range indexes(1, total) {
+				if _, err := f.Append(payload(i)); err != nil {
+					panic(err)
+				}
 			}
+		})
+		r := f.NewReader(Position{})
+		defer r.Close()
+		for next := uint64(1); next <= total; {
+			entry, err := r.Next()
+			if errors.Is(err, io.EOF) {
+				f.commit(0)
+				continue
+			}
+			must(t, err)
+			if !bytes.Equal(entry.Data, payload(next)) {
+				t.Fatalf("entry %d holds %q", next, entry.Data)
+			}
+			next++
+			must(t, f.DropBefore(next))
 		}
 	})
-	r := f.NewReader(Position{})
-	defer r.Close()
-	for next := uint64(1); next <= total; {
-		entry, err := r.Next()
-		if errors.Is(err, io.EOF) {
-			f.commit(0)
-			continue
-		}
-		must(t, err)
-		if !bytes.Equal(entry.Data, payload(next)) {
-			t.Fatalf("entry %d holds %q", next, entry.Data)
-		}
-		next++
-		must(t, f.DropBefore(next))
-	}
 }
 
 func TestFailedWriteCostsOnlyThatEntry(t *testing.T) {
-	f := open(t, t.TempDir(), 0)
-	defer f.Close()
-	f.add(2)
-	appendBytes(t, f.path(1), []byte{200, 1, 'h', 'a', 'l', 'f'})
-	must(t, f.writer.library.Close())
-	if _, err := f.Append([]byte("refused")); err == nil {
-		t.Fatal("the write did not fail")
-	}
-	f.commit(1)
-	f.expect(Position{}, 1, 2, 3)
-	if len(f.damage) > 0 {
-		t.Errorf("damage: %v", f.damage)
-	}
+	eachAppender(t, func(t *testing.T, direct bool) {
+		f := openWith(t, t.TempDir(), Options{Direct: direct})
+		defer f.Close()
+		f.add(2)
+		appendBytes(t, f.path(1), []byte{200, 1, 'h', 'a', 'l', 'f'})
+		must(t, f.writer.Close())
+		if _, err := f.Append([]byte("refused")); err == nil {
+			t.Fatal("the write did not fail")
+		}
+		f.commit(1)
+		f.expect(Position{}, 1, 2, 3)
+		if len(f.damage) > 0 {
+			t.Errorf("damage: %v", f.damage)
+		}
+	})
 }
 
 func TestFailedFsyncIsNotForgottenUntilRollback(t *testing.T) {
-	dir := t.TempDir()
-	f := open(t, dir, 0)
-	f.commit(2)
-	_, err := f.Append([]byte("never safe"))
-	must(t, err)
-	must(t, f.writer.tail.Close())
-	for range 2 {
-		if synced, err := f.Sync(); err == nil || synced != 2 {
-			t.Fatalf("Sync returned %d, %v", synced, err)
+	eachAppender(t, func(t *testing.T, direct bool) {
+		dir := t.TempDir()
+		f := openWith(t, dir, Options{Direct: direct})
+		f.commit(2)
+		_, err := f.Append([]byte("never safe"))
+		must(t, err)
+		must(t, f.writer.tail.Close())
+		for range 2 {
+			if synced, err := f.Sync(); err == nil || synced != 2 {
+				t.Fatalf("Sync returned %d, %v", synced, err)
+			}
 		}
-	}
-	if _, err := f.Append([]byte("refused")); err == nil {
-		t.Fatal("Append went on after a failed fsync")
-	}
-	must(t, f.Rollback())
-	f.commit(2)
-	must(t, f.Close())
-	f = open(t, dir, 0)
-	defer f.Close()
-	f.expect(Position{}, 1, 2, 3, 4)
+		if _, err := f.Append([]byte("refused")); err == nil {
+			t.Fatal("Append went on after a failed fsync")
+		}
+		must(t, f.Rollback())
+		f.commit(2)
+		must(t, f.Close())
+		f = open(t, dir, 0)
+		defer f.Close()
+		f.expect(Position{}, 1, 2, 3, 4)
+	})
 }
 
 func TestBudgetSealsTheLargestTail(t *testing.T) {
@@ -279,12 +300,15 @@ func TestNewerFormatIsRefusedUntouched(t *testing.T) {
 }
 
 func BenchmarkAppend(b *testing.B) {
-	for _, size := range []int{1 << 10, 256 << 10} {
-		b.Run(fmt.Sprint(size), func(b *testing.B) {
-			f := open(b, b.TempDir(), 0)
+	for _, c := range []struct {
+		bytes  int
+		direct bool
+	}{{1 << 10, false}, {1 << 10, true}, {256 << 10, false}, {256 << 10, true}} {
+		b.Run(fmt.Sprintf("%+v", c), func(b *testing.B) {
+			f := openWith(b, b.TempDir(), Options{Direct: c.direct})
 			defer f.Close()
-			data := make([]byte, size)
-			b.SetBytes(int64(size))
+			data := make([]byte, c.bytes)
+			b.SetBytes(int64(c.bytes))
 			b.ReportAllocs()
 			for b.Loop() {
 				position, err := f.Append(data)

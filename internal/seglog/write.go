@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"sync"
 
 	"github.com/tidwall/wal"
 
@@ -16,19 +15,11 @@ const filesPerWriter = 1024
 
 // writer is what a log holds only while it is being written.
 type writer struct {
-	library *wal.Log
-	tail    *os.File // our own descriptor of the last file, so that an fsync blocks no write
-	format  *os.File
-	files   int
+	appender
+	tail   *os.File // our own descriptor of the last file, so that an fsync blocks no write
+	format *os.File
+	files  int
 }
-
-// scratch is shared by all logs, so that an idle one holds no buffers.
-type scratch struct {
-	frame []byte
-	batch wal.Batch
-}
-
-var scratchPool = sync.Pool{New: func() any { return new(scratch) }}
 
 // Append writes one entry, made of parts in order. It is durable after the next Sync. After an
 // error the entry is not in the log, and earlier ones still are.
@@ -56,8 +47,9 @@ func (l *Log) append(parts [][]byte) (position Position, tailBytes int64, err er
 	}
 	before := l.end()
 	position = Position{Index: before.last + 1, Offset: before.tail.bytes}
-	if err := l.write(position.Index, before.synced, parts); err != nil {
-		// The library's view is now wrong, and part of the entry may be in the file.
+	h := newHeader(l.marker, position.Index, before.synced, dataBytes, parts)
+	if err := l.writer.append(position.Index, h, parts); err != nil {
+		// The appender's view is now wrong, and part of the entry may be in the file.
 		return Position{}, 0, errors.Join(err, l.abandonWriter())
 	}
 	written := prefixBytes(headerBytes+dataBytes) + int64(headerBytes+dataBytes)
@@ -69,20 +61,8 @@ func (l *Log) append(parts [][]byte) (position Position, tailBytes int64, err er
 	if tailBytes = position.Offset + written; tailBytes < l.options.FileBytes {
 		return position, tailBytes, nil
 	}
-	l.followLibrary()
+	l.followAppender()
 	return position, 0, nil
-}
-
-func (l *Log) write(index, synced uint64, parts [][]byte) error {
-	s := scratchPool.Get().(*scratch)
-	s.frame = appendFrame(s.frame[:0], l.marker, index, synced, parts)
-	s.batch.Clear()
-	s.batch.Write(index, s.frame)
-	err := l.writer.library.WriteBatch(&s.batch)
-	if cap(s.frame) <= defaultFileBytes {
-		scratchPool.Put(s)
-	}
-	return err
 }
 
 // openWriter makes the log ready for a write. The caller holds appendMu.
@@ -104,16 +84,7 @@ func (l *Log) openWriter() error {
 	if w.format, err = os.OpenFile(l.formatPath(), os.O_WRONLY, 0); err != nil {
 		return errors.Join(err, w.tail.Close())
 	}
-	w.library, err = wal.Open(l.dir, &wal.Options{
-		NoSync: true, AllowEmpty: true, SegmentSize: int(l.options.FileBytes), SegmentCacheSize: 1,
-		DirPerms: durable.DirMode, FilePerms: durable.FileMode,
-	})
-	if err == nil {
-		if last, _ := w.library.LastIndex(); last != e.last {
-			err = errors.Join(wal.ErrCorrupt, w.library.Close())
-		}
-	}
-	if err != nil {
+	if w.appender, err = l.openAppender(l.end()); err != nil {
 		err = errors.Join(err, w.tail.Close(), w.format.Close())
 		// The last file was damaged after recovery. Leave it to the readers, who skip damage.
 		if errors.Is(err, wal.ErrCorrupt) && l.end().tail.bytes > 0 && l.startFile() == nil {
@@ -135,14 +106,13 @@ func (l *Log) openTail() (*os.File, error) {
 	return os.OpenFile(l.path(l.end().tail.first), os.O_WRONLY, 0)
 }
 
-// followLibrary catches up after a write that filled the last file: the library has then fsynced it
+// followAppender catches up after a write that filled the last file: the appender has then fsynced it
 // and created the next. The caller holds appendMu.
-func (l *Log) followLibrary() {
+func (l *Log) followAppender() {
 	l.syncMu.Lock()
 	w := l.writer
 	l.addFile()
 	w.recordSynced(l.end().synced)
-	_ = w.library.ClearCache() // fails only when closed
 	tail, err := l.openTail()
 	if err == nil {
 		_ = w.tail.Close() // already fsynced
@@ -165,7 +135,7 @@ func (l *Log) addFile() {
 
 // startFile begins a new last file. The caller holds appendMu, and there is no writer.
 func (l *Log) startFile() error {
-	next, err := os.OpenFile(l.path(l.end().last+1), os.O_WRONLY|os.O_CREATE, durable.FileMode)
+	next, err := l.createFile(l.end().last + 1)
 	if err != nil {
 		return err
 	}
@@ -207,6 +177,6 @@ func (l *Log) closeWriter() error {
 	l.writer = nil
 	l.options.Budget.charge(l, 0)
 	// Our own fsync has told whether the data is safe.
-	_, _, _ = w.library.Close(), w.tail.Close(), w.format.Close()
+	_, _, _ = w.Close(), w.tail.Close(), w.format.Close()
 	return err
 }
