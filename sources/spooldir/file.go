@@ -30,6 +30,8 @@ type file struct {
 	// seen is the latest stamp, or zero before the first listing. If it lasts, the file settles at settleAt.
 	seen     stamp
 	settleAt time.Time
+	// listedBefore says that an earlier scan found the file due.
+	listedBefore bool
 	// looked is the stamp at the latest pass, and no other begins before nextPassAt.
 	looked     stamp
 	nextPassAt time.Time

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"slices"
 	"time"
 )
 
@@ -22,7 +23,29 @@ func (s *source) plan(found listing) {
 			due = append(due, f)
 		}
 	}
+	if !s.env.Once {
+		due = s.withoutPossibleOvertakers(due)
+	}
 	s.queue.addAll(due)
+}
+
+// withoutPossibleOvertakers leaves some new files for the next scan. A listing can miss a file that
+// arrives while it runs, and yet show a later one; it is sure to be complete only up to a file that
+// an earlier listing showed too.
+func (s *source) withoutPossibleOvertakers(due []*file) []*file {
+	var sureUpTo *file
+	for _, f := range due {
+		if f.listedBefore && f.looked == (stamp{}) && (sureUpTo == nil || s.queue.compare(f, sureUpTo) > 0) {
+			sureUpTo = f
+		}
+	}
+	return slices.DeleteFunc(due, func(f *file) bool {
+		wait := !f.listedBefore && (sureUpTo == nil || s.queue.compare(f, sureUpTo) > 0)
+		if f.listedBefore = true; wait {
+			s.scanBy(time.Now())
+		}
+		return wait
+	})
 }
 
 // dueAt returns when a waiting file is next worth a pass.
