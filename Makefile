@@ -25,6 +25,7 @@ $(GOLANGCI_LINT):
 # Real clients and a real Apache Kafka. Needs Java 17, Maven, kcat and iconv.
 interop:
 	go test -tags interop -count=1 -timeout 30m ./internal/interop/...
+	go test -tags interop -count=1 -timeout 10m -run Conformance ./broker
 
 # The crash, power-cut and full-disk tests, for many more rounds than 'make test' gives them.
 faults:
