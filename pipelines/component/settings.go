@@ -15,13 +15,17 @@ import (
 //
 //	oneof:"rename,delete,keep"   one of these words, in any letter case; stored as spelt here
 //	min:"1KiB" max:"1GiB"        bounds of a number, size or duration
+//
+// A pointer to a struct, tagged `hcl:"name,block"`, is a nested block, and stays nil without one.
+// If the struct has a method SetDefaults(), that is called first.
 type Settings interface {
 	// Check reports what the tags can't express. It writes nothing and binds no port. It also runs
 	// when other attributes were wrong, and those then hold their defaults.
 	Check(Checker)
 }
 
-// Checker collects the problems of one block. An empty attribute name means the block itself.
+// Checker collects the problems of one block. An empty attribute name means the block itself, and
+// "tls.cert_file" an attribute of a nested block.
 type Checker interface {
 	Errorf(attribute, format string, args ...any)
 	Warnf(attribute, format string, args ...any)

@@ -17,6 +17,7 @@ import (
 type Block struct {
 	scope  *Scope
 	syntax *hclsyntax.Block
+	nested map[string]*Block
 	failed map[string]bool // attributes that could not be decoded, where a further error would be an echo
 }
 
@@ -24,17 +25,20 @@ type field struct {
 	value    reflect.Value
 	tag      reflect.StructTag
 	required bool
+	isBlock  bool
 }
 
 // Decode sets the fields of targets, pointers to structs tagged as component.Settings describes,
 // from the block's attributes.
 func (s *Scope) Decode(syntax *hclsyntax.Block, targets ...any) *Block {
-	b := &Block{scope: s, syntax: syntax, failed: map[string]bool{}}
+	b := &Block{scope: s, syntax: syntax, nested: map[string]*Block{}, failed: map[string]bool{}}
 	fields := fieldsOf(targets)
 	names := slices.Sorted(maps.Keys(fields))
-	b.rejectUnknown(names)
+	b.rejectUnknown(fields, names)
 	for _, name := range names {
-		if set := b.decodeAttribute(name, fields[name]); !set && fields[name].required {
+		if fields[name].isBlock {
+			b.decodeNested(name, fields[name].value)
+		} else if set := b.decodeAttribute(name, fields[name]); !set && fields[name].required {
 			b.Errorf(name, "%s needs the attribute %s", b.Title(), name)
 			b.failed[name] = true
 		}
@@ -49,32 +53,65 @@ func fieldsOf(targets []any) map[string]field {
 		for _, f := range reflect.VisibleFields(value.Type()) {
 			if tag, ok := f.Tag.Lookup("hcl"); ok {
 				name, option, _ := strings.Cut(tag, ",")
-				fields[name] = field{value.FieldByIndex(f.Index), f.Tag, option == "required"}
+				fields[name] = field{value.FieldByIndex(f.Index), f.Tag, option == "required", option == "block"}
 			}
 		}
 	}
 	return fields
 }
 
-func (b *Block) rejectUnknown(names []string) {
+func (b *Block) rejectUnknown(fields map[string]field, names []string) {
 	problems := b.scope.problems
 	for name, attribute := range b.syntax.Body.Attributes {
-		if slices.Contains(names, name) {
-			continue
-		}
-		problems.Unknown(attribute.NameRange, "attribute", name, names)
-		if meant, ok := nearest(name, names); ok && b.syntax.Body.Attributes[meant] == nil {
-			b.failed[meant] = true
+		switch f, known := fields[name]; {
+		case f.isBlock:
+			problems.Errorf(attribute.NameRange, "%s is a block, not an attribute; write %s { ... }", name, name)
+		case !known:
+			problems.Unknown(attribute.NameRange, "attribute", name, names)
+			if meant, ok := nearest(name, names); ok && b.syntax.Body.Attributes[meant] == nil {
+				b.failed[meant] = true
+			}
 		}
 	}
+	blockNames := slices.DeleteFunc(slices.Clone(names), func(name string) bool { return !fields[name].isBlock })
 	for _, nested := range b.syntax.Body.Blocks {
-		if slices.Contains(names, nested.Type) {
+		switch f, known := fields[nested.Type]; {
+		case !known:
+			problems.Errorf(nested.TypeRange, "%s takes no %s block%s", b.Title(), nested.Type, suggest(nested.Type, blockNames))
+		case !f.isBlock:
 			problems.Errorf(nested.TypeRange, "%s is an attribute, not a block; write %s = ...", nested.Type, nested.Type)
 			b.failed[nested.Type] = true
+		}
+	}
+}
+
+// decodeNested points target at the settings of the nested block of this name, if there is one.
+func (b *Block) decodeNested(name string, target reflect.Value) {
+	for _, syntax := range b.syntax.Body.Blocks {
+		if syntax.Type != name {
 			continue
 		}
-		problems.Errorf(nested.TypeRange, "%s takes no %s block", b.Title(), nested.Type)
+		if earlier := b.nested[name]; earlier != nil {
+			b.scope.problems.Errorf(syntax.TypeRange, "there is already a %s block, at %s", name, Place(earlier.syntax.TypeRange))
+			continue
+		}
+		if len(syntax.Labels) > 0 {
+			b.scope.problems.Errorf(syntax.LabelRanges[0], "%s takes no name: %s { ... }", name, name)
+		}
+		target.Set(reflect.New(target.Type().Elem()))
+		if settings, ok := reflect.TypeAssert[interface{ SetDefaults() }](target); ok {
+			settings.SetDefaults()
+		}
+		b.nested[name] = b.scope.Decode(syntax, target.Interface())
 	}
+}
+
+// owner follows a path such as "tls.cert_file" to the block that has the attribute.
+func (b *Block) owner(path string) (*Block, string) {
+	if name, rest, _ := strings.Cut(path, "."); b.nested[name] != nil {
+		return b.nested[name].owner(rest)
+	}
+	return b, path
 }
 
 // decodeAttribute reports whether it set the field. A wrong value leaves the default in place.
@@ -117,9 +154,13 @@ func (b *Block) Title() string {
 }
 
 // Failed reports whether an attribute could not be decoded.
-func (b *Block) Failed(attribute string) bool { return b.failed[attribute] }
+func (b *Block) Failed(attribute string) bool {
+	b, attribute = b.owner(attribute)
+	return b.failed[attribute]
+}
 
 func (b *Block) rangeOf(attribute string) hcl.Range {
+	b, attribute = b.owner(attribute)
 	if a := b.syntax.Body.Attributes[attribute]; a != nil {
 		return a.Expr.Range()
 	}
@@ -128,7 +169,7 @@ func (b *Block) rangeOf(attribute string) hcl.Range {
 
 // Errorf reports an error at an attribute's value, or else at the block.
 func (b *Block) Errorf(attribute, format string, args ...any) {
-	if !b.failed[attribute] {
+	if !b.Failed(attribute) {
 		b.scope.problems.Errorf(b.rangeOf(attribute), format, args...)
 	}
 }
@@ -140,14 +181,14 @@ func (b *Block) Warnf(attribute, format string, args ...any) {
 
 // Unknown reports an error that suggests the nearest of the known values.
 func (b *Block) Unknown(attribute, kind, value string, known []string) {
-	if !b.failed[attribute] {
+	if !b.Failed(attribute) {
 		b.scope.problems.Unknown(b.rangeOf(attribute), kind, value, known)
 	}
 }
 
 // Claim reports an error if another block has claimed the resource.
 func (b *Block) Claim(attribute, resource string) {
-	if b.failed[attribute] {
+	if b.Failed(attribute) {
 		return
 	}
 	if owner, taken := b.scope.claims[resource]; taken && owner != b.Title() {
