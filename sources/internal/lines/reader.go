@@ -24,6 +24,8 @@ type Input struct {
 	Place string
 	// From is where the first byte read lies in the input.
 	From Position
+	// NoSum spares the work of Position.Sum, which then stays as it is in From.
+	NoSum bool
 	// Warned says that the input is known not to be UTF-8, and was warned of.
 	Warned bool
 	// Emit takes over a batch, which may be empty. Once that is safe, reading can resume at end.
@@ -52,7 +54,7 @@ type Reader struct {
 func (f *Format) NewReader(in Input) *Reader {
 	return &Reader{
 		format: f, in: in, emitted: in.From.Offset,
-		split: splitter{charset: f.charsetFor(in.From.Mark), maxEventBytes: f.maxEventBytes, at: in.From},
+		split: splitter{charset: f.charsetFor(in.From.Mark), maxEventBytes: f.maxEventBytes, noSum: in.NoSum, at: in.From},
 	}
 }
 
@@ -82,6 +84,24 @@ func (r *Reader) End(ctx context.Context) error {
 		return err
 	}
 	return r.Flush(ctx)
+}
+
+// Release emits the held multiline event, whose timeout has passed. It keeps a line without a line
+// end, and a container's unfinished partial lines.
+func (r *Reader) Release(ctx context.Context) error { return r.Flush(ctx) }
+
+// Holds reports whether a joined event is held, and whether bytes without a line end are pending.
+func (r *Reader) Holds() (event, partialLine bool) { return false, len(r.split.pending()) > 0 }
+
+// Offset returns where the next byte to be read lies in the input.
+func (r *Reader) Offset() int64 { return r.split.at.Offset + int64(len(r.split.pending())) }
+
+// HandOver ends this input at end, and returns the Reader of the one that follows it.
+func (r *Reader) HandOver(ctx context.Context, next Input) (_ *Reader, end Position, carried bool, err error) {
+	if err := r.End(ctx); err != nil {
+		return nil, Position{}, false, err
+	}
+	return r.format.NewReader(next), r.split.position(), false, nil
 }
 
 // Warned returns what Input.Warned should be for a later Reader of the same input.

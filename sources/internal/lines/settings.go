@@ -4,6 +4,7 @@ package lines
 
 import (
 	"errors"
+	"time"
 
 	"github.com/millrace/millrace/pipelines/component"
 	"github.com/millrace/millrace/sources/internal/charset"
@@ -52,6 +53,7 @@ type Format struct {
 	charset       *charset.Charset
 	deadLetter    bool
 	maxEventBytes int
+	holdTimeout   time.Duration
 }
 
 // NewFormat returns the format that checked settings describe.

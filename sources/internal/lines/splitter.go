@@ -12,6 +12,8 @@ import (
 const (
 	// readBytes is the size of the read buffer, which grows only for a longer line.
 	readBytes = 256 << 10
+	// restingBytes is the most that a quiet input keeps of a buffer that it has no use for.
+	restingBytes = 1 << 10
 	// lookaheadBytes covers the character after a piece, and a CR and part of an LF after that.
 	lookaheadBytes = 4 * charset.MaxCharBytes
 )
@@ -25,12 +27,16 @@ type piece struct {
 	at  event.Range
 	// continues says that the line began in an earlier piece, and unfinished that it goes on.
 	continues, unfinished bool
+	// ended says that the input ended before the line did.
+	ended bool
 }
 
 // splitter cuts the bytes that it is filled with into decoded pieces.
 type splitter struct {
 	charset       *charset.Charset
 	maxEventBytes int
+	// noSum leaves at.Sum alone, and noMark takes a byte-order mark for text.
+	noSum, noMark bool
 	// at is where buf[start] lies in the input, but its Sum covers only what precedes buf[summed].
 	at            Position
 	buf           []byte
@@ -60,7 +66,7 @@ func (s *splitter) fill(src io.Reader) (full bool, err error) {
 func (s *splitter) rest() {
 	if pending := s.pending(); len(pending) < readBytes/8 && cap(s.buf) >= readBytes {
 		s.moveTo(make([]byte, 0, len(pending)))
-		if len(s.scratch) > readBytes/8 {
+		if len(s.scratch) > restingBytes {
 			s.scratch = nil
 		}
 	}
@@ -84,19 +90,26 @@ func (s *splitter) window() int { return s.charset.SourceBytes(s.maxEventBytes) 
 
 // position returns the place after the last piece that was taken.
 func (s *splitter) position() Position {
-	s.at.Sum = crc32.Update(s.at.Sum, castagnoli, s.buf[s.summed:s.start])
+	if !s.noSum {
+		s.at.Sum = crc32.Update(s.at.Sum, castagnoli, s.buf[s.summed:s.start])
+	}
 	s.summed = s.start
 	return s.at
 }
 
 // peek sets p to the next piece, if later bytes can't change it or the input has ended.
 func (s *splitter) peek(p *piece, ended bool) bool {
-	if s.at.Offset == 0 && !s.takeMark(ended) {
+	if s.at.Offset == 0 && !s.noMark && !s.takeMark(ended) {
 		return false
 	}
 	pending := s.pending()
 	text, whole := s.charset.LineEnd(pending, s.searched)
-	if whole < 0 {
+	if text == 0 && s.at.Ended {
+		s.skip(whole)
+		s.at.Ended = false
+		return s.peek(p, ended)
+	}
+	if p.ended = whole < 0; p.ended {
 		s.searched = len(pending)
 		if len(pending) == 0 || !ended && len(pending) < s.window() {
 			return false
@@ -108,7 +121,7 @@ func (s *splitter) peek(p *piece, ended bool) bool {
 	s.charset.Decode(&p.Decoded, &s.scratch, pending[:text], s.at.Shift, s.maxEventBytes)
 	p.raw, p.continues, p.unfinished = pending[:p.Used], s.at.InLine, p.Used < text
 	if p.unfinished {
-		whole = p.Used
+		whole, p.ended = p.Used, false
 	}
 	p.at = event.Range{Begin: s.at.Offset, End: s.at.Offset + int64(whole)}
 	return true
@@ -117,6 +130,7 @@ func (s *splitter) peek(p *piece, ended bool) bool {
 // take moves past the piece that peek gave.
 func (s *splitter) take(p *piece) {
 	s.skip(int(p.at.End - p.at.Begin))
+	s.at.Ended = p.ended
 	if s.at.InLine, s.at.Shift = p.unfinished, 0; p.unfinished {
 		s.at.Shift = p.Shift
 	}
