@@ -1,13 +1,17 @@
 package lines
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
+	"slices"
 	"strings"
+	"time"
 
 	"github.com/millrace/millrace/pipelines/component"
 	"github.com/millrace/millrace/pipelines/event"
+	"github.com/millrace/millrace/sources/internal/multiline"
 	"github.com/millrace/millrace/sources/internal/sourcetest"
 )
 
@@ -24,12 +28,32 @@ type rig struct {
 	format *Format
 	// ends has the position after each batch.
 	ends []Position
+	// given has how many events and dead letters there were by then, and times each event's time.
+	given [][2]int
+	times []time.Time
 }
 
 func newRig(t failer, charset, onError string, maxEventBytes int) *rig {
+	return setup{charset: charset, onError: onError, limit: maxEventBytes}.rig(t)
+}
+
+// setup describes a format. rule is a preset, a regular expression, or empty.
+type setup struct {
+	charset, onError, rule string
+	limit                  int
+	container              bool
+}
+
+func (s setup) rig(t failer) *rig {
+	settings := FileSettings{Settings: Settings{s.charset, s.onError, component.Size(cmp.Or(s.limit, defaultMax))}}
+	if multiline.Presets[s.rule] != nil {
+		settings.Multiline = &Multiline{Preset: s.rule}
+	} else if s.rule != "" {
+		settings.Multiline = &Multiline{Start: s.rule}
+	}
 	r := &rig{t: t}
 	var err error
-	r.format, err = NewFormat(Settings{charset, onError, component.Size(maxEventBytes)}, r.Env())
+	r.format, err = NewFileFormat(settings, s.container, r.Env())
 	r.must(err)
 	return r
 }
@@ -42,12 +66,20 @@ func (r *rig) must(err error) {
 }
 
 func (r *rig) reader(from Position) *Reader {
-	return r.format.NewReader(Input{
-		Stream: "stream", Place: "app.log", From: from, Headers: []event.Header{{Name: "file", Value: "app.log"}},
+	return r.format.NewReader(r.input("stream", "app.log", from))
+}
+
+func (r *rig) input(stream, file string, from Position) Input {
+	return Input{
+		Stream: stream, Place: file, From: from, Headers: []event.Header{{Name: "file", Value: file}},
 		Emit: func(ctx context.Context, b *event.Batch, end Position) error {
+			for i := range b.Len() {
+				r.times = append(r.times, b.Time(i))
+			}
+			r.given = append(r.given, [2]int{len(r.times), len(r.letters())})
 			return r.Emit(ctx, b, func() { r.ends = append(r.ends, end) })
 		},
-	})
+	}
 }
 
 // feed gives the reader each part as a burst of its own.
@@ -69,6 +101,15 @@ func (r *rig) read(from Position, parts ...string) *rig {
 }
 
 func (r *rig) bodies() []string { return sourcetest.Bodies(r.Events()) }
+
+func (r *rig) want(bodies ...string) {
+	r.t.Helper()
+	if got := r.bodies(); !slices.Equal(got, bodies) {
+		r.t.Fatalf("got %.200q\nwant %.200q", got, bodies)
+	}
+}
+
+func (r *rig) lastEnd() Position { return r.ends[len(r.ends)-1] }
 
 func (r *rig) letters() (letters []sourcetest.Event) {
 	for _, b := range r.Letters() {

@@ -24,6 +24,9 @@ func withShift(headers []event.Header, shift charset.Shift) []event.Header {
 
 func notValid(c *charset.Charset) string { return "the line is not valid " + c.Name() }
 
+// textCharset returns the charset of the input's text, which in a container log is not its lines'.
+func (r *Reader) textCharset() *charset.Charset { return r.format.charsetFor(r.split.at.Mark) }
+
 func (r *Reader) storeLetters(ctx context.Context) error {
 	letters := r.letters
 	if letters == nil {
@@ -34,7 +37,7 @@ func (r *Reader) storeLetters(ctx context.Context) error {
 	if mark := r.split.at.Mark; mark != "" {
 		letters.SetHeader(event.Header{Name: markHeader, Value: mark})
 	}
-	return r.format.env.DeadLetters.Put(ctx, letters, notValid(r.split.charset))
+	return r.format.env.DeadLetters.Put(ctx, letters, notValid(r.textCharset()))
 }
 
 // Revise is component.Reviser for the dead letters of this format's Readers.

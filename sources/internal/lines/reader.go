@@ -35,8 +35,9 @@ type Input struct {
 // Reader makes batches of one input's lines. It is for one goroutine.
 //
 // Call Fill while bytes are at hand, and Flush before waiting for more: at the present end of a
-// file, or before a read that may block. Call End when no more will come. After an error from Emit
-// or the dead-letter store, the Reader is of no more use.
+// file, or before a read that may block. Call End when no more will come. The Reader has no
+// timer: while it Holds something, the caller decides when to Release or End that. After an
+// error from Emit or the dead-letter store, the Reader is of no more use.
 type Reader struct {
 	format *Format
 	in     Input
@@ -48,14 +49,22 @@ type Reader struct {
 	batch, letters *event.Batch
 	emitted        int64
 	tally          tally
+	// lanes is nil where each line is an event. The others spare the lanes allocations.
+	lanes             []lane
+	unquoted, scratch []byte
+	decoded           charset.Decoded
+	// carrying says that a lane keeps text of an earlier input. No batch leaves meanwhile.
+	carrying bool
 }
 
 // NewReader returns a Reader that has read nothing yet.
 func (f *Format) NewReader(in Input) *Reader {
-	return &Reader{
-		format: f, in: in, emitted: in.From.Offset,
-		split: splitter{charset: f.charsetFor(in.From.Mark), maxEventBytes: f.maxEventBytes, noSum: in.NoSum, at: in.From},
+	r := &Reader{format: f, in: in, emitted: in.From.Offset, lanes: f.newLanes(in.From)}
+	r.split = splitter{charset: f.charsetFor(in.From.Mark), maxEventBytes: f.pieceBytes(f.rule != nil), noSum: in.NoSum, at: in.From}
+	if f.container {
+		r.split.charset, r.split.maxEventBytes, r.split.noMark = charset.Raw, f.maxEventBytes+recordSlackBytes, true
 	}
+	return r
 }
 
 // Fill reads from src once, and emits the batches that this fills. It returns the error of that
@@ -70,60 +79,76 @@ func (r *Reader) Fill(ctx context.Context, src io.Reader) error {
 	return readErr
 }
 
-// Flush emits the lines that are complete, and keeps a last one that has no line end yet.
+// Flush emits the events that are complete. It keeps a held event, and a last line that has no line
+// end yet; no position that is emitted passes the first byte of either.
 func (r *Reader) Flush(ctx context.Context) error {
 	err := r.emit(ctx)
 	r.logBadBytes()
 	r.split.rest()
-	return err
-}
-
-// End emits all that was read, a last line without a line end included.
-func (r *Reader) End(ctx context.Context) error {
-	if err := r.takePieces(ctx, true); err != nil {
-		return err
+	r.unquoted, r.scratch, r.decoded.Text = shrunk(r.unquoted[:0]), shrunk(r.scratch[:0]), nil
+	for i := range r.lanes {
+		r.lanes[i].rest()
 	}
-	return r.Flush(ctx)
+	return err
 }
 
 // Release emits the held multiline event, whose timeout has passed. It keeps a line without a line
 // end, and a container's unfinished partial lines.
-func (r *Reader) Release(ctx context.Context) error { return r.Flush(ctx) }
+func (r *Reader) Release(ctx context.Context) error {
+	for i := range r.lanes {
+		if err := r.release(ctx, &r.lanes[i]); err != nil {
+			return err
+		}
+	}
+	return r.flushAll(ctx)
+}
+
+// End emits all that was read, a last line without a line end included. Should more come, the rest
+// of that line is a new event, unless it is only the line end.
+func (r *Reader) End(ctx context.Context) error {
+	if err := r.takePieces(ctx, true); err != nil {
+		return err
+	}
+	for i := range r.lanes {
+		if err := r.endLane(ctx, &r.lanes[i]); err != nil {
+			return err
+		}
+	}
+	return r.Flush(ctx)
+}
 
 // Holds reports whether a joined event is held, and whether bytes without a line end are pending.
-func (r *Reader) Holds() (event, partialLine bool) { return false, len(r.split.pending()) > 0 }
+// An event that is still held after Release is a container's unfinished line, which only End emits.
+func (r *Reader) Holds() (event, partialLine bool) {
+	for i := range r.lanes {
+		event = event || r.lanes[i].holds()
+	}
+	return event, len(r.split.pending()) > 0
+}
 
 // Offset returns where the next byte to be read lies in the input.
 func (r *Reader) Offset() int64 { return r.split.at.Offset + int64(len(r.split.pending())) }
-
-// HandOver ends this input at end, and returns the Reader of the one that follows it.
-func (r *Reader) HandOver(ctx context.Context, next Input) (_ *Reader, end Position, carried bool, err error) {
-	if err := r.End(ctx); err != nil {
-		return nil, Position{}, false, err
-	}
-	return r.format.NewReader(next), r.split.position(), false, nil
-}
 
 // Warned returns what Input.Warned should be for a later Reader of the same input.
 func (r *Reader) Warned() bool { return r.in.Warned }
 
 func (r *Reader) takePieces(ctx context.Context, ended bool) error {
+	if r.lanes != nil {
+		return r.joinPieces(ctx, ended)
+	}
 	var p piece
 	for r.split.peek(&p, ended) {
 		to, body := &r.batch, p.Text
 		if r.format.rejects(r.split.charset, &p.Decoded) {
 			to, body = &r.letters, p.raw
 		}
-		if b := *to; b != nil && (b.Size()+len(body) > batchBytes || b.Len() == batchEvents) {
+		if isFull(*to, len(body)) {
 			if err := r.emit(ctx); err != nil {
 				return err
 			}
 		}
 		if *to == nil {
-			*to = r.newBatch()
-			if to == &r.batch {
-				r.batch.Grow(max(len(body), r.expectedBytes()))
-			}
+			r.begin(to, len(body))
 		}
 		headers := splitHeaders(p.continues, p.unfinished)
 		if to == &r.letters {
@@ -131,11 +156,23 @@ func (r *Reader) takePieces(ctx context.Context, ended bool) error {
 		}
 		(*to).Append(body, r.readAt, p.at, headers...)
 		if p.BadBytes > 0 || p.unfinished {
-			r.note(&p)
+			r.note(&p, r.split.charset)
 		}
 		r.split.take(&p)
 	}
 	return nil
+}
+
+// isFull reports whether b, which may be nil, has no room for another event of so many bytes.
+func isFull(b *event.Batch, bytes int) bool {
+	return b != nil && (b.Size()+bytes > batchBytes || b.Len() >= batchEvents)
+}
+
+// begin makes the batch or the dead letters, for a first event of so many bytes.
+func (r *Reader) begin(to **event.Batch, bytes int) {
+	if *to = r.newBatch(); to == &r.batch {
+		r.batch.Grow(max(bytes, r.expectedBytes()))
+	}
 }
 
 // expectedBytes guesses the size of the batch that begins now, so that a small input gets a small one.
@@ -160,8 +197,8 @@ func (r *Reader) newBatch() *event.Batch {
 
 // emit stores the dead letters first, since the batch's commit covers them too.
 func (r *Reader) emit(ctx context.Context) error {
-	end := r.split.position()
-	if end.Offset == r.emitted {
+	end := r.position()
+	if r.carrying || end.Offset == r.emitted && r.batch == nil && r.letters == nil {
 		return nil
 	}
 	if err := r.storeLetters(ctx); err != nil {

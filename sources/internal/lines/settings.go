@@ -1,5 +1,6 @@
-// Package lines turns a stream of bytes into batches of events, one for each line, for every source
-// that reads text. What it gives never depends on how the bytes were cut into reads.
+// Package lines turns a stream of bytes into batches of events, one for each line or run of joined
+// lines, for every source that reads text. What it gives never depends on how the bytes were cut
+// into reads.
 package lines
 
 import (
@@ -8,6 +9,7 @@ import (
 
 	"github.com/millrace/millrace/pipelines/component"
 	"github.com/millrace/millrace/sources/internal/charset"
+	"github.com/millrace/millrace/sources/internal/multiline"
 )
 
 // The values of on_decode_error.
@@ -53,7 +55,10 @@ type Format struct {
 	charset       *charset.Charset
 	deadLetter    bool
 	maxEventBytes int
-	holdTimeout   time.Duration
+	// rule is nil without multiline.
+	rule        multiline.Rule
+	holdTimeout time.Duration
+	container   bool
 }
 
 // NewFormat returns the format that checked settings describe.
@@ -62,7 +67,10 @@ func NewFormat(s Settings, env component.Env) (*Format, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Format{env: env, charset: c, deadLetter: s.OnDecodeError == DeadLetter, maxEventBytes: int(s.MaxEventSize)}, nil
+	return &Format{
+		env: env, charset: c, deadLetter: s.OnDecodeError == DeadLetter, maxEventBytes: int(s.MaxEventSize),
+		holdTimeout: defaultHoldTimeout,
+	}, nil
 }
 
 // charsetFor returns the charset of an input whose byte-order mark, if any, gave this name.

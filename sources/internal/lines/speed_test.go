@@ -20,12 +20,13 @@ var samples = []struct{ name, charset, line string }{
 	{"UTF16", "UTF-16LE", strings.Repeat("a\x00\x2D\x4E", 50) + "\n\x00"},
 }
 
+func dropBatch(_ context.Context, b *event.Batch, _ Position) error {
+	b.Release()
+	return nil
+}
+
 func discard(r *rig, input string) {
-	reader := r.format.NewReader(Input{Stream: "s", Emit: func(_ context.Context, b *event.Batch, _ Position) error {
-		b.Release()
-		return nil
-	}})
-	r.feed(reader, input)
+	r.feed(r.format.NewReader(Input{Stream: "s", Emit: dropBatch}), input)
 }
 
 func TestLinesCostNoAllocation(t *testing.T) {
@@ -38,17 +39,51 @@ func TestLinesCostNoAllocation(t *testing.T) {
 	}
 }
 
-func BenchmarkReader(b *testing.B) {
-	const count = 50_000
-	for _, s := range samples {
-		b.Run(s.name, func(b *testing.B) {
-			r, input := newRig(b, s.charset, Replace, defaultMax), strings.Repeat(s.line, count)
-			b.SetBytes(int64(len(input)))
-			b.ReportAllocs()
-			for b.Loop() {
-				discard(r, input)
-			}
-			b.ReportMetric(float64(b.Elapsed().Nanoseconds())/float64(b.N*count), "ns/line")
-		})
+var joinedSamples = []struct {
+	name string
+	setup
+	line string
+}{
+	{"Java", setup{rule: "java"}, accessLine + "\n"},
+	{"Python", setup{rule: "python"}, "INFO " + accessLine + "\n"},
+	{"Go", setup{rule: "go"}, "I1225 " + accessLine + "\n"},
+	{"Start", setup{rule: `^\d{3}\.`}, accessLine + "\n"},
+	{"CRI", setup{container: true}, cri("stdout", "F", accessLine)},
+	{"Docker", setup{container: true}, docker("stdout", accessLine+"\n")},
+}
+
+func TestJoinedLinesCostNoAllocation(t *testing.T) {
+	const count = 5000
+	for _, s := range joinedSamples {
+		if s.name == "Start" {
+			continue // regexp allocates under the race detector
+		}
+		r, input := s.rig(t), strings.Repeat(s.line, count)
+		if allocations := testing.AllocsPerRun(1, func() { discard(r, input) }); allocations > count/10 {
+			t.Errorf("%s: %v allocations for %d lines", s.name, allocations, count)
+		}
 	}
+}
+
+func BenchmarkReader(b *testing.B) {
+	for _, s := range samples {
+		b.Run(s.name, func(b *testing.B) { measure(b, setup{charset: s.charset}, s.line) })
+	}
+}
+
+func BenchmarkJoining(b *testing.B) {
+	for _, s := range joinedSamples {
+		b.Run(s.name, func(b *testing.B) { measure(b, s.setup, s.line) })
+	}
+}
+
+func measure(b *testing.B, s setup, line string) {
+	const count = 50_000
+	r, input := s.rig(b), strings.Repeat(line, count)
+	b.SetBytes(int64(len(input)))
+	b.ReportAllocs()
+	for b.Loop() {
+		discard(r, input)
+	}
+	b.ReportMetric(float64(b.Elapsed().Nanoseconds())/float64(b.N*count), "ns/line")
 }

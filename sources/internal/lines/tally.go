@@ -12,14 +12,14 @@ const badLogInterval = 5 * time.Second
 // tally gathers what is counted and logged, so that neither is paid for by the line.
 type tally struct {
 	// Since the last batch.
-	splitLines, badEvents, badBytes int64
+	splitLines, unparsedLines, badEvents, badBytes int64
 	// Since the last message on bad bytes.
 	unlogged struct{ events, bytes, firstAt, end int64 }
 	loggedAt time.Time
 }
 
-// note records a piece that has bad bytes, or whose line goes on.
-func (r *Reader) note(p *piece) {
+// note records whether a piece, decoded from c, has bad bytes, or begins a split line.
+func (r *Reader) note(p *piece, c *charset.Charset) {
 	t := &r.tally
 	if p.unfinished && !p.continues {
 		t.splitLines++
@@ -28,7 +28,7 @@ func (r *Reader) note(p *piece) {
 		return
 	}
 	badAt := p.at.Begin + int64(p.FirstBad)
-	if r.split.charset == charset.Raw {
+	if c == charset.Raw {
 		r.warnNotUTF8(badAt)
 		return
 	}
@@ -57,11 +57,14 @@ func (r *Reader) count(sourceBytes int64) {
 	if t.splitLines > 0 {
 		status.Count("split_lines", t.splitLines)
 	}
+	if t.unparsedLines > 0 {
+		status.Count("unparsed_lines", t.unparsedLines)
+	}
 	if t.badEvents > 0 {
 		status.Count("decode_error_events", t.badEvents)
 		status.Count("decode_error_bytes", t.badBytes)
 	}
-	t.splitLines, t.badEvents, t.badBytes = 0, 0, 0
+	t.splitLines, t.unparsedLines, t.badEvents, t.badBytes = 0, 0, 0, 0
 	if r.readAt.Sub(t.loggedAt) >= badLogInterval {
 		r.logBadBytes()
 	}
@@ -76,7 +79,7 @@ func (r *Reader) logBadBytes() {
 	if r.format.deadLetter {
 		message = "lines with bytes that the charset lacks went to the dead-letter store"
 	}
-	r.format.env.Log.Warn(message, "input", r.in.Place, "charset", r.split.charset.Name(),
+	r.format.env.Log.Warn(message, "input", r.in.Place, "charset", r.textCharset().Name(),
 		"offset", bad.firstAt, "up_to_offset", bad.end, "events", bad.events, "bad_bytes", bad.bytes)
 	bad.events, bad.bytes, r.tally.loggedAt = 0, 0, r.readAt
 }
