@@ -39,6 +39,8 @@ type record struct {
 	InLine    bool          `json:"in_line,omitempty"`
 	Shift     charset.Shift `json:"shift,omitempty"`
 	Mark      string        `json:"byte_order_mark,omitempty"`
+	Ended     bool          `json:"ended,omitempty"`
+	Join      string        `json:"join,omitempty"`
 	DiskBytes int64         `json:"disk_bytes"`
 
 	// Delivered says that the file had settled, and that Offset is its end.

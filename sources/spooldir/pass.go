@@ -87,7 +87,8 @@ func (p *pass) attempt(ctx context.Context) outcome {
 	return o
 }
 
-// ship emits the rest of text. A last line without a line end goes only if the file has settled.
+// ship emits the rest of text. A held event, and a last line without a line end, go only if the file
+// has settled; otherwise the next pass reads them again.
 func (p *pass) ship(ctx context.Context, f *os.File, text *content, settled bool) (complete bool, err error) {
 	from := p.file.current()
 	reader := p.format.NewReader(lines.Input{
@@ -104,6 +105,9 @@ func (p *pass) ship(ctx context.Context, f *os.File, text *content, settled bool
 	}
 	if ctx.Err() != nil {
 		return false, ctx.Err()
+	}
+	if errors.Is(err, errCorrupt) {
+		return false, errors.Join(err, reader.Release(ctx)) // nothing can continue it
 	}
 	if !errors.Is(err, io.EOF) {
 		return false, errors.Join(err, reader.Flush(ctx))

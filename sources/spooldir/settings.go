@@ -40,7 +40,7 @@ func Type() component.Type[component.Source] {
 }
 
 type settings struct {
-	lines.Settings
+	lines.FileSettings
 
 	Dir         component.Path `hcl:"dir,required"`
 	Include     []string       `hcl:"include"`
@@ -55,13 +55,13 @@ type settings struct {
 
 func defaults() *settings {
 	return &settings{
-		Settings: lines.Defaults(), Include: []string{"*"}, Order: oldestFirst,
+		FileSettings: lines.FileDefaults(), Include: []string{"*"}, Order: oldestFirst,
 		WhenDone: renameWhenDone, DoneSuffix: ".COMPLETED", Settle: 2 * time.Second,
 	}
 }
 
 func (s *settings) Check(c component.Checker) {
-	s.Settings.Check(c)
+	s.FileSettings.Check(c)
 	if s.Dir != "" {
 		c.Claim("dir", "the folder "+resolved(string(s.Dir)))
 	}

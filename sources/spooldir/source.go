@@ -54,7 +54,7 @@ type source struct {
 }
 
 func (s *settings) Open(env component.Env) (component.Source, error) {
-	format, err := lines.NewFormat(s.Settings, env)
+	format, err := lines.NewFileFormat(s.FileSettings, false, env)
 	if err != nil {
 		return nil, err
 	}
