@@ -16,7 +16,7 @@ func TestPowerCutsLoseNoLineThatOnlyTheWALHolds(t *testing.T) {
 	eachSeed(t, func(t *testing.T, random *rand.Rand) {
 		b := newBroker(t)
 		s := newShipper(t, b.addr)
-		s.width = 1500 // so that the log fills several files
+		s.width, s.maxSize = 1500, "32MiB" // so that the log fills several files
 		s.spareSource()
 		s.cutOften(newPower(t, random, s.dataDir), cutRounds)
 		if held := s.verifyWAL(); held == 0 {
