@@ -116,5 +116,6 @@ func (c *channel) dropDeliveredTail() {
 	next := c.acknowledged()
 	if _, _, last := c.log.Bounds(); next > last && c.log.Seal() == nil {
 		_ = c.log.DropBefore(next) // the sweeper reports a failure to delete
+		c.ready.Changed.Raise()    // so that the reader lets go of the file
 	}
 }

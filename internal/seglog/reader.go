@@ -48,6 +48,9 @@ func (r *Reader) Next() (Entry, error) {
 			r.wanted = Position{Index: span.first}
 		}
 		if r.wanted.Index > span.last {
+			if span.first != r.first {
+				r.closeFile() // or its space would stay taken once it is deleted
+			}
 			return Entry{}, io.EOF
 		}
 		entry, found, err := r.nextIn(span)
