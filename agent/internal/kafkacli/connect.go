@@ -1,0 +1,114 @@
+// Package kafkacli holds what the commands that stand in for Kafka's scripts share: Java-style
+// properties, topic patterns, and the connection to a cluster.
+package kafkacli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"strconv"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/IBM/sarama"
+
+	"github.com/millrace/millrace/internal/kafkaclient"
+)
+
+const (
+	defaultSetupTimeout = 10 * time.Second
+	// responseGrace lets a broker's own timeout error arrive before ours.
+	responseGrace = 5 * time.Second
+)
+
+// Target is a cluster, and how to talk to it.
+type Target struct {
+	servers        []string
+	clientID       string
+	requestTimeout time.Duration
+	setupTimeout   time.Duration // for each server
+}
+
+// NewTarget reads the properties that every command takes, and reports problems through them.
+func NewTarget(defaultServer string, p *Properties) Target {
+	target := Target{
+		clientID:       strings.TrimSpace(p.Text("client.id", "millrace")),
+		requestTimeout: p.Millis("request.timeout.ms", kafkaclient.RequestTimeout),
+		setupTimeout:   p.Millis("socket.connection.setup.timeout.ms", defaultSetupTimeout),
+	}
+	for server := range strings.SplitSeq(p.Text("bootstrap.servers", defaultServer), ",") {
+		server = strings.TrimPrefix(strings.TrimSpace(server), "PLAINTEXT://")
+		if !isHostPort(server) {
+			p.Rejectf("bootstrap server %q is not of the form host:port", server)
+		}
+		target.servers = append(target.servers, server)
+	}
+	if protocol := strings.TrimSpace(p.Text("security.protocol", "PLAINTEXT")); !strings.EqualFold(protocol, "PLAINTEXT") {
+		p.Rejectf("security.protocol %s is not supported: this command connects only to PLAINTEXT listeners", protocol)
+	}
+	return target
+}
+
+func isHostPort(server string) bool {
+	_, port, splitErr := net.SplitHostPort(server)
+	_, portErr := strconv.ParseUint(port, 10, 16)
+	return splitErr == nil && portErr == nil
+}
+
+// Connect returns a client that has heard from the cluster, and that creates no topic unless
+// adjust lets it. When ctx ends, the client's calls fail at once.
+func (t Target) Connect(ctx context.Context, adjust ...func(*sarama.Config)) (sarama.Client, error) {
+	ctx, giveUp := context.WithCancelCause(ctx)
+	config := t.config(ctx)
+	for _, change := range adjust {
+		change(config)
+	}
+	limit := t.setupTimeout * time.Duration(len(t.servers))
+	defer time.AfterFunc(limit, func() { giveUp(fmt.Errorf("no answer within %s", limit)) }).Stop()
+	client, err := sarama.NewClient(t.servers, config)
+	if err != nil {
+		return nil, fmt.Errorf("cannot reach a Kafka broker at %s: %w", strings.Join(t.servers, ","), connectFailure(ctx, err))
+	}
+	return client, nil
+}
+
+func (t Target) config(ctx context.Context) *sarama.Config {
+	config := kafkaclient.NewConfig(ctx)
+	config.ClientID = t.clientID
+	config.Net.ReadTimeout = t.requestTimeout + responseGrace
+	config.Net.WriteTimeout = t.requestTimeout
+	config.Admin.Timeout = t.requestTimeout
+	config.Producer.Timeout = t.requestTimeout
+	config.Metadata.AllowAutoTopicCreation = false
+	config.Metadata.Retry.BackoffFunc = Backoff(ctx, config.Metadata.Retry.Backoff)
+	return config
+}
+
+// Backoff is a pause between Sarama's retries that ends with ctx. It waits itself, since Sarama's
+// own sleep can't be interrupted.
+func Backoff(ctx context.Context, pause time.Duration) func(retries, maxRetries int) time.Duration {
+	return func(int, int) time.Duration {
+		select {
+		case <-ctx.Done():
+		case <-time.After(pause):
+		}
+		return 0
+	}
+}
+
+// connectFailure picks the cause out of Sarama's account of running out of brokers.
+func connectFailure(ctx context.Context, err error) error {
+	if ctx.Err() != nil {
+		return context.Cause(ctx)
+	}
+	if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, syscall.ECONNRESET) {
+		return errors.New("the server closed the connection; is that a PLAINTEXT Kafka listener?")
+	}
+	if network, ok := errors.AsType[*net.OpError](err); ok {
+		return network.Err
+	}
+	return err
+}

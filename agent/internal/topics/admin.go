@@ -1,0 +1,133 @@
+// Package topics does the work of `agent topics`.
+package topics
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/IBM/sarama"
+
+	"github.com/millrace/millrace/agent/internal/kafkacli"
+)
+
+// brokerDefault asks the broker for its own number of partitions or replicas.
+const brokerDefault = -1
+
+// Request is what the user asked for. Each action reads the fields that concern it.
+type Request struct {
+	Topic       string           // the topic to create
+	Pattern     kafkacli.Pattern // the topics of any other action
+	Partitions  int32            // 0: the broker's default
+	Replicas    int16            // 0: the broker's default
+	Configs     map[string]string
+	IfNotExists bool
+	IfExists    bool
+	JSON        bool
+}
+
+// Admin manages one cluster's topics. Its actions print their results to a writer.
+type Admin struct{ cluster sarama.ClusterAdmin }
+
+// Connect connects to a cluster until Close, or until ctx ends.
+func Connect(ctx context.Context, target kafkacli.Target) (*Admin, error) {
+	client, err := target.Connect(ctx)
+	if err != nil {
+		return nil, err
+	}
+	cluster, err := sarama.NewClusterAdminFromClient(client)
+	if err != nil {
+		_ = client.Close()
+		return nil, fmt.Errorf("find the controller: %w", err)
+	}
+	return &Admin{cluster}, nil
+}
+
+// Close closes the connections.
+func (a *Admin) Close() { _ = a.cluster.Close() }
+
+// Create creates a topic.
+func (a *Admin) Create(out io.Writer, r Request) error {
+	detail := sarama.TopicDetail{
+		NumPartitions:     cmp.Or(r.Partitions, brokerDefault),
+		ReplicationFactor: cmp.Or(r.Replicas, brokerDefault),
+		ConfigEntries:     map[string]*string{},
+	}
+	for name, value := range r.Configs {
+		detail.ConfigEntries[name] = new(strings.TrimSpace(value))
+	}
+	err := a.cluster.CreateTopic(r.Topic, &detail, false)
+	if r.IfNotExists && errors.Is(err, sarama.ErrTopicAlreadyExists) {
+		return nil
+	}
+	if err != nil {
+		return fmt.Errorf("create topic %q: %w", r.Topic, brokersReason(err))
+	}
+	_, err = fmt.Fprintf(out, "Created topic %s.\n", r.Topic)
+	return err
+}
+
+// Grow raises the matching topics' number of partitions. Like Kafka's script, it prints nothing.
+func (a *Admin) Grow(_ io.Writer, r Request) error {
+	return a.changeEach(r, "alter", func(topic string) error {
+		return a.cluster.CreatePartitions(topic, r.Partitions, nil, false)
+	})
+}
+
+// Delete deletes the matching topics. Like Kafka's script, it prints nothing.
+func (a *Admin) Delete(_ io.Writer, r Request) error {
+	return a.changeEach(r, "delete", a.cluster.DeleteTopic)
+}
+
+// changeEach goes on past a topic that fails, and reports all that did.
+func (a *Admin) changeEach(r Request, verb string, change func(topic string) error) error {
+	matches, err := a.findRequired(r)
+	if err != nil {
+		return err
+	}
+	var failures []error
+	for _, topic := range matches {
+		if err := change(topic.Name); err != nil {
+			failures = append(failures, fmt.Errorf("%s topic %q: %w", verb, topic.Name, brokersReason(err)))
+		}
+	}
+	return errors.Join(failures...)
+}
+
+// find returns the matching topics, sorted by name.
+func (a *Admin) find(pattern kafkacli.Pattern) ([]*sarama.TopicMetadata, error) {
+	all, err := a.cluster.DescribeTopics(nil)
+	if err != nil {
+		return nil, fmt.Errorf("list topics: %w", err)
+	}
+	matches := slices.DeleteFunc(all, func(topic *sarama.TopicMetadata) bool { return !pattern.Matches(topic.Name) })
+	slices.SortFunc(matches, func(a, b *sarama.TopicMetadata) int { return strings.Compare(a.Name, b.Name) })
+	return matches, nil
+}
+
+// findRequired is find, where a pattern that matches nothing is an error unless the request allows it.
+func (a *Admin) findRequired(r Request) ([]*sarama.TopicMetadata, error) {
+	matches, err := a.find(r.Pattern)
+	if err == nil && len(matches) == 0 && r.Pattern.String() != "" && !r.IfExists {
+		return nil, fmt.Errorf("topic %q does not exist", r.Pattern)
+	}
+	return matches, err
+}
+
+// brokersReason prefers the broker's own message to Sarama's general text for the error code.
+func brokersReason(err error) error {
+	var message *string
+	if refusal, ok := errors.AsType[*sarama.TopicError](err); ok {
+		message = refusal.ErrMsg
+	} else if refusal, ok := errors.AsType[*sarama.TopicPartitionError](err); ok {
+		message = refusal.ErrMsg
+	}
+	if message == nil || *message == "" {
+		return err
+	}
+	return errors.New(*message)
+}

@@ -1,0 +1,129 @@
+package main
+
+import (
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/millrace/millrace/agent/internal/kafkacli"
+	"github.com/millrace/millrace/agent/internal/topics"
+)
+
+// topicsAction is one thing that `agent topics` can do, chosen by the flag of its name.
+type topicsAction struct {
+	name, help string
+	needs      []string // flags that must come with it
+	takes      []string // flags that may
+	run        func(*topics.Admin, io.Writer, topics.Request) error
+}
+
+var topicsActions = []topicsAction{
+	{"create", "create a topic", []string{"topic"}, []string{"partitions", "replication-factor", "config", "if-not-exists"}, (*topics.Admin).Create},
+	{"list", "list topics", nil, []string{"topic", "json"}, (*topics.Admin).List},
+	{"describe", "show topics' partitions and configs", nil, []string{"topic", "if-exists", "json"}, (*topics.Admin).Describe},
+	{"alter", "raise topics' number of partitions", []string{"topic", "partitions"}, []string{"if-exists"}, (*topics.Admin).Grow},
+	{"delete", "delete topics", []string{"topic"}, []string{"if-exists"}, (*topics.Admin).Delete},
+}
+
+type topicsFlags struct {
+	client  clientFlags
+	configs []string
+	request topics.Request
+}
+
+func newTopicsCommand() *cobra.Command {
+	var f topicsFlags
+	cmd := &cobra.Command{
+		Use:     "topics (--create | --list | --describe | --alter | --delete)",
+		Short:   "Manage topics, in place of kafka-topics.sh",
+		Example: "  agent topics --create --topic logs --partitions 3 --config retention.ms=86400000",
+		Args:    cobra.NoArgs,
+		RunE:    func(cmd *cobra.Command, _ []string) error { return f.run(cmd) },
+	}
+	flags := cmd.Flags()
+	for _, action := range topicsActions {
+		flags.Bool(action.name, false, action.help)
+	}
+	flags.StringVar(&f.request.Topic, "topic", "", "the topic's `name`; except with --create, a regular expression")
+	flags.Int32Var(&f.request.Partitions, "partitions", 0, "`number` of partitions; unset: the broker's default")
+	flags.Int16Var(&f.request.Replicas, "replication-factor", 0, "`number` of copies; unset: the broker's default")
+	flags.StringArrayVar(&f.configs, "config", nil, "a topic config, as `name=value`; repeats")
+	flags.BoolVar(&f.request.IfNotExists, "if-not-exists", false, "succeed if the topic to create is there already")
+	flags.BoolVar(&f.request.IfExists, "if-exists", false, "succeed if no topic matches")
+	flags.BoolVar(&f.request.JSON, "json", false, "print JSON")
+	f.client.register(cmd, nil)
+	return cmd
+}
+
+func (f *topicsFlags) run(cmd *cobra.Command) error {
+	action, err := chooseTopicsAction(cmd)
+	if err != nil {
+		return err
+	}
+	if err := f.completeRequest(cmd, action); err != nil {
+		return err
+	}
+	target, err := f.client.target(cmd)
+	if err != nil {
+		return err
+	}
+	admin, err := topics.Connect(cmd.Context(), target)
+	if err != nil {
+		return err
+	}
+	defer admin.Close()
+	return action.run(admin, cmd.OutOrStdout(), f.request)
+}
+
+func chooseTopicsAction(cmd *cobra.Command) (topicsAction, error) {
+	var chosen []topicsAction
+	var names []string
+	for _, action := range topicsActions {
+		names = append(names, "--"+action.name)
+		if cmd.Flags().Lookup(action.name).Value.String() == "true" {
+			chosen = append(chosen, action)
+		}
+	}
+	if len(chosen) != 1 {
+		return topicsAction{}, usageErrorf("give exactly one of %s", strings.Join(names, ", "))
+	}
+	return chosen[0], chosen[0].checkFlags(cmd)
+}
+
+func (a topicsAction) checkFlags(cmd *cobra.Command) error {
+	for _, other := range topicsActions {
+		for _, name := range slices.Concat(other.needs, other.takes) {
+			if cmd.Flags().Changed(name) && !slices.Contains(a.needs, name) && !slices.Contains(a.takes, name) {
+				return usageErrorf("--%s does not go with --%s", name, a.name)
+			}
+		}
+	}
+	for _, name := range a.needs {
+		if !cmd.Flags().Changed(name) {
+			return usageErrorf("--%s needs --%s", a.name, name)
+		}
+	}
+	return nil
+}
+
+func (f *topicsFlags) completeRequest(cmd *cobra.Command, action topicsAction) (err error) {
+	given, request := cmd.Flags().Changed, &f.request
+	switch {
+	case given("topic") && request.Topic == "":
+		return usageErrorf("--topic is empty")
+	case given("partitions") && request.Partitions < 1:
+		return usageErrorf("--partitions must be at least 1")
+	case given("replication-factor") && request.Replicas < 1:
+		return usageErrorf("--replication-factor must be at least 1")
+	case action.name == "create":
+		request.Configs, err = kafkacli.ParsePairs("--config", f.configs)
+	case given("topic"):
+		request.Pattern, err = kafkacli.ParsePattern(request.Topic)
+	}
+	if err != nil {
+		return usageError{err}
+	}
+	return nil
+}
