@@ -1,0 +1,113 @@
+// Package disk looks at the files that sources read: what they are, and whether they have changed.
+package disk
+
+import (
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+// ErrNotRegular means that a path leads to a folder, a FIFO, a socket or a device.
+var ErrNotRegular = errors.New("not a regular file")
+
+// Stamp is what changes when a file is written to or replaced. Times are Unix nanoseconds.
+type Stamp struct {
+	Inode    uint64 `json:"inode"`
+	Size     int64  `json:"size"`
+	Modified int64  `json:"modified"`
+	Changed  int64  `json:"changed"`
+}
+
+// ModifiedAt returns Modified as a time.
+func (s Stamp) ModifiedAt() time.Time { return time.Unix(0, s.Modified) }
+
+// LooksLike compares what a copy keeps.
+func (s Stamp) LooksLike(other Stamp) bool {
+	return s.Size == other.Size && s.Modified == other.Modified
+}
+
+// Info is a regular file's Stamp, and where it lies.
+type Info struct {
+	Stamp
+	// Device may change at a reboot.
+	Device uint64 `json:"device"`
+	// Deleted means that the file lives on only while it is open.
+	Deleted bool `json:"-"`
+}
+
+// Identity tells a file or folder from others that had its name or its inode.
+type Identity struct {
+	Inode uint64 `json:"inode"`
+	// Born is 0 where the system doesn't tell.
+	Born int64 `json:"born"`
+}
+
+// At describes the regular file that path leads to.
+func At(path string) (Info, error) {
+	var st unix.Stat_t
+	return newInfo(path, &st, unix.Stat(path, &st))
+}
+
+// Of describes an open file.
+func Of(f *os.File) (Info, error) {
+	var st unix.Stat_t
+	return newInfo(f.Name(), &st, unix.Fstat(int(f.Fd()), &st))
+}
+
+func newInfo(path string, st *unix.Stat_t, err error) (Info, error) {
+	if err == nil && st.Mode&unix.S_IFMT != unix.S_IFREG {
+		err = ErrNotRegular
+	}
+	if err != nil {
+		return Info{}, &fs.PathError{Op: "stat", Path: path, Err: err}
+	}
+	stamp := Stamp{Inode: st.Ino, Size: st.Size, Modified: st.Mtim.Nano(), Changed: st.Ctim.Nano()}
+	return Info{stamp, uint64(st.Dev), st.Nlink == 0}, nil //nolint:unconvert // Dev's type differs among systems
+}
+
+// IdentityAt returns the zero Identity when path leads nowhere.
+func IdentityAt(path string) Identity {
+	var st unix.Stat_t
+	if unix.Stat(path, &st) != nil {
+		return Identity{}
+	}
+	return Identity{Inode: st.Ino, Born: birthAt(path)}
+}
+
+// Open opens a regular file to read it. It doesn't hang on a FIFO that has taken the file's place.
+func Open(path string) (*os.File, Info, error) {
+	f, err := os.OpenFile(path, os.O_RDONLY|unix.O_NONBLOCK, 0)
+	if err != nil {
+		return nil, Info{}, err
+	}
+	info, err := Of(f)
+	if err != nil {
+		return nil, Info{}, errors.Join(err, f.Close())
+	}
+	return f, info, nil
+}
+
+// IsGone reports whether err says that the file is no longer there.
+func IsGone(err error) bool {
+	return errors.Is(err, fs.ErrNotExist) || errors.Is(err, ErrNotRegular) || errors.Is(err, unix.ENOTDIR)
+}
+
+// IsArchive reports whether a file is named as gzip files are.
+func IsArchive(path string) bool { return strings.EqualFold(filepath.Ext(path), ".gz") }
+
+// Resolved returns path without symbolic links, if it exists.
+func Resolved(path string) string {
+	if target, err := filepath.EvalSymlinks(path); err == nil {
+		return target
+	}
+	return filepath.Clean(path)
+}
+
+// DataDir returns the agent's data directory, without symbolic links, given a source's StateDir,
+// which is <data>/sources/<type>/<name>.
+func DataDir(stateDir string) string { return Resolved(filepath.Join(stateDir, "..", "..", "..")) }

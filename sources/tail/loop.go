@@ -1,0 +1,153 @@
+package tail
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"github.com/millrace/millrace/pipelines/component"
+)
+
+const (
+	saveInterval = 500 * time.Millisecond
+	// minScanGap gathers a burst of changes into one scan.
+	minScanGap = 5 * time.Millisecond
+	// idleFactor spaces out work that grows with the number of files: a scan or a save is not
+	// repeated until so many times its own length has passed.
+	idleFactor = 8
+)
+
+// loop gives the source its clock, its wake-ups, and goroutines for what may have to wait.
+type loop struct {
+	*source
+	batches chan outgoing
+	workers sync.WaitGroup
+
+	pollAt, earliestScanAt time.Time
+
+	saving bool
+	saved  chan error
+	saveAt time.Time
+}
+
+func (s *source) Run(ctx context.Context, out component.Emitter) error {
+	s.ctx = ctx
+	if !s.env.Once {
+		s.watcher.start(s.env.Log)
+		defer s.watcher.stop()
+	}
+	l := &loop{source: s, batches: make(chan outgoing), saved: make(chan error, 1)}
+	l.workers.Go(func() {
+		for o := range l.batches {
+			_ = s.emit(ctx, out, o) // fails only once ctx has ended, and then for all later ones too
+		}
+	})
+	err := l.run(ctx)
+	close(l.batches)
+	l.workers.Wait()
+	if ctx.Err() != nil {
+		return nil
+	}
+	return err
+}
+
+func (l *loop) run(ctx context.Context) error {
+	alarm := time.NewTimer(0)
+	defer alarm.Stop()
+	for ctx.Err() == nil {
+		l.now = time.Now()
+		if err := l.work(); err != nil {
+			return err
+		}
+		if l.env.Once {
+			if over, err := l.finishRun(); over || err != nil {
+				return l.failures()
+			}
+		}
+		alarm.Reset(time.Until(l.nextWorkAt()))
+		l.wait(ctx, alarm.C)
+	}
+	return nil
+}
+
+// work does whatever is due.
+func (l *loop) work() error {
+	if !l.now.Before(l.scanAt()) {
+		first := l.firstStart
+		l.scan()
+		l.earliestScanAt = time.Now().Add(max(minScanGap, idleFactor*time.Since(l.now)))
+		l.pollAt = l.now.Add(l.settings.Poll)
+		// Until this is on disk, a restart would take the lines written meanwhile for old ones.
+		if first {
+			l.unsaved = l.cursor.Save(l.records()) != nil
+		}
+	}
+	if l.unsaved && !l.saving && !l.now.Before(l.saveAt) {
+		l.startSave()
+	}
+	if len(l.outbox) > 0 {
+		return nil
+	}
+	if !l.wakeAt.IsZero() && !l.now.Before(l.wakeAt) {
+		l.wakeAt = time.Time{}
+		if err := l.releaseHeld(); err != nil {
+			return err
+		}
+	}
+	if len(l.ready) > 0 {
+		return l.readNext()
+	}
+	return nil
+}
+
+func (l *loop) scanAt() time.Time {
+	if l.rescan || l.pollAt.Before(l.earliestScanAt) {
+		return l.earliestScanAt
+	}
+	return l.pollAt
+}
+
+func (l *loop) startSave() {
+	records := l.records()
+	l.saving, l.unsaved, l.saveAt = true, false, l.now
+	l.showProgress()
+	l.workers.Go(func() { l.saved <- l.cursor.Save(records) })
+}
+
+func (l *loop) nextWorkAt() time.Time {
+	if len(l.outbox) == 0 && len(l.ready) > 0 {
+		return l.now
+	}
+	at := l.scanAt()
+	if l.unsaved && !l.saving && l.saveAt.Before(at) {
+		at = l.saveAt
+	}
+	if len(l.outbox) == 0 && !l.wakeAt.IsZero() && l.wakeAt.Before(at) {
+		at = l.wakeAt
+	}
+	return at
+}
+
+func (l *loop) wait(ctx context.Context, alarm <-chan time.Time) {
+	var batches chan outgoing
+	var next outgoing
+	if len(l.outbox) > 0 {
+		batches, next = l.batches, l.outbox[0]
+	}
+	select {
+	case batches <- next:
+		l.outbox[0], l.outbox = outgoing{}, l.outbox[1:]
+	case <-l.committed:
+		l.takeCommits()
+	case e := <-l.watcher.events:
+		l.now = time.Now()
+		l.onEvents(e)
+	case <-l.watcher.errors:
+		l.scanSoon()
+	case err := <-l.saved:
+		l.saving, l.unsaved = false, l.unsaved || err != nil
+		l.saveAt = time.Now().Add(max(saveInterval, idleFactor*time.Since(l.saveAt)))
+	case <-alarm:
+	case <-ctx.Done():
+	}
+}

@@ -1,0 +1,90 @@
+package tail
+
+import (
+	"cmp"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"github.com/millrace/millrace/sources/internal/disk"
+)
+
+const (
+	// orphanScans is how many scans must find no copy before a stream counts as gone. The first may
+	// have listed the folder before the copy was there.
+	orphanScans = 2
+	// orphanMemory is how long a stream that is gone is still recognised, should it turn up after all.
+	orphanMemory = time.Minute
+)
+
+// orphan parts a file from its stream, if it has one.
+func (s *source) orphan(f *file) {
+	st := f.stream
+	f.stream, f.checked, f.shorterSince = nil, disk.Info{}, time.Time{}
+	if st == nil {
+		return
+	}
+	st.file, st.orphanedAt, s.unsaved = nil, s.now, true
+	if st.original != nil {
+		s.drop(map[*stream]bool{st: true})
+	} else {
+		s.orphans[st] = true
+	}
+	s.scanSoon()
+}
+
+func (st *stream) isGone() bool { return st.file == nil && st.orphanScans >= orphanScans }
+
+// isDone reports whether nothing of the stream is left to read, to emit or to commit.
+func (st *stream) isDone() bool { return st.committed.Offset >= st.end && len(st.tickets) == 0 }
+
+// tendOrphans moves each orphan to a copy of it, or else gives it up in the end.
+func (s *source) tendOrphans(undecided bool) {
+	dropped := map[*stream]bool{}
+	for st := range s.orphans {
+		switch spare := st.longestCopy(); {
+		case spare != nil && spare.print.End >= st.readTo:
+			s.moveToCopy(st, spare)
+		case st.isGone():
+			if st.isDone() && s.now.Sub(st.orphanedAt) >= orphanMemory {
+				dropped[st] = true
+			}
+		case undecided:
+		default:
+			if st.orphanScans++; st.isGone() {
+				s.countLoss(st, st.readTo)
+			} else {
+				s.scanSoon()
+			}
+		}
+	}
+	s.drop(dropped)
+}
+
+func (st *stream) longestCopy() *stream {
+	if len(st.copies) == 0 {
+		return nil
+	}
+	return slices.MaxFunc(st.copies, func(a, b *stream) int { return cmp.Compare(a.print.End, b.print.End) })
+}
+
+func (s *source) moveToCopy(st, spare *stream) {
+	f := spare.file
+	s.drop(map[*stream]bool{spare: true})
+	s.attach(st, f)
+	st.print, st.measured = spare.print, false
+	st.sealed = familyOf(f.location) != f.location && filepath.Base(f.location) != filepath.Base(st.path)
+	s.refresh(f) // the copy may have been unfinished when it was identified
+	s.countLoss(st, st.print.End)
+	s.enqueue(st)
+}
+
+// countLoss gives up what a stream had beyond an offset.
+func (s *source) countLoss(st *stream, from int64) {
+	if lost := st.end - from; lost > 0 {
+		s.env.Status.Count("lost_bytes", lost)
+		s.env.Log.Error("lines were truncated or deleted before they were read",
+			"file", st.path, "from_offset", from, "to_offset", st.end, "bytes", lost)
+	}
+	st.end, s.unsaved = from, true
+}

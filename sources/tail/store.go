@@ -1,0 +1,106 @@
+package tail
+
+import (
+	"path/filepath"
+
+	"github.com/millrace/millrace/sources/internal/charset"
+	"github.com/millrace/millrace/sources/internal/cursor"
+	"github.com/millrace/millrace/sources/internal/disk"
+	"github.com/millrace/millrace/sources/internal/lines"
+)
+
+const cursorVersion = 1
+
+// record is a line of the cursor, which docs/formats/tail-cursor.md describes. The first has Since
+// alone, and each further one a stream, oldest first.
+type record struct {
+	Since int64 `json:"since,omitempty"`
+
+	Stream        string      `json:"stream,omitempty"`
+	CopyOf        string      `json:"copy_of,omitempty"`
+	Path          cursor.Path `json:"path,omitempty"`
+	Family        cursor.Path `json:"family,omitempty"`
+	Print         fingerprint `json:"fingerprint,omitzero"`
+	End           int64       `json:"end,omitempty"`
+	FirstModified int64       `json:"first_modified,omitempty"`
+	Sealed        bool        `json:"sealed,omitempty"`
+
+	Location cursor.Path   `json:"location,omitempty"`
+	File     disk.Info     `json:"file,omitzero"`
+	Born     int64         `json:"born,omitempty"`
+	Folder   disk.Identity `json:"folder,omitzero"`
+	Orphan   bool          `json:"orphan,omitempty"`
+
+	Offset int64         `json:"offset,omitempty"`
+	InLine bool          `json:"in_line,omitempty"`
+	Shift  charset.Shift `json:"shift,omitempty"`
+	Mark   string        `json:"byte_order_mark,omitempty"`
+}
+
+func (r record) Valid() bool {
+	const maxMarks = 60
+	return r.Since != 0 || r.Stream != "" && filepath.IsAbs(string(r.Location)) && len(r.Print.Marks) <= maxMarks &&
+		0 <= r.Print.Start && r.Print.Start < r.Print.End && r.Print.Start <= r.Offset
+}
+
+func (s *source) records() []record {
+	records := []record{{Since: s.since}}
+	for _, st := range s.streams {
+		if st.isGone() && st.isDone() {
+			continue
+		}
+		at, was := st.committed, st.former
+		r := record{
+			Stream: st.name, Path: cursor.Path(st.path), Family: cursor.Path(st.family), Print: st.print,
+			End: st.end, FirstModified: st.firstModified, Sealed: st.sealed,
+			Location: cursor.Path(was.location), File: was.info, Born: was.born, Folder: was.folder, Orphan: st.file == nil,
+			Offset: at.Offset, InLine: at.InLine, Shift: at.Shift, Mark: at.Mark,
+		}
+		if st.original != nil {
+			r.CopyOf = st.original.name
+		}
+		records = append(records, r)
+	}
+	return records
+}
+
+// load takes up the streams of the last run that the settings still ask for.
+func (s *source) load() error {
+	records, existed, err := s.cursor.Load()
+	s.firstStart, s.since = !existed, s.now.UnixNano()
+	byName := map[string]*stream{}
+	for _, r := range records {
+		if r.Since != 0 {
+			s.since = r.Since
+		} else if s.asksFor(string(r.Path)) {
+			byName[r.Stream] = s.restore(r, byName[r.CopyOf])
+		}
+	}
+	return err
+}
+
+func (s *source) asksFor(path string) bool {
+	return s.settings.covers(path) && (!ignores(s.settings.Ignore, path) || familyOf(path) != path)
+}
+
+func (s *source) restore(r record, original *stream) *stream {
+	st := &stream{
+		name: r.Stream, path: string(r.Path), family: string(r.Family), print: r.Print,
+		end: r.End, firstModified: r.FirstModified, sealed: r.Sealed,
+		former: whereabouts{string(r.Location), r.File, r.Born, r.Folder}, original: original, orphanedAt: s.now,
+	}
+	st.skipTo(lines.Position{Offset: r.Offset, InLine: r.InLine, Shift: r.Shift, Mark: r.Mark})
+	s.relate(st)
+	s.join(st)
+	if r.Orphan {
+		s.orphans[st] = true
+		return st
+	}
+	st.file = &file{
+		sighting: sighting{path: st.path, location: st.former.location},
+		inode:    inodeOf(r.File), born: r.Born, seen: r.File, checked: r.File, stream: st,
+	}
+	s.files[st.file.inode] = st.file
+	s.enqueue(st)
+	return st
+}

@@ -1,0 +1,160 @@
+package tail
+
+import (
+	"path/filepath"
+	"slices"
+	"time"
+
+	"github.com/millrace/millrace/sources/internal/disk"
+	"github.com/millrace/millrace/sources/internal/lines"
+)
+
+// stream is what was written to one file until that was truncated or deleted.
+type stream struct {
+	name string
+	// path is what events call the file, and family is familyOf where it first lay.
+	path, family string
+	print        fingerprint
+	// end is the furthest that it was ever seen to reach, less what has been counted as lost.
+	end int64
+	// firstModified is its file's time when it was first seen.
+	firstModified int64
+	// measured says that print has been brought up to date in this run.
+	measured bool
+
+	// file holds it now. While there is none, it is an orphan, and former describes the last one.
+	file   *file
+	former whereabouts
+	// orphanScans counts the scans that have found no other file for it.
+	orphanScans int
+	orphanedAt  time.Time
+	// sealed says that it lives in a rotated copy, which nobody writes to.
+	sealed bool
+	// original is the stream that this one is a copy of, and that ships its lines.
+	original *stream
+	copies   []*stream
+
+	// predecessor had the path before this one, and is to be read up to predecessorEnd first.
+	predecessor    *stream
+	predecessorEnd int64
+
+	reader *lines.Reader
+	readTo int64
+	readAt time.Time
+	queued bool
+
+	sent, committed lines.Position
+	// tickets are the places that were emitted and are not yet committed, in order.
+	tickets []*ticket
+	// carried are earlier streams' ends, which this one's next batch commits.
+	carried []*ticket
+}
+
+// whereabouts is what is remembered of a stream's file.
+type whereabouts struct {
+	location string
+	info     disk.Info
+	born     int64
+	folder   disk.Identity
+}
+
+// ticket is a place in a stream that becomes its cursor once it, and all before it, are safe.
+type ticket struct {
+	stream *stream
+	end    lines.Position
+	safe   bool
+}
+
+func (st *stream) hasUnread() bool { return st.readTo < st.print.End }
+
+func (st *stream) skipTo(at lines.Position) { st.sent, st.committed, st.readTo = at, at, at.Offset }
+
+func (st *stream) newTicket(end lines.Position) *ticket {
+	t := &ticket{stream: st, end: end}
+	st.sent, st.tickets = end, append(st.tickets, t)
+	return t
+}
+
+func (t *ticket) commit() {
+	t.safe = true
+	for st := t.stream; len(st.tickets) > 0 && st.tickets[0].safe; st.tickets = st.tickets[1:] {
+		st.committed = st.tickets[0].end
+	}
+}
+
+// holds reports what the stream's reader has taken in and not yet emitted.
+func (st *stream) holds() (event, partialLine bool) {
+	if st.reader == nil {
+		return false, false
+	}
+	return st.reader.Holds()
+}
+
+// grow notes that a stream's file has been checked, and may have more to read.
+func (s *source) grow(st *stream, print fingerprint, now disk.Info) {
+	s.unsaved = s.unsaved || now != st.former.info
+	st.print, st.end, st.measured = print, max(st.end, print.End), true
+	st.former.info = now
+	s.enqueue(st)
+}
+
+// attach makes f the file of a stream.
+func (s *source) attach(st *stream, f *file) {
+	st.file, f.stream, st.orphanScans = f, st, 0
+	st.former = whereabouts{f.location, f.checked, f.born, disk.IdentityAt(filepath.Dir(f.location))}
+	delete(s.orphans, st)
+	s.unsaved = true
+}
+
+// relate makes a stream known as one that a file may be a copy of, or as such a copy.
+func (s *source) relate(st *stream) {
+	kin := filepath.Base(st.family)
+	s.kin[kin] = append(s.kin[kin], st)
+	if st.original != nil {
+		st.original.copies = append(st.original.copies, st)
+	}
+}
+
+// join lets a stream be read, behind the last one that had its path.
+func (s *source) join(st *stream) {
+	s.streams = append(s.streams, st)
+	if st.original != nil {
+		return
+	}
+	lane := familyOf(st.path)
+	if before := s.newest[lane]; before != nil && st.readTo == st.print.Start {
+		st.predecessor, st.predecessorEnd = before, before.print.End
+	}
+	s.newest[lane] = st
+	s.enqueue(st)
+}
+
+// drop forgets the streams in a set. Their copies become streams in their own right.
+func (s *source) drop(dropped map[*stream]bool) {
+	if len(dropped) == 0 {
+		return
+	}
+	isDropped := func(st *stream) bool { return dropped[st] }
+	for st := range dropped {
+		kin, lane := filepath.Base(st.family), familyOf(st.path)
+		if s.kin[kin] = slices.DeleteFunc(s.kin[kin], isDropped); len(s.kin[kin]) == 0 {
+			delete(s.kin, kin)
+		}
+		if s.newest[lane] == st {
+			delete(s.newest, lane)
+		}
+		if st.original != nil {
+			st.original.copies = slices.DeleteFunc(st.original.copies, isDropped)
+		}
+		delete(s.orphans, st)
+	}
+	s.streams, s.unsaved = slices.DeleteFunc(s.streams, isDropped), true
+	for _, st := range s.streams {
+		if dropped[st.original] {
+			st.original = nil
+		}
+		if dropped[st.predecessor] {
+			st.predecessor = nil
+		}
+	}
+}
