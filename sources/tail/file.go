@@ -38,7 +38,9 @@ type file struct {
 	changedAt time.Time
 	// shorterSince is when the file was first found to have shrunk.
 	shorterSince time.Time
-	trouble      error
+	// unfinished says that it is an archive which could not be unpacked to its end.
+	unfinished bool
+	trouble    error
 }
 
 // maxOpenFiles leaves most descriptors to the rest of the agent.
@@ -155,8 +157,11 @@ func (s *source) compare(f *file, st *stream) error {
 	case err != nil:
 		return err
 	case found == shorter && s.mayBeStale(f):
-	case found != intact || grown.End > st.print.End && st.original != nil:
+	case found != intact:
+		s.orphan(f)
+	case grown.End > st.print.End && st.original != nil:
 		s.orphan(f) // a copy that grows has to be identified anew
+		s.drop(map[*stream]bool{st: true})
 	default:
 		f.checked, f.shorterSince = now, time.Time{}
 		s.grow(st, grown, now)

@@ -18,7 +18,7 @@ const (
 	archivePatience = 5 * time.Second
 )
 
-// identifyAll gives each file that has content a stream. It reports whether an archive is still to be
+// identifyAll gives each file that has content a stream. It reports whether a file is still to be
 // looked at, which may be what an orphan waits for.
 func (s *source) identifyAll(files []*file) (undecided bool) {
 	files = slices.DeleteFunc(files, func(f *file) bool { return f.seen == f.checked && f.trouble == nil })
@@ -29,9 +29,11 @@ func (s *source) identifyAll(files []*file) (undecided bool) {
 	var found []*stream
 	for _, f := range files {
 		switch {
-		case s.files[f.inode] != f || s.isHistory(f) && !s.awaitsCopy(f):
-		case disk.IsArchive(f.location) && f.changedAt.Equal(s.now) && s.scans > 1:
-			undecided = true // it may still be written, and unpacking it is dear
+		case s.files[f.inode] != f || s.isHistory(f) && !s.hasKin(f, (*stream).awaitsCopy):
+		case s.hasKin(f, (*stream).isInDoubt):
+			undecided = true // what that file turns out to hold may come before this one
+		case s.isBeingPacked(f):
+			undecided = true // unpacking it is dear, and would fail
 			s.scanSoon()
 		case !disk.IsArchive(f.location) || f.seen != f.checked:
 			if s.setTrouble(f, s.identify(f)); f.stream != nil {
@@ -64,10 +66,13 @@ func (s *source) isHistory(f *file) bool {
 	return f.ignored || !f.matched && f.seen.Modified < s.since
 }
 
-func (s *source) awaitsCopy(f *file) bool {
-	return slices.ContainsFunc(s.kin[filepath.Base(familyOf(f.location))], func(st *stream) bool {
-		return st.file == nil && st.orphanScans < orphanScans
-	})
+func (s *source) isBeingPacked(f *file) bool {
+	return disk.IsArchive(f.location) && f.changedAt.Equal(s.now) && (f.unfinished || s.byLocation[stem(f.location)] != nil)
+}
+
+func (s *source) hasKin(f *file, such func(*stream) bool) bool {
+	family := familyOf(f.location)
+	return slices.ContainsFunc(s.kin[filepath.Base(family)], func(st *stream) bool { return st.family == family && such(st) })
 }
 
 func (s *source) identify(f *file) error {
@@ -80,7 +85,9 @@ func (s *source) identify(f *file) error {
 		f.checked = disk.Info{}
 		return err
 	}
-	if original == nil && s.isHistory(f) {
+	if original != nil {
+		original = cmp.Or(original.original, original)
+	} else if s.isHistory(f) {
 		return nil
 	}
 	st := &stream{
@@ -118,7 +125,7 @@ func (s *source) fingerprint(f *file) (print fingerprint, err error) {
 	case found && now.Size > start:
 		print, err = fingerprint{Start: start, End: start}.extended(f.content, now.Size)
 	}
-	if err != nil && isArchive && s.now.Sub(now.ModifiedAt()) < archivePatience {
+	if f.unfinished = err != nil && isArchive; f.unfinished && s.now.Sub(now.ModifiedAt()) < archivePatience {
 		return fingerprint{}, nil
 	}
 	// A corrupt archive is tried again only when it changes, and a file that shrank under us at once.
@@ -140,7 +147,7 @@ func (s *source) originalOf(f *file, print fingerprint) (*stream, error) {
 		}
 	}
 	for st := range s.orphans {
-		if st.print.agrees(print) && wasMoved(st, f) {
+		if st.mayHaveCopy(print) && wasMoved(st, f) {
 			if is, err := reachesPast(f, print, st.print); is || err != nil {
 				return st, err
 			}
@@ -161,11 +168,16 @@ func (s *source) relativesOf(f *file, print fingerprint) (relatives []*stream) {
 		return nil
 	}
 	for _, st := range slices.Backward(s.kin[filepath.Base(family)]) {
-		if st.original == nil && st.print.agrees(print) && (st.family == family || print.End-print.Start >= tellingBytes) {
+		if st.mayHaveCopy(print) && (st.family == family || print.End-print.Start >= tellingBytes) {
 			relatives = append(relatives, st)
 		}
 	}
 	return relatives
+}
+
+// mayHaveCopy compares marks. The copy of a copy must be just as long, to be the original's too.
+func (st *stream) mayHaveCopy(print fingerprint) bool {
+	return st.print.agrees(print) && (st.original == nil || st.print.End == print.End)
 }
 
 // isCopy compares the end of the shorter content with the other.
@@ -186,7 +198,7 @@ func (s *source) isCopy(f *file, print fingerprint, st *stream) (bool, error) {
 // isEarlyCopy is for copytruncate, where the original gains lines after the copy is made. Then nothing
 // is left of it to compare the copy's end with, and the marks and the times must do.
 func isEarlyCopy(f *file, print fingerprint, st *stream) bool {
-	truncated := st.file == nil || !st.file.shorterSince.IsZero()
+	truncated := st.file == nil || st.isInDoubt()
 	return truncated && print.End < st.print.End && len(print.Marks) > 0 &&
 		st.firstModified <= f.seen.Modified && f.seen.Modified <= st.former.info.Modified
 }

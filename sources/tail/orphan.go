@@ -1,9 +1,7 @@
 package tail
 
 import (
-	"cmp"
 	"path/filepath"
-	"slices"
 	"time"
 
 	"github.com/millrace/millrace/sources/internal/disk"
@@ -25,13 +23,13 @@ func (s *source) orphan(f *file) {
 		return
 	}
 	st.file, st.orphanedAt, s.unsaved = nil, s.now, true
-	if st.original != nil {
-		s.drop(map[*stream]bool{st: true})
-	} else {
-		s.orphans[st] = true
-	}
+	s.orphans[st] = true
 	s.scanSoon()
 }
+
+func (st *stream) isInDoubt() bool { return st.file != nil && !st.file.shorterSince.IsZero() }
+
+func (st *stream) awaitsCopy() bool { return st.file == nil && st.orphanScans < orphanScans }
 
 func (st *stream) isGone() bool { return st.file == nil && st.orphanScans >= orphanScans }
 
@@ -61,11 +59,13 @@ func (s *source) tendOrphans(undecided bool) {
 	s.drop(dropped)
 }
 
-func (st *stream) longestCopy() *stream {
-	if len(st.copies) == 0 {
-		return nil
+func (st *stream) longestCopy() (longest *stream) {
+	for _, spare := range st.copies {
+		if spare.file != nil && (longest == nil || spare.print.End > longest.print.End) {
+			longest = spare
+		}
 	}
-	return slices.MaxFunc(st.copies, func(a, b *stream) int { return cmp.Compare(a.print.End, b.print.End) })
+	return longest
 }
 
 func (s *source) moveToCopy(st, spare *stream) {

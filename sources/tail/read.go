@@ -106,7 +106,7 @@ func (st *stream) mustWait() bool {
 	case before.file == nil:
 		return !before.isGone() || before.mustWait()
 	}
-	return before.readTo < min(st.predecessorEnd, before.print.End) && before.file.trouble == nil
+	return before.file.trouble == nil && before.hasUnread() && (before.sealed || before.readTo < st.predecessorEnd)
 }
 
 func (s *source) wakeWaiting() {

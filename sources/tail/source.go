@@ -122,7 +122,7 @@ func (s *source) finishRun() (over bool, err error) {
 		}
 	}
 	return !slices.ContainsFunc(s.streams, func(st *stream) bool {
-		return len(st.tickets) > 0 || st.file != nil && !st.file.shorterSince.IsZero()
+		return len(st.tickets) > 0 || st.isInDoubt()
 	}), err
 }
 
