@@ -143,6 +143,7 @@ func (s *source) compare(f *file, st *stream) error {
 			return nil
 		}
 		f.checked = now
+		s.grow(st, st.print, now)
 		return nil
 	}
 	// The new samples are taken first: if the old ones hold afterwards, all are of the same content.

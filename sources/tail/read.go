@@ -40,7 +40,7 @@ func (s *source) readNext() error {
 		s.waiting[st] = true
 		return nil
 	}
-	// A file that can't be read now is queued again by the scan that finds it well.
+	// A file that can't be read now is queued again by the next scan.
 	if f := st.file; f.handle == nil && !s.refresh(f) {
 		return nil
 	}

@@ -50,6 +50,8 @@ func (s *source) scan() {
 	for _, f := range s.files {
 		if f.stream == nil {
 			unidentified = append(unidentified, f)
+		} else {
+			s.enqueue(f.stream) // again, if it could not be read before
 		}
 	}
 	undecided := s.identifyAll(unidentified)

@@ -54,6 +54,9 @@ func defaults() *settings {
 
 func (s *settings) Check(c component.Checker) {
 	s.FileSettings.Check(c)
+	if s.Format == containerFormat {
+		s.CheckContainer(c)
+	}
 	if len(s.Paths) == 0 {
 		c.Errorf("paths", `list at least one file or glob, such as "/var/log/app/*.log"`)
 	}

@@ -34,6 +34,8 @@ type record struct {
 	Offset int64         `json:"offset,omitempty"`
 	InLine bool          `json:"in_line,omitempty"`
 	Shift  charset.Shift `json:"shift,omitempty"`
+	Ended  bool          `json:"ended,omitempty"`
+	Join   string        `json:"join,omitempty"`
 	Mark   string        `json:"byte_order_mark,omitempty"`
 }
 
@@ -54,7 +56,7 @@ func (s *source) records() []record {
 			Stream: st.name, Path: cursor.Path(st.path), Family: cursor.Path(st.family), Print: st.print,
 			End: st.end, FirstModified: st.firstModified, Sealed: st.sealed,
 			Location: cursor.Path(was.location), File: was.info, Born: was.born, Folder: was.folder, Orphan: st.file == nil,
-			Offset: at.Offset, InLine: at.InLine, Shift: at.Shift, Mark: at.Mark,
+			Offset: at.Offset, InLine: at.InLine, Shift: at.Shift, Mark: at.Mark, Ended: at.Ended, Join: at.Join,
 		}
 		if st.original != nil {
 			r.CopyOf = st.original.name
@@ -89,7 +91,7 @@ func (s *source) restore(r record, original *stream) *stream {
 		end: r.End, firstModified: r.FirstModified, sealed: r.Sealed,
 		former: whereabouts{string(r.Location), r.File, r.Born, r.Folder}, original: original, orphanedAt: s.now,
 	}
-	st.skipTo(lines.Position{Offset: r.Offset, InLine: r.InLine, Shift: r.Shift, Mark: r.Mark})
+	st.skipTo(lines.Position{Offset: r.Offset, InLine: r.InLine, Shift: r.Shift, Mark: r.Mark, Ended: r.Ended, Join: r.Join})
 	s.relate(st)
 	s.join(st)
 	if r.Orphan {
