@@ -1,0 +1,160 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/millrace/millrace/internal/testrig"
+)
+
+// broker is the bundled broker, with its defaults, in a process of its own. Its topics have one
+// partition each, so that order can be checked.
+type broker struct {
+	testrig.Port
+	dir     string
+	process *testrig.Process
+	admin   *kgo.Client
+}
+
+func startBroker(agent, dir string) (b *broker, err error) {
+	b = &broker{dir: dir}
+	if b.Port, err = testrig.ReservePort(); err != nil {
+		return nil, err
+	}
+	if err = b.start(agent); err != nil {
+		b.close()
+		return nil, err
+	}
+	return b, nil
+}
+
+func (b *broker) start(agent string) error {
+	pipeline, err := writePipeline(b.dir, fmt.Sprintf("broker {\n listen = %q\n}\n", b.Addr))
+	if err != nil {
+		return err
+	}
+	if b.process, err = testrig.Start(exec.Command(agent, "run", "-f", pipeline)); err != nil {
+		return err
+	}
+	if err = b.process.AwaitListener(b.Addr, time.Minute); err != nil {
+		return err
+	}
+	b.admin, err = kgo.NewClient(kgo.SeedBrokers(b.Addr))
+	return err
+}
+
+func (b *broker) close() {
+	if b.admin != nil {
+		b.admin.Close()
+	}
+	if b.process != nil {
+		b.process.Kill()
+	}
+	b.Release()
+}
+
+// createTopic returns once the topic is served.
+func (b *broker) createTopic(ctx context.Context, name string) error {
+	topic := kmsg.NewCreateTopicsRequestTopic()
+	topic.Topic, topic.NumPartitions, topic.ReplicationFactor = name, 1, 1
+	request := kmsg.NewPtrCreateTopicsRequest()
+	request.Topics = append(request.Topics, topic)
+	response, err := request.RequestWith(ctx, b.admin)
+	if err == nil {
+		err = kerr.ErrorForCode(response.Topics[0].ErrorCode)
+	}
+	if err != nil {
+		return fmt.Errorf("create topic %s: %w", name, err)
+	}
+	return await(ctx, "a leader of "+name, func() (bool, error) {
+		_, err := b.count(ctx, name)
+		if kerr.IsRetriable(err) {
+			return false, nil
+		}
+		return true, err
+	})
+}
+
+// deleteTopic returns once the topic's files are gone.
+func (b *broker) deleteTopic(ctx context.Context, name string) error {
+	folders, _ := filepath.Glob(filepath.Join(b.dir, "data", "*", "topics", name+".*"))
+	if len(folders) != 1 {
+		return fmt.Errorf("topic %s has %d folders under %s, not one", name, len(folders), b.dir)
+	}
+	topic := kmsg.NewDeleteTopicsRequestTopic()
+	topic.Topic = &name
+	request := kmsg.NewPtrDeleteTopicsRequest()
+	request.TopicNames, request.Topics = []string{name}, []kmsg.DeleteTopicsRequestTopic{topic}
+	response, err := request.RequestWith(ctx, b.admin)
+	if err == nil {
+		err = kerr.ErrorForCode(response.Topics[0].ErrorCode)
+	}
+	if err != nil {
+		return fmt.Errorf("delete topic %s: %w", name, err)
+	}
+	return await(ctx, "the deletion of "+name, func() (bool, error) {
+		_, err := os.Stat(folders[0])
+		if errors.Is(err, os.ErrNotExist) {
+			return true, nil
+		}
+		return false, err
+	})
+}
+
+// count returns how many records a consumer can read from the topic.
+func (b *broker) count(ctx context.Context, name string) (int, error) {
+	const latest = -1
+	partition := kmsg.NewListOffsetsRequestTopicPartition()
+	partition.Timestamp = latest
+	topic := kmsg.NewListOffsetsRequestTopic()
+	topic.Topic, topic.Partitions = name, []kmsg.ListOffsetsRequestTopicPartition{partition}
+	request := kmsg.NewPtrListOffsetsRequest()
+	request.Topics = append(request.Topics, topic)
+	response, err := request.RequestWith(ctx, b.admin.SeedBrokers()[0])
+	if err != nil {
+		return 0, err
+	}
+	answer := response.Topics[0].Partitions[0]
+	return int(answer.Offset), kerr.ErrorForCode(answer.ErrorCode)
+}
+
+// consume visits the topic's first count records, waiting for those that are still to come.
+func (b *broker) consume(ctx context.Context, topic string, count int, visit func(value []byte)) error {
+	client, err := kgo.NewClient(kgo.SeedBrokers(b.Addr), kgo.FetchMaxPartitionBytes(8<<20),
+		kgo.ConsumePartitions(map[string]map[int32]kgo.Offset{topic: {0: kgo.NewOffset().AtStart()}}))
+	if err != nil {
+		return err
+	}
+	defer client.Close()
+	for seen := 0; seen < count; {
+		fetches := client.PollRecords(ctx, count-seen)
+		if err := fetches.Err(); err != nil {
+			return fmt.Errorf("read %s after %d of %d records: %w", topic, seen, count, err)
+		}
+		fetches.EachRecord(func(record *kgo.Record) { visit(record.Value) })
+		seen += fetches.NumRecords()
+	}
+	return nil
+}
+
+// verify fails unless the topic holds exactly the wanted lines.
+func (b *broker) verify(ctx context.Context, topic string, want *digest) error {
+	count, err := b.count(ctx, topic)
+	if err != nil {
+		return err
+	}
+	got := new(digest)
+	if err := b.consume(ctx, topic, count, got.add); err != nil {
+		return err
+	}
+	return got.mustEqual(want)
+}

@@ -1,0 +1,92 @@
+// Bench measures bin/agent beside other shippers, prints the figures as Markdown, and exits with
+// status 1 if one misses its target. Every run checks what arrived. It needs Linux.
+package main
+
+import (
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"log"
+	"os"
+	"os/signal"
+	"slices"
+	"strings"
+	"syscall"
+)
+
+// A suite measures one job, and adds its figures and targets to the report.
+type suite struct {
+	name string
+	run  func(context.Context, *rig, *report) error
+}
+
+var suites = []suite{
+	{"files", benchFiles},
+}
+
+type options struct {
+	lines, runs int
+	agent, dir  string
+	suites      []suite
+}
+
+func main() {
+	log.SetFlags(log.Ltime)
+	opts, err := parseFlags()
+	if err != nil {
+		fmt.Fprintln(os.Stderr, "bench:", err)
+		os.Exit(2)
+	}
+	if err := run(opts); err != nil {
+		fmt.Fprintln(os.Stderr, "bench:", err)
+		os.Exit(1)
+	}
+}
+
+func parseFlags() (options, error) {
+	var all []string
+	for _, s := range suites {
+		all = append(all, s.name)
+	}
+	var opts options
+	flag.IntVar(&opts.lines, "lines", 2_000_000, "lines in each run")
+	flag.IntVar(&opts.runs, "runs", 5, "runs of each shipper")
+	flag.StringVar(&opts.agent, "agent", "", "the agent to measure (default: the checkout's bin/agent)")
+	flag.StringVar(&opts.dir, "dir", "", "a folder on the disk to use (default: the checkout's .cache/bench)")
+	chosen := flag.String("suites", strings.Join(all, ","), "the suites to run")
+	flag.Parse()
+	if opts.lines < 1 || opts.runs < 1 || flag.NArg() > 0 {
+		return opts, errors.New("-lines and -runs must be positive, and there are no arguments but flags")
+	}
+	for name := range strings.SplitSeq(*chosen, ",") {
+		i := slices.Index(all, name)
+		if i < 0 {
+			return opts, fmt.Errorf("unknown suite %q: choose from %s", name, strings.Join(all, ", "))
+		}
+		opts.suites = append(opts.suites, suites[i])
+	}
+	return opts, nil
+}
+
+func run(opts options) error {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	r, err := newRig(opts)
+	if err != nil {
+		return err
+	}
+	defer r.close()
+
+	out := &report{out: os.Stdout}
+	out.paragraph("%s", describeMachine(r.dir))
+	for _, s := range opts.suites {
+		if err := s.run(ctx, r, out); err != nil {
+			return fmt.Errorf("%s: %w", s.name, err)
+		}
+	}
+	if out.misses > 0 {
+		return fmt.Errorf("targets missed: %d", out.misses)
+	}
+	return nil
+}

@@ -1,0 +1,73 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"log"
+	"slices"
+)
+
+// A shipper is one way to move an input to a trial's topic.
+type shipper struct {
+	name string
+	ship func(context.Context, trial, *input) (sample, error)
+}
+
+// A result holds one shipper's figures, one for each run.
+type result struct {
+	name                        string
+	rate, cpuPerMillion, rssMiB series
+}
+
+// race runs the shippers in turns, so that a change in the machine's load falls on all alike, and
+// checks what each run delivered. The results are in the shippers' order.
+func (r *rig) race(ctx context.Context, in *input, runs int, shippers ...shipper) ([]result, error) {
+	results := make([]result, len(shippers))
+	for run := 1; run <= runs; run++ {
+		for i, s := range shippers {
+			err := r.withTrial(ctx, func(ctx context.Context, t trial) error {
+				spent, err := s.ship(ctx, t, in)
+				if err != nil {
+					return err
+				}
+				log.Printf("run %d of %d, %s: %.2f s, %.2f CPU s, %d KiB",
+					run, runs, s.name, spent.wall.Seconds(), spent.cpu.Seconds(), spent.peakRSSKiB)
+				results[i].add(s.name, in.want.lines, spent)
+				return r.broker.verify(ctx, t.topic, &in.want)
+			})
+			if err != nil {
+				return nil, fmt.Errorf("%s, run %d: %w", s.name, run, err)
+			}
+		}
+	}
+	return results, nil
+}
+
+func (r *result) add(name string, lines int, spent sample) {
+	r.name = name
+	r.rate = append(r.rate, float64(lines)/spent.wall.Seconds())
+	r.cpuPerMillion = append(r.cpuPerMillion, spent.cpu.Seconds()/float64(lines)*1e6)
+	r.rssMiB = append(r.rssMiB, float64(spent.peakRSSKiB)/1024)
+}
+
+func (r result) rateOver(other result) float64 { return r.rate.median() / other.rate.median() }
+
+func (r result) cpuOver(other result) float64 {
+	return r.cpuPerMillion.median() / other.cpuPerMillion.median()
+}
+
+// A series is one or more measurements of the same thing.
+type series []float64
+
+func (s series) median() float64 {
+	sorted := slices.Sorted(slices.Values(s))
+	return (sorted[(len(s)-1)/2] + sorted[len(s)/2]) / 2
+}
+
+// spread gives the median, then the range.
+func (s series) spread(format func(float64) string) string {
+	if len(s) == 1 {
+		return format(s[0])
+	}
+	return fmt.Sprintf("%s (%s–%s)", format(s.median()), format(slices.Min(s)), format(slices.Max(s)))
+}
