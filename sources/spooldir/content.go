@@ -7,18 +7,16 @@ import (
 	"io"
 	"io/fs"
 	"os"
-	"path/filepath"
-	"strings"
 
 	"github.com/klauspost/compress/gzip"
+
+	"github.com/millrace/millrace/sources/internal/disk"
 )
 
 var errCorrupt = errors.New("the gzip archive is cut short or corrupt")
 
 // hole is a run of zero bytes that no text has, in any charset.
 var hole = make([]byte, 16)
-
-func isArchive(path string) bool { return strings.EqualFold(filepath.Ext(path), ".gz") }
 
 // content reads a file's text, unpacked if need be, up to the size that the file had when opened.
 type content struct {
@@ -28,11 +26,11 @@ type content struct {
 }
 
 func newContent(f *os.File, size int64) *content {
-	disk := io.NewSectionReader(f, 0, size)
-	if size > 0 && isArchive(f.Name()) {
-		return &content{Reader: &archive{disk: disk}, disk: disk, packed: true}
+	raw := io.NewSectionReader(f, 0, size)
+	if size > 0 && disk.IsArchive(f.Name()) {
+		return &content{Reader: &archive{disk: raw}, disk: raw, packed: true}
 	}
-	return &content{Reader: disk, disk: disk}
+	return &content{Reader: raw, disk: raw}
 }
 
 // skip moves from the start to an offset of the text.

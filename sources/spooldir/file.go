@@ -4,6 +4,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/millrace/millrace/sources/internal/disk"
 	"github.com/millrace/millrace/sources/internal/lines"
 )
 
@@ -28,12 +29,12 @@ type file struct {
 	path  string
 	phase phase
 	// seen is the latest stamp, or zero before the first listing. If it lasts, the file settles at settleAt.
-	seen     stamp
+	seen     disk.Stamp
 	settleAt time.Time
 	// listedBefore says that an earlier scan found the file due.
 	listedBefore bool
 	// looked is the stamp at the latest pass, and no other begins before nextPassAt.
-	looked     stamp
+	looked     disk.Stamp
 	nextPassAt time.Time
 	// trouble is why the file can't be read or finished.
 	trouble error
@@ -50,9 +51,9 @@ type file struct {
 type stream struct {
 	name string
 	// id is the file's identity, and folderID the spool directory's, when it was last read.
-	id, folderID identity
+	id, folderID disk.Identity
 	// stamp is the file's at that time. If proven, the file can't have changed and kept that stamp.
-	stamp  stamp
+	stamp  disk.Stamp
 	proven bool
 	// inherited says that an earlier run may have emitted more under this name than its cursor tells.
 	inherited bool

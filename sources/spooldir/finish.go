@@ -8,6 +8,8 @@ import (
 	"strings"
 	"time"
 	"unicode/utf8"
+
+	"github.com/millrace/millrace/sources/internal/disk"
 )
 
 const (
@@ -37,13 +39,13 @@ func nameBeforeHold(name string) (before string, wasHeld bool) {
 //
 // A writer could put another file there between a look and the disposal. So the file is first moved
 // to a name that no writer uses, and looked at again there.
-func finishFile(path string, read stamp, dispose func(from string) error) error {
-	f, now, err := openRegular(path)
+func finishFile(path string, read disk.Stamp, dispose func(from string) error) error {
+	f, now, err := disk.Open(path)
 	if err != nil {
 		return err
 	}
 	defer f.Close()
-	if now != read || hasWriter(f) {
+	if now.Stamp != read || hasWriter(f) {
 		return errChanged
 	}
 	held := heldPath(path)
@@ -55,11 +57,11 @@ func finishFile(path string, read stamp, dispose func(from string) error) error 
 }
 
 // finishHeld disposes of the file held for path if it is f, as it was read, or else puts it back.
-func finishHeld(f *os.File, path string, read stamp, dispose func(from string) error) error {
+func finishHeld(f *os.File, path string, read disk.Stamp, dispose func(from string) error) error {
 	held := heldPath(path)
 	writer := hasWriter(f)
-	now, err := stampAt(held)
-	if err == nil && (writer || now.Inode != read.Inode || !now.looksLike(read)) {
+	now, err := disk.At(held)
+	if err == nil && (writer || now.Inode != read.Inode || !now.LooksLike(read)) {
 		err = errChanged
 	}
 	if err == nil {
@@ -96,4 +98,16 @@ func shortened(name string, limit int) string {
 		end--
 	}
 	return name[:end]
+}
+
+// renameIfFree is renameNoReplace for systems that can't look and rename in one step.
+func renameIfFree(from, to string) error {
+	_, err := os.Lstat(to)
+	switch {
+	case err == nil:
+		return &os.LinkError{Op: "rename", Old: from, New: to, Err: fs.ErrExist}
+	case !errors.Is(err, fs.ErrNotExist):
+		return err
+	}
+	return os.Rename(from, to)
 }

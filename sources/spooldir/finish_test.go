@@ -7,6 +7,8 @@ import (
 	"strings"
 	"testing"
 	"unicode/utf8"
+
+	"github.com/millrace/millrace/sources/internal/disk"
 )
 
 func TestAReusedNameIsShippedAndOverwritesNoFinishedFile(t *testing.T) {
@@ -77,12 +79,12 @@ func TestAFileSwappedInAtTheLastMomentIsPutBack(t *testing.T) {
 	t.Parallel()
 	s := newSpool(t)
 	s.put("a.log", "old\n")
-	f, read, err := openRegular(s.path("a.log"))
+	f, read, err := disk.Open(s.path("a.log"))
 	s.must(err)
 	defer f.Close()
 	s.put("a.log", "new\n")
 	s.must(os.Rename(s.path("a.log"), heldPath(s.path("a.log"))))
-	if err := finishHeld(f, s.path("a.log"), read, os.Remove); !errors.Is(err, errChanged) || s.read("a.log") != "new\n" {
+	if err := finishHeld(f, s.path("a.log"), read.Stamp, os.Remove); !errors.Is(err, errChanged) || s.read("a.log") != "new\n" {
 		t.Errorf("got %v", err)
 	}
 }

@@ -119,7 +119,15 @@ func (s *spool) saved() []record {
 	if err != nil {
 		return nil
 	}
-	records, err := decodeCursor(data)
+	// Loading tidies the folder, which would disturb a save, so it gets a copy.
+	env := new(sourcetest.Pipeline).Env()
+	env.StateDir = s.t.TempDir()
+	s.must(os.WriteFile(filepath.Join(env.StateDir, "cursor"), data, 0o600))
+	copied := newCursor(env)
+	records, _, err := copied.Load()
+	if env.Status.Counters()["damaged_cursor_files"] > 0 {
+		s.t.Fatalf("the cursor is damaged: %q", data)
+	}
 	s.must(err)
 	return records
 }

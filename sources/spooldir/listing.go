@@ -9,6 +9,8 @@ import (
 	"strings"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/millrace/millrace/sources/internal/disk"
 )
 
 // namesPerRead bounds the memory that a folder full of finished files takes to list.
@@ -24,7 +26,7 @@ type folder struct {
 
 // listing is what one walk of the folder found.
 type listing struct {
-	files map[string]stamp
+	files map[string]disk.Stamp
 	// skipped has the reason for each name that was asked for but is nothing to read.
 	skipped map[string]string
 	// failed has what could not be looked at. Nothing is known of what lies under these paths.
@@ -45,12 +47,12 @@ func (d *folder) fullPath(path string) string { return filepath.Join(d.root, pat
 
 func (d *folder) list(admit func(path string) bool, enter func(fullPath string)) listing {
 	w := walker{
-		folder: d, realRoot: resolved(d.root), admit: admit, enter: enter,
-		listing: listing{files: map[string]stamp{}, skipped: map[string]string{}, failed: map[string]error{}},
+		folder: d, realRoot: disk.Resolved(d.root), admit: admit, enter: enter,
+		listing: listing{files: map[string]disk.Stamp{}, skipped: map[string]string{}, failed: map[string]error{}},
 	}
 	for todo := []string{"."}; len(todo) > 0; todo = todo[1:] {
 		subfolders, err := w.readFolder(todo[0])
-		if err != nil && (todo[0] == "." || !isGone(err)) {
+		if err != nil && (todo[0] == "." || !disk.IsGone(err)) {
 			w.failed[todo[0]] = err
 		}
 		todo = append(todo, subfolders...)
@@ -111,14 +113,14 @@ func (w *walker) addFile(dir string, e fs.DirEntry) {
 			return
 		}
 	}
-	switch now, err := stampAt(w.fullPath(path)); {
-	case errors.Is(err, errNotRegular):
+	switch now, err := disk.At(w.fullPath(path)); {
+	case errors.Is(err, disk.ErrNotRegular):
 		w.skipped[path] = "it is not a regular file"
-	case isGone(err):
+	case disk.IsGone(err):
 	case err != nil:
 		w.failed[path] = err
 	case w.admit(path):
-		w.files[path] = now
+		w.files[path] = now.Stamp
 	}
 }
 

@@ -11,6 +11,7 @@ import (
 
 	"github.com/millrace/millrace/pipelines/component"
 	"github.com/millrace/millrace/pipelines/event"
+	"github.com/millrace/millrace/sources/internal/disk"
 	"github.com/millrace/millrace/sources/internal/lines"
 )
 
@@ -27,16 +28,16 @@ type pass struct {
 
 	file     *file
 	fullPath string
-	folderID identity
+	folderID disk.Identity
 	// Copies of the file's fields.
-	seen, looked stamp
+	seen, looked disk.Stamp
 	settleAt     time.Time
 }
 
 // outcome is what a pass found.
 type outcome struct {
 	file  *file
-	stamp stamp
+	stamp disk.Stamp
 	// complete says that the file has settled and all of it was emitted.
 	complete  bool
 	hasWriter bool
@@ -49,7 +50,7 @@ type outcome struct {
 // for that rather than let the next file's lines overtake this one's last.
 func (p *pass) run(ctx context.Context) outcome {
 	o := p.attempt(ctx)
-	first := p.looked == stamp{}
+	first := p.looked == disk.Stamp{}
 	if !p.env.Once || !first || o.err != nil || o.complete || o.hasWriter || o.stamp != p.seen ||
 		p.file.current().sentBytes == o.stamp.Size {
 		return o
@@ -64,19 +65,19 @@ func (p *pass) run(ctx context.Context) outcome {
 }
 
 func (p *pass) attempt(ctx context.Context) outcome {
-	f, now, err := openRegular(p.fullPath)
+	f, info, err := disk.Open(p.fullPath)
 	if err != nil {
 		return outcome{file: p.file, err: err}
 	}
 	defer f.Close()
-	began := time.Now()
+	now, began := info.Stamp, time.Now()
 	o := outcome{file: p.file, stamp: now, hasWriter: hasWriter(f)}
 	settled := now == p.seen && !began.Before(p.settleAt) && !o.hasWriter
 	// Half an archive can't be told from a corrupt one, so an archive is read only once settled.
-	if !settled && (now == p.looked || isArchive(p.fullPath)) {
+	if !settled && (now == p.looked || disk.IsArchive(p.fullPath)) {
 		return o
 	}
-	proven := !o.hasWriter && began.Sub(now.modifiedAt()) > coarsestFileClock
+	proven := !o.hasWriter && began.Sub(now.ModifiedAt()) > coarsestFileClock
 	text, err := p.resume(ctx, f, now, proven)
 	if o.checkTime, o.err = time.Since(began), err; err == nil {
 		o.complete, o.err = p.ship(ctx, f, text, settled)
@@ -112,7 +113,7 @@ func (p *pass) ship(ctx context.Context, f *os.File, text *content, settled bool
 	if !errors.Is(err, io.EOF) {
 		return false, errors.Join(err, reader.Flush(ctx))
 	}
-	if now, err := stampOf(f); !settled || err != nil || now != from.stamp {
+	if now, err := disk.Of(f); !settled || err != nil || now.Stamp != from.stamp {
 		return false, errors.Join(err, reader.Flush(ctx))
 	}
 	err = reader.End(ctx)

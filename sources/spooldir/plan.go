@@ -6,6 +6,8 @@ import (
 	"path/filepath"
 	"slices"
 	"time"
+
+	"github.com/millrace/millrace/sources/internal/disk"
 )
 
 // plan queues the listed files that are due a pass, and finishes those that are delivered.
@@ -35,7 +37,7 @@ func (s *source) plan(found listing) {
 func (s *source) withoutPossibleOvertakers(due []*file) []*file {
 	var sureUpTo *file
 	for _, f := range due {
-		if f.listedBefore && f.looked == (stamp{}) && (sureUpTo == nil || s.queue.compare(f, sureUpTo) > 0) {
+		if f.listedBefore && f.looked == (disk.Stamp{}) && (sureUpTo == nil || s.queue.compare(f, sureUpTo) > 0) {
 			sureUpTo = f
 		}
 	}
@@ -60,14 +62,14 @@ func (f *file) dueAt() time.Time {
 func (s *source) conclude(o outcome) {
 	f := o.file
 	f.phase, s.unsaved = waiting, true
-	if isGone(o.err) {
+	if disk.IsGone(o.err) {
 		s.scanBy(time.Now()) // which tells a rename from a removal
 		return
 	}
 	s.setTrouble(f, o.err)
 	// Each pass over a growing file checks all that was sent, so a large one gets fewer.
 	f.nextPassAt = time.Now().Add(idleFactor * o.checkTime)
-	if o.stamp != (stamp{}) {
+	if o.stamp != (disk.Stamp{}) {
 		s.observe(f, o.stamp)
 		f.looked = o.stamp
 	}
@@ -75,7 +77,7 @@ func (s *source) conclude(o outcome) {
 	case errors.Is(o.err, errCorrupt):
 		f.phase = corrupt
 	case o.err != nil:
-		f.looked, f.nextPassAt = stamp{}, f.nextPassAt.Add(pollInterval)
+		f.looked, f.nextPassAt = disk.Stamp{}, f.nextPassAt.Add(pollInterval)
 	case o.complete:
 		f.phase = shipped
 		s.finishIfDelivered(f)
@@ -108,7 +110,7 @@ func (s *source) finishIfDelivered(f *file) {
 		return
 	}
 	switch err := s.finish(f); {
-	case errors.Is(err, errChanged) || isGone(err):
+	case errors.Is(err, errChanged) || disk.IsGone(err):
 		f.phase, s.unsaved = waiting, true
 		f.locked(func() { f.stream.proven = false })
 		s.scanBy(time.Now())

@@ -3,6 +3,8 @@ package spooldir
 import (
 	"cmp"
 	"slices"
+
+	"github.com/millrace/millrace/sources/internal/disk"
 )
 
 // queue holds the files that are due a pass. New files and those that were looked at before take
@@ -15,7 +17,7 @@ type queue struct {
 
 func (q *queue) add(f *file) {
 	f.phase = queued
-	if f.looked == (stamp{}) {
+	if f.looked == (disk.Stamp{}) {
 		q.fresh = append(q.fresh, f)
 	} else {
 		q.again = append(q.again, f)

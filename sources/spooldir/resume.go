@@ -7,12 +7,14 @@ import (
 	"fmt"
 	"io"
 	"os"
+
+	"github.com/millrace/millrace/sources/internal/disk"
 )
 
 // resume decides whether the file holds the content that was being shipped, gives it a new stream
 // if not, and returns its text from the first byte that was not sent.
-func (p *pass) resume(ctx context.Context, f *os.File, now stamp, proven bool) (*content, error) {
-	id, old := identity{Inode: now.Inode, Born: birthOf(f)}, p.file.current()
+func (p *pass) resume(ctx context.Context, f *os.File, now disk.Stamp, proven bool) (*content, error) {
+	id, old := disk.Identity{Inode: now.Inode, Born: disk.BirthOf(f)}, p.file.current()
 	text := newContent(f, now.Size)
 	same, err := p.continues(old, id, now, interruptible{ctx, text})
 	if err != nil {
@@ -41,7 +43,7 @@ func (p *pass) resume(ctx context.Context, f *os.File, now stamp, proven bool) (
 
 // continues reports whether the file is old's, and begins with the bytes that old has sent. Unless
 // that is proven already, it reads them.
-func (p *pass) continues(old stream, id identity, now stamp, text io.Reader) (bool, error) {
+func (p *pass) continues(old stream, id disk.Identity, now disk.Stamp, text io.Reader) (bool, error) {
 	switch {
 	case old.name == "":
 		return false, nil
@@ -58,16 +60,16 @@ func (p *pass) continues(old stream, id identity, now stamp, text io.Reader) (bo
 	return same, err
 }
 
-func isProven(s stream, now stamp) bool { return s.proven && s.stamp == now }
+func isProven(s stream, now disk.Stamp) bool { return s.proven && s.stamp == now }
 
 // isUntouched reports whether the file is as old last saw it, or a copy of that in a copied folder.
-func (p *pass) isUntouched(old stream, now stamp) bool {
-	return now == old.stamp || p.folderID != old.folderID && now.looksLike(old.stamp)
+func (p *pass) isUntouched(old stream, now disk.Stamp) bool {
+	return now == old.stamp || p.folderID != old.folderID && now.LooksLike(old.stamp)
 }
 
 // streamName is worked out rather than drawn, so that a file gets the same name again after a crash
 // that came before the first save. Any write to the file in between gives another.
-func (p *pass) streamName(old stream, id identity, now stamp) string {
+func (p *pass) streamName(old stream, id disk.Identity, now disk.Stamp) string {
 	var before string
 	if old.stamp == now {
 		before = old.name // the content changed and the stamp didn't, as through a memory map

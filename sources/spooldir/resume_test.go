@@ -10,6 +10,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 
 	"github.com/millrace/millrace/pipelines/component"
+	"github.com/millrace/millrace/sources/internal/disk"
 	"github.com/millrace/millrace/sources/internal/sourcetest"
 )
 
@@ -84,11 +85,11 @@ func TestOtherContentUnderAKnownNameIsReadFromItsStart(t *testing.T) {
 		"shorter":           func(s *spool) { s.write("a.log", old[:300]) },
 		"another, the same": func(s *spool) { s.put("a.log", old) },
 		"same size and time": func(s *spool) {
-			before, _ := stampAt(s.path("a.log"))
+			before, _ := disk.At(s.path("a.log"))
 			s.waitFor("the file clock to tick", func() bool {
 				s.write("a.log", alike)
 				s.must(os.Chtimes(s.path("a.log"), s.age, s.age))
-				now, _ := stampAt(s.path("a.log"))
+				now, _ := disk.At(s.path("a.log"))
 				return now != before
 			})
 		},

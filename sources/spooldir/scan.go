@@ -3,6 +3,8 @@ package spooldir
 import (
 	"maps"
 	"time"
+
+	"github.com/millrace/millrace/sources/internal/disk"
 )
 
 const (
@@ -18,7 +20,7 @@ const (
 // scan lists the folder, brings what is known up to date, and plans what to do with each file.
 func (s *source) scan() {
 	began := time.Now()
-	s.folderID = identityAt(s.folder.root)
+	s.folderID = disk.IdentityAt(s.folder.root)
 	found := s.folder.list(s.admission(), s.watcher.forScan())
 	s.report(found)
 	s.followRenames(found)
@@ -100,7 +102,7 @@ func (s *source) followRenames(found listing) {
 	moved := map[string]*file{}
 	for path, now := range found.files {
 		f, there := left[now.Inode], s.files[path]
-		if f == nil || there != nil && there.phase == reading || identityAt(s.folder.fullPath(path)) != f.current().id {
+		if f == nil || there != nil && there.phase == reading || disk.IdentityAt(s.folder.fullPath(path)) != f.current().id {
 			continue
 		}
 		delete(left, now.Inode)
@@ -116,13 +118,13 @@ func (s *source) followRenames(found listing) {
 }
 
 // observe takes note of a file's present stamp. A change starts the wait for it to settle afresh.
-func (s *source) observe(f *file, now stamp) {
+func (s *source) observe(f *file, now disk.Stamp) {
 	if now == f.seen {
 		return
 	}
 	since := time.Now()
-	if s.env.Once && f.seen == (stamp{}) && now.modifiedAt().Before(since) {
-		since = now.modifiedAt()
+	if s.env.Once && f.seen == (disk.Stamp{}) && now.ModifiedAt().Before(since) {
+		since = now.ModifiedAt()
 	}
 	f.seen, f.settleAt = now, since.Add(max(s.settings.Settle, minSettle))
 	if now != f.looked && f.phase != queued && f.phase != reading {

@@ -7,7 +7,6 @@
 package spooldir
 
 import (
-	"path/filepath"
 	"regexp"
 	"strings"
 	"time"
@@ -15,6 +14,7 @@ import (
 	"github.com/bmatcuk/doublestar/v4"
 
 	"github.com/millrace/millrace/pipelines/component"
+	"github.com/millrace/millrace/sources/internal/disk"
 	"github.com/millrace/millrace/sources/internal/lines"
 )
 
@@ -63,7 +63,7 @@ func defaults() *settings {
 func (s *settings) Check(c component.Checker) {
 	s.FileSettings.Check(c)
 	if s.Dir != "" {
-		c.Claim("dir", "the folder "+resolved(string(s.Dir)))
+		c.Claim("dir", "the folder "+disk.Resolved(string(s.Dir)))
 	}
 	if len(s.Include) == 0 {
 		c.Errorf("include", `an empty list matches no file; ["*"] matches all`)
@@ -98,12 +98,4 @@ func (s *settings) checkSuffix(c component.Checker) {
 			c.Errorf("include", "%q can never match: a file that ends in done_suffix, %q, is never read", glob, s.DoneSuffix)
 		}
 	}
-}
-
-// resolved returns path without symbolic links, if it exists.
-func resolved(path string) string {
-	if target, err := filepath.EvalSymlinks(path); err == nil {
-		return target
-	}
-	return filepath.Clean(path)
 }

@@ -5,13 +5,14 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"path/filepath"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/millrace/millrace/pipelines/component"
 	"github.com/millrace/millrace/pipelines/event"
+	"github.com/millrace/millrace/sources/internal/cursor"
+	"github.com/millrace/millrace/sources/internal/disk"
 	"github.com/millrace/millrace/sources/internal/lines"
 )
 
@@ -39,16 +40,16 @@ type source struct {
 	finishedBytes int64
 
 	// Of the latest scan. moreToList says that it left files out, or that there has been none.
-	folderID   identity
+	folderID   disk.Identity
 	listed     listing
 	moreToList bool
 
 	scanTimer                  *time.Timer // nil before Run
 	nextScanAt, earliestScanAt time.Time
 
-	unsaved     bool
-	nextSaveAt  time.Time
-	hasStateDir bool
+	cursor     cursor.File[record]
+	unsaved    bool
+	nextSaveAt time.Time
 	// unsynced has the folders where files were finished since the last save.
 	unsynced map[string]bool
 }
@@ -62,13 +63,12 @@ func (s *settings) Open(env component.Env) (component.Source, error) {
 	if err != nil {
 		return nil, err
 	}
-	// StateDir is <data>/sources/spooldir/<name>.
-	dataDir := resolved(filepath.Join(env.StateDir, "..", "..", ".."))
-	if dataDir == resolved(string(s.Dir)) {
+	dataDir := disk.DataDir(env.StateDir)
+	if dataDir == disk.Resolved(string(s.Dir)) {
 		return nil, fmt.Errorf("dir is the data directory, %s; the agent would ship and finish its own files", dataDir)
 	}
 	src := &source{
-		settings: s, env: env, format: format,
+		settings: s, env: env, format: format, cursor: newCursor(env),
 		folder:  folder{root: string(s.Dir), filter: names, dataDir: dataDir},
 		commits: commits{arrived: make(chan struct{}, 1)},
 		files:   map[string]*file{}, queue: queue{order: s.Order}, maxUnfinished: maxUnfinishedFiles,
@@ -216,7 +216,7 @@ func (s *source) Close() error {
 	s.takeCommits()
 	s.showProgress()
 	if err := s.save(true); err != nil {
-		return fmt.Errorf("%s: %w", savingActivity, err)
+		return fmt.Errorf("%s: %w", cursor.Saving, err)
 	}
 	return nil
 }

@@ -3,57 +3,27 @@ package spooldir
 import (
 	"cmp"
 	"errors"
-	"fmt"
 	"io/fs"
-	"os"
-	"path/filepath"
 	"slices"
 	"time"
 
 	"github.com/millrace/millrace/internal/durable"
+	"github.com/millrace/millrace/sources/internal/cursor"
 	"github.com/millrace/millrace/sources/internal/lines"
 )
 
-const savingActivity = "saving the cursor"
-
-func (s *source) cursorPath() string { return filepath.Join(s.env.StateDir, "cursor") }
-
 // load takes up the files that the cursor knows.
 func (s *source) load() error {
-	data, err := os.ReadFile(s.cursorPath())
-	if isGone(err) {
-		return nil
-	} else if err != nil {
-		return fmt.Errorf("reading the cursor: %w", err)
-	}
-	records, err := decodeCursor(data)
-	if errors.Is(err, errNewerCursor) {
-		return fmt.Errorf("reading the cursor %s: %w", s.cursorPath(), err)
-	} else if err != nil {
-		s.setCursorAside(err)
-	}
+	records, _, err := s.cursor.Load()
 	for _, r := range records {
 		s.files[string(r.Path)] = fileFrom(r)
 	}
-	return nil
-}
-
-func (s *source) setCursorAside(damage error) {
-	aside := s.cursorPath() + time.Now().UTC().Format(".damaged-20060102T150405.000000Z")
-	log := s.env.Log.With("cursor", s.cursorPath(), "damage", damage)
-	s.env.Status.Count("damaged_cursor_files", 1)
-	if err := os.Rename(s.cursorPath(), aside); err != nil {
-		log.Warn("the cursor is damaged and could not be set aside; files are read from their start, so lines may repeat", "error", err)
-		return
-	}
-	log.Warn("the cursor is damaged and was set aside; files are read from their start, so lines may repeat", "kept_as", aside)
+	return err
 }
 
 // reopenCursor takes the claim that the source has stopped off the disk, before more is emitted. If
 // it can't, a crash would leave that claim standing, so it must not be relied on now.
 func (s *source) reopenCursor() {
-	// Temporary files only waste space, and a fault of the folder shows when saving.
-	_ = durable.RemoveTemporaries(s.env.StateDir)
 	if len(s.files) > 0 && s.save(false) != nil {
 		for _, f := range s.files {
 			f.stream.inherited = true
@@ -65,8 +35,7 @@ func (s *source) reopenCursor() {
 func (s *source) save(stopping bool) error {
 	began := time.Now()
 	s.syncFinished()
-	err := s.writeCursor(s.records(stopping))
-	s.env.Status.Report(savingActivity, err)
+	err := s.cursor.Save(s.records(stopping))
 	s.unsaved, s.nextSaveAt = err != nil, time.Now().Add(idleFactor*time.Since(began))
 	return err
 }
@@ -82,21 +51,6 @@ func (s *source) syncFinished() {
 	clear(s.unsynced)
 }
 
-func (s *source) writeCursor(records []record) error {
-	data, err := encodeCursor(records)
-	if err != nil {
-		return err
-	}
-	if !s.hasStateDir {
-		if err := durable.MkdirAll(s.env.StateDir); err != nil {
-			return err
-		}
-	}
-	err = durable.WriteFile(s.cursorPath(), data)
-	s.hasStateDir = err == nil
-	return err
-}
-
 func (s *source) records(stopping bool) []record {
 	var records []record
 	for _, f := range s.files {
@@ -106,7 +60,7 @@ func (s *source) records(stopping bool) []record {
 		}
 		at := st.committed
 		records = append(records, record{
-			Path: rawPath(f.path), Stream: st.name, ID: st.id, FolderID: st.folderID, Stamp: st.stamp,
+			Path: cursor.Path(f.path), Stream: st.name, ID: st.id, FolderID: st.folderID, Stamp: st.stamp,
 			Offset: at.Offset, Sum: at.Sum, InLine: at.InLine, Shift: at.Shift, Mark: at.Mark,
 			Ended: at.Ended, Join: at.Join, DiskBytes: st.committedBytes,
 			Delivered: st.inFlight == 0 && (f.phase == shipped || f.phase == kept),

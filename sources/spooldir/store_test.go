@@ -6,6 +6,8 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"github.com/millrace/millrace/sources/internal/cursor"
 )
 
 func TestADamagedCursorIsSetAsideAndShippingGoesOn(t *testing.T) {
@@ -59,7 +61,7 @@ func TestAFailedSaveKeepsTheLastCursorAndStopsNoShipping(t *testing.T) {
 	s.once()
 	s.must(os.Chmod(s.stateDir(), 0o500))
 	r := s.start()
-	r.waitForTrouble(savingActivity)
+	r.waitForTrouble(cursor.Saving)
 	s.put("b.log", "b\n")
 	r.waitForBody("b")
 	r.kill()

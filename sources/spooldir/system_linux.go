@@ -20,11 +20,11 @@ func hasWriter(f *os.File) bool {
 
 // leasesComeFromServer reports whether f is on a file system that may refuse a lease with no writer.
 func leasesComeFromServer(f *os.File) bool {
-	var disk unix.Statfs_t
-	if unix.Fstatfs(int(f.Fd()), &disk) != nil {
+	var system unix.Statfs_t
+	if unix.Fstatfs(int(f.Fd()), &system) != nil {
 		return false
 	}
-	kind := uint32(disk.Type)
+	kind := uint32(system.Type)
 	return kind == unix.NFS_SUPER_MAGIC || kind == unix.CIFS_SUPER_MAGIC || kind == unix.SMB2_SUPER_MAGIC
 }
 
@@ -38,16 +38,4 @@ func renameNoReplace(from, to string) error {
 	default:
 		return &os.LinkError{Op: "rename", Old: from, New: to, Err: err}
 	}
-}
-
-// birthAt and birthOf return when a file was made, in Unix nanoseconds, or 0.
-func birthAt(path string) int64 { return birth(unix.AT_FDCWD, path, 0) }
-func birthOf(f *os.File) int64  { return birth(int(f.Fd()), "", unix.AT_EMPTY_PATH) }
-
-func birth(fd int, path string, flags int) int64 {
-	var st unix.Statx_t
-	if unix.Statx(fd, path, flags, unix.STATX_BTIME, &st) != nil || st.Mask&unix.STATX_BTIME == 0 {
-		return 0
-	}
-	return st.Btime.Sec*1e9 + int64(st.Btime.Nsec)
 }

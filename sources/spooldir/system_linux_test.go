@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/millrace/millrace/sources/internal/disk"
 )
 
 func TestAFileOpenForWritingIsNotFinished(t *testing.T) {
@@ -36,7 +38,7 @@ func TestARenamedFileIsNotSentAgain(t *testing.T) {
 	s.append("app.log.1", "2\n")
 	s.put("app.log", "3\n")
 	want := []string{"2", "3"}
-	if birthAt(s.path("app.log")) == 0 {
+	if disk.IdentityAt(s.path("app.log")).Born == 0 {
 		// This file system can't tell a renamed file from a reused inode.
 		want = []string{"1", "2", "3"}
 	}
