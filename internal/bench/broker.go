@@ -127,6 +127,19 @@ func (b *broker) count(ctx context.Context, name string) (int, error) {
 	return int(answer.Offset), kerr.ErrorForCode(answer.ErrorCode)
 }
 
+// awaitCount waits until the topic holds at least so many records.
+func (b *broker) awaitCount(ctx context.Context, topic string, want int) error {
+	var held int
+	err := await(ctx, fmt.Sprint(want, " records"), func() (done bool, err error) {
+		held, err = b.count(ctx, topic)
+		return held >= want, err
+	})
+	if err != nil {
+		return fmt.Errorf("%w (last count: %d)", err, held)
+	}
+	return nil
+}
+
 // consume visits the topic's first count records, waiting for those that are still to come.
 func (b *broker) consume(ctx context.Context, topic string, count int, visit func(value []byte)) error {
 	client, err := kgo.NewClient(kgo.SeedBrokers(b.Addr), kgo.FetchMaxPartitionBytes(8<<20),

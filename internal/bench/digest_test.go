@@ -1,6 +1,7 @@
 package main
 
 import (
+	"errors"
 	"strings"
 	"testing"
 )
@@ -18,9 +19,12 @@ func TestDigestAcceptsOnlyTheSameLinesInTheSameOrder(t *testing.T) {
 	if err := digestOf(sent).mustEqual(digestOf(sent)); err != nil {
 		t.Error(err)
 	}
-	for _, arrived := range []string{"ab,c", "ab,c,d,d", "ab,d,c", "a,bc,d", "ab,c,c", "xb,c,d"} {
-		if digestOf(arrived).mustEqual(digestOf(sent)) == nil {
-			t.Errorf("%q passed for %q", arrived, sent)
+	if err := digestOf("ab,d,c").mustEqual(digestOf(sent)); !errors.Is(err, errReordered) {
+		t.Errorf("swapped lines gave %v", err)
+	}
+	for _, arrived := range []string{"ab,c", "ab,c,d,d", "a,bc,d", "ab,c,c", "xb,c,d"} {
+		if err := digestOf(arrived).mustEqual(digestOf(sent)); err == nil || errors.Is(err, errReordered) {
+			t.Errorf("%q in place of %q gave %v", arrived, sent, err)
 		}
 	}
 }

@@ -13,7 +13,7 @@ const maxRSSMiB = 64
 var (
 	spoolToMemory = fileShipper("spooldir, memory channel", spooldirSource, "memory")
 	spoolToWAL    = fileShipper("spooldir, WAL channel", spooldirSource, "wal")
-	kcat          = shipper{"kcat", func(ctx context.Context, t trial, in *input) (sample, error) {
+	kcat          = shipper{name: "kcat", ship: func(ctx context.Context, t trial, in *input) (sample, error) {
 		return t.measureCommand(ctx, "kcat", "-P", "-b", t.broker.Addr, "-t", t.topic,
 			"-X", "linger.ms=20", "-X", "acks=all", "-l", in.path)
 	}}
@@ -21,7 +21,7 @@ var (
 
 // fileShipper is `agent run --once`, with a source that reads the folder "inbox".
 func fileShipper(name, source, channel string) shipper {
-	return shipper{name, func(ctx context.Context, t trial, in *input) (sample, error) {
+	return shipper{name: name, ship: func(ctx context.Context, t trial, in *input) (sample, error) {
 		pipeline, err := t.pipeline(source, channel)
 		if err != nil {
 			return sample{}, err

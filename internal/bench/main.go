@@ -13,6 +13,7 @@ import (
 	"slices"
 	"strings"
 	"syscall"
+	"time"
 )
 
 // A suite measures one job, and adds its figures and targets to the report.
@@ -23,12 +24,18 @@ type suite struct {
 
 var suites = []suite{
 	{"files", benchFiles},
+	{"syslog", benchSyslog},
+	{"tail", benchTail},
+	{"latency", benchLatency},
+	{"idle", benchIdle},
 }
 
 type options struct {
 	lines, runs int
 	agent, dir  string
 	suites      []suite
+
+	latencyTime, idleTime time.Duration
 }
 
 func main() {
@@ -54,10 +61,15 @@ func parseFlags() (options, error) {
 	flag.IntVar(&opts.runs, "runs", 5, "runs of each shipper")
 	flag.StringVar(&opts.agent, "agent", "", "the agent to measure (default: the checkout's bin/agent)")
 	flag.StringVar(&opts.dir, "dir", "", "a folder on the disk to use (default: the checkout's .cache/bench)")
+	flag.DurationVar(&opts.latencyTime, "latency-time", 15*time.Second, "how long the latency suite writes")
+	flag.DurationVar(&opts.idleTime, "idle-time", 20*time.Second, "how long the idle suite measures")
 	chosen := flag.String("suites", strings.Join(all, ","), "the suites to run")
 	flag.Parse()
 	if opts.lines < 1 || opts.runs < 1 || flag.NArg() > 0 {
 		return opts, errors.New("-lines and -runs must be positive, and there are no arguments but flags")
+	}
+	if min(opts.latencyTime, opts.idleTime) < time.Second {
+		return opts, errors.New("-latency-time and -idle-time must be at least 1s")
 	}
 	for name := range strings.SplitSeq(*chosen, ",") {
 		i := slices.Index(all, name)

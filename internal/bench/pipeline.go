@@ -11,6 +11,11 @@ const spooldirSource = `source "spooldir" "in" {
   channels = [channel.buffer]
 }`
 
+const tailSource = `source "tail" "in" {
+  paths    = ["inbox/*.log"]
+  channels = [channel.buffer]
+}`
+
 // pipeline writes a pipeline from the source block, through a channel of the given type, to the
 // trial's topic. All else keeps its default, which for acks is "all".
 func (t trial) pipeline(source, channel string) (path string, err error) {

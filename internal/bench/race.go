@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log"
 	"slices"
@@ -11,6 +12,8 @@ import (
 type shipper struct {
 	name string
 	ship func(context.Context, trial, *input) (sample, error)
+	// mayReorder excuses a shipper that does not promise to keep the order.
+	mayReorder bool
 }
 
 // A result holds one shipper's figures, one for each run.
@@ -33,7 +36,7 @@ func (r *rig) race(ctx context.Context, in *input, runs int, shippers ...shipper
 				log.Printf("run %d of %d, %s: %.2f s, %.2f CPU s, %d KiB",
 					run, runs, s.name, spent.wall.Seconds(), spent.cpu.Seconds(), spent.peakRSSKiB)
 				results[i].add(s.name, in.want.lines, spent)
-				return r.broker.verify(ctx, t.topic, &in.want)
+				return s.verify(ctx, t, in)
 			})
 			if err != nil {
 				return nil, fmt.Errorf("%s, run %d: %w", s.name, run, err)
@@ -41,6 +44,15 @@ func (r *rig) race(ctx context.Context, in *input, runs int, shippers ...shipper
 		}
 	}
 	return results, nil
+}
+
+func (s shipper) verify(ctx context.Context, t trial, in *input) error {
+	err := t.broker.verify(ctx, t.topic, &in.want)
+	if s.mayReorder && errors.Is(err, errReordered) {
+		log.Printf("%s: %v", s.name, err)
+		return nil
+	}
+	return err
 }
 
 func (r *result) add(name string, lines int, spent sample) {
@@ -62,6 +74,11 @@ type series []float64
 func (s series) median() float64 {
 	sorted := slices.Sorted(slices.Values(s))
 	return (sorted[(len(s)-1)/2] + sorted[len(s)/2]) / 2
+}
+
+// percentile returns the least measurement that so many percent of them do not exceed.
+func (s series) percentile(percent int) float64 {
+	return slices.Sorted(slices.Values(s))[(len(s)*percent+99)/100-1]
 }
 
 // spread gives the median, then the range.

@@ -26,6 +26,14 @@ func atMost(what string, measured, limit float64) target {
 	return target{what, fmt.Sprint("at most ", limit), measured, measured <= limit}
 }
 
+func below(what string, measured, limit float64) target {
+	return target{what, fmt.Sprint("below ", limit), measured, measured < limit}
+}
+
+func atLeast(what string, measured, limit float64) target {
+	return target{what, fmt.Sprint("at least ", limit), measured, measured >= limit}
+}
+
 func above(what string, measured, limit float64) target {
 	return target{what, fmt.Sprint("above ", limit), measured, measured > limit}
 }

@@ -119,3 +119,13 @@ func await(ctx context.Context, what string, condition func() (bool, error)) err
 		}
 	}
 }
+
+// sleep lets time pass where that is part of the load or of the measurement.
+func sleep(ctx context.Context, length time.Duration) error {
+	select {
+	case <-time.After(length):
+		return nil
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
+}
