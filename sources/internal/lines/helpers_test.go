@@ -31,6 +31,13 @@ type rig struct {
 	// given has how many events and dead letters there were by then, and times each event's time.
 	given [][2]int
 	times []time.Time
+	// reasons has the reason of each dead letter.
+	reasons []string
+}
+
+func (r *rig) Put(ctx context.Context, b *event.Batch, reason string) error {
+	r.reasons = append(r.reasons, reason)
+	return r.Pipeline.Put(ctx, b, reason)
 }
 
 func newRig(t failer, charset, onError string, maxEventBytes int) *rig {
@@ -52,8 +59,10 @@ func (s setup) rig(t failer) *rig {
 		settings.Multiline = &Multiline{Start: s.rule}
 	}
 	r := &rig{t: t}
+	env := r.Env()
+	env.DeadLetters = r
 	var err error
-	r.format, err = NewFileFormat(settings, s.container, r.Env())
+	r.format, err = NewFileFormat(settings, s.container, env)
 	r.must(err)
 	return r
 }

@@ -105,6 +105,7 @@ func (h *held) add(p *piece, newLine bool, c *charset.Charset, keepRaw bool) {
 	}
 	if p.BadBytes > 0 && h.badBytes == 0 {
 		h.charset, h.badAt = c, p.at.Begin+int64(p.FirstBad)
+		h.badIsUTF8 = p.isMisreadUTF8(c)
 	}
 	h.badBytes += p.BadBytes
 }
@@ -154,7 +155,7 @@ func (r *Reader) finish(ctx context.Context, l *lane, unfinished bool) error {
 		r.begin(to, len(body))
 	}
 	(*to).Append(body, h.time, h.at, headers...)
-	r.note(&p, h.charset)
+	r.note(&p, h.charset, h.badIsUTF8)
 	if r.format.container && l.stream == container.None && !p.continues {
 		r.tally.unparsedLines++
 	}

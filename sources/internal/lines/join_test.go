@@ -87,8 +87,8 @@ func TestALongEventIsSplitIntoPiecesThatAddUpToIt(t *testing.T) {
 func TestAnEventWithABadLineIsOneDeadLetterThatReplaysWhole(t *testing.T) {
 	r := setup{rule: "java", charset: "UTF-8", onError: DeadLetter}.rig(t).read(Position{}, "a\nb\r\n\tat \xD6\xD0\n\tat c\nd\n")
 	r.want("a", "d")
-	if got := sourcetest.Bodies(r.letters()); len(got) != 1 || got[0] != "b\n\tat \xD6\xD0\n\tat c" || !strings.Contains(r.Log(), "offset=9 ") {
-		t.Fatalf("the dead letters are %q, and the log says %s", got, r.Log())
+	if got := sourcetest.Bodies(r.letters()); len(got) != 1 || got[0] != "b\n\tat \xD6\xD0\n\tat c" || !strings.HasSuffix(r.reasons[0], " at offset 9") {
+		t.Fatalf("the dead letters are %q, for the reasons %q", got, r.reasons)
 	}
 	good, err := setup{charset: "GBK"}.rig(t).format.Revise(t.Context(), r.Letters()[0])
 	if err != nil || good.Len() != 1 || string(good.Body(0)) != "b\n\tat 中\n\tat c" {

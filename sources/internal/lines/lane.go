@@ -66,6 +66,8 @@ type held struct {
 	charset  *charset.Charset
 	badBytes int
 	badAt    int64
+	// badIsUTF8 says that the first bad line would have been sound as UTF-8.
+	badIsUTF8 bool
 }
 
 // part is the text that one record gave to lane.raw.

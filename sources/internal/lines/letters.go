@@ -37,7 +37,18 @@ func (r *Reader) storeLetters(ctx context.Context) error {
 	if mark := r.split.at.Mark; mark != "" {
 		letters.SetHeader(event.Header{Name: markHeader, Value: mark})
 	}
-	return r.format.env.DeadLetters.Put(ctx, letters, notValid(r.textCharset()))
+	return r.format.env.DeadLetters.Put(ctx, letters, r.takeReason())
+}
+
+// takeReason describes the bad bytes since the last dead letter.
+func (r *Reader) takeReason() string {
+	bad := r.tally.unlogged
+	r.tally.unlogged = badText{}
+	reason := notValid(r.textCharset()) + " at offset " + strconv.FormatInt(bad.firstAt, 10)
+	if bad.isUTF8 {
+		reason += "; " + utf8Hint
+	}
+	return reason
 }
 
 // Revise is component.Reviser for the dead letters of this format's Readers.

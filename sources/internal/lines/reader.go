@@ -156,7 +156,7 @@ func (r *Reader) takePieces(ctx context.Context, ended bool) error {
 		}
 		(*to).Append(body, r.readAt, p.at, headers...)
 		if p.BadBytes > 0 || p.unfinished {
-			r.note(&p, r.split.charset)
+			r.note(&p, r.split.charset, p.BadBytes > 0 && p.isMisreadUTF8(r.split.charset))
 		}
 		r.split.take(&p)
 	}

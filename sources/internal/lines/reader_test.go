@@ -166,8 +166,26 @@ func TestDeadLettersKeepRawBytesAndMoveTheCursor(t *testing.T) {
 	if len(letters) != 1 || letters[0].Body != "\xD6\xD0\xFF" || letters[0].Headers["offset"] != "5" || letters[0].Headers["file"] != "app.log" {
 		t.Errorf("the letters are %+v", letters)
 	}
-	if len(r.Events()) != 1 || r.ends[1].Offset != 10 || r.counter("decode_error_bytes") != 1 || !strings.Contains(r.Log(), "offset=7") {
-		t.Errorf("got %q up to %+v, log %s", r.bodies(), r.ends, r.Log())
+	if len(r.Events()) != 1 || r.ends[1].Offset != 10 || r.counter("decode_error_bytes") != 1 {
+		t.Errorf("got %q up to %+v", r.bodies(), r.ends)
+	}
+	// The store logs the reason, so the reader says nothing.
+	if len(r.reasons) != 1 || !strings.HasSuffix(r.reasons[0], " at offset 7") || r.Log() != "" {
+		t.Errorf("reasons %q, log %s", r.reasons, r.Log())
+	}
+}
+
+func TestABadLineThatIsUTF8IsPointedOut(t *testing.T) {
+	for _, s := range []setup{
+		{onError: Replace}, {onError: DeadLetter}, {onError: Replace, rule: "java"}, {onError: DeadLetter, rule: "java"}, {onError: Replace, limit: 16},
+	} {
+		s.charset = "GBK"
+		for text, want := range map[string]bool{"中 文 日 志 很 长 \n": true, "\xD6\xD0\xFF\n": false} {
+			r := s.rig(t).read(Position{}, text)
+			if told := r.Log() + strings.Join(r.reasons, "\n"); told == "" || strings.Contains(told, "is valid UTF-8") != want {
+				t.Errorf("%+v told of %q: %s", s, text, told)
+			}
+		}
 	}
 }
 
@@ -225,6 +243,7 @@ func TestAReadErrorComesBackAndLosesNothing(t *testing.T) {
 func TestCheckReportsCharsetsThatCannotBeRead(t *testing.T) {
 	for settings, want := range map[Settings]string{
 		{Charset: "GKB"}:            "unknown charset: charset GKB, not in [Big5 ",
+		{Charset: "ansi"}:           `error charset: "ansi" is Windows' word for the code page of the machine that wrote the text; name that one, such as "GBK"`,
 		{Charset: "ISO-2022-KR"}:    `error charset: the charset "ISO-2022-KR" is not supported`,
 		{OnDecodeError: DeadLetter}: "warning on_decode_error: without a charset",
 	} {

@@ -5,6 +5,7 @@ package lines
 
 import (
 	"errors"
+	"strings"
 	"time"
 
 	"github.com/millrace/millrace/pipelines/component"
@@ -33,6 +34,9 @@ func Defaults() Settings {
 // Check reports a charset that can't be read.
 func (s *Settings) Check(c component.Checker) {
 	switch _, err := s.charset(); {
+	case strings.EqualFold(s.Charset, "ANSI"):
+		c.Errorf("charset", `%q is Windows' word for the code page of the machine that wrote the text; name that one, `+
+			`such as "GBK" for Simplified Chinese or "windows-1252" for Western European languages`, s.Charset)
 	case errors.Is(err, charset.ErrUnknown):
 		c.Unknown("charset", "charset", s.Charset, charset.Names())
 	case err != nil:
