@@ -9,8 +9,6 @@ import (
 	"os"
 
 	"github.com/klauspost/compress/gzip"
-
-	"github.com/millrace/millrace/sources/internal/disk"
 )
 
 var errCorrupt = errors.New("the gzip archive is cut short or corrupt")
@@ -25,9 +23,9 @@ type content struct {
 	packed bool
 }
 
-func newContent(f *os.File, size int64) *content {
+func newContent(f *os.File, size int64, packed bool) *content {
 	raw := io.NewSectionReader(f, 0, size)
-	if size > 0 && disk.IsArchive(f.Name()) {
+	if packed {
 		return &content{Reader: &archive{disk: raw}, disk: raw, packed: true}
 	}
 	return &content{Reader: raw, disk: raw}

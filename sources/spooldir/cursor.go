@@ -29,6 +29,8 @@ type record struct {
 	Join      string        `json:"join,omitempty"`
 	DiskBytes int64         `json:"disk_bytes"`
 
+	// FormerPath says that the file is finished and lingers, and what its path was.
+	FormerPath cursor.Path `json:"former_path,omitempty"`
 	// Delivered says that the file had settled, and that Offset is its end.
 	Delivered bool `json:"delivered,omitempty"`
 	// Drained says that the source has stopped, and had emitted nothing past Offset.

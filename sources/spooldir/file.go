@@ -18,9 +18,9 @@ const (
 	reading
 	// shipped: it has settled and was read to its end. It waits for commits, or to be finished.
 	shipped
-	// kept: it is finished and stays where it is. It waits for a change.
+	// kept: it is finished and stays where it is, or lingers. It waits for a change.
 	kept
-	// corrupt: it is a bad archive. It waits for a change.
+	// corrupt: it is a bad archive, or of a format that is not read. It waits for a change.
 	corrupt
 )
 
@@ -28,6 +28,8 @@ const (
 type file struct {
 	path  string
 	phase phase
+	// formerPath is the path before the file was finished, while it lingers.
+	formerPath string
 	// seen is the latest stamp, or zero before the first listing. If it lasts, the file settles at settleAt.
 	seen     disk.Stamp
 	settleAt time.Time

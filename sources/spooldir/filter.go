@@ -8,6 +8,8 @@ import (
 	"github.com/bmatcuk/doublestar/v4"
 )
 
+const pipelineExt = ".hcl"
+
 // filter picks files and folders by name.
 type filter struct {
 	include, ignore []string
@@ -26,6 +28,14 @@ func newFilter(s *settings) (f filter, err error) {
 
 func (f filter) takesFile(name string) bool {
 	return !strings.HasSuffix(name, f.doneSuffix) && !f.ignores(name) && matchesAny(f.include, name)
+}
+
+// spares reports whether a file may be the agent's own pipeline, which only a glob that ends as it
+// does can ask for.
+func (f filter) spares(name string) bool {
+	return strings.HasSuffix(name, pipelineExt) && !slices.ContainsFunc(f.include, func(glob string) bool {
+		return strings.HasSuffix(glob, pipelineExt) && doublestar.MatchUnvalidated(glob, name)
+	})
 }
 
 func (f filter) takesFolder(name string) bool { return f.recursive && !f.ignores(name) }

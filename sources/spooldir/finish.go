@@ -75,17 +75,18 @@ func finishHeld(f *os.File, path string, read disk.Stamp, dispose func(from stri
 
 // markDone gives the file at from the name of path and the suffix. If that is taken, the time goes
 // between the two.
-func markDone(from, path, suffix string) (err error) {
+func markDone(from, path, suffix string) (donePath string, err error) {
 	dir, name := filepath.Split(path)
 	ending := suffix
 	for range doneNameTries {
-		err = renameNoReplace(from, dir+shortened(name, maxNameBytes-len(ending))+ending)
+		donePath = dir + shortened(name, maxNameBytes-len(ending)) + ending
+		err = renameNoReplace(from, donePath)
 		if !errors.Is(err, fs.ErrExist) {
 			break
 		}
 		ending = time.Now().UTC().Format(".20060102T150405.000000Z") + suffix
 	}
-	return err
+	return donePath, err
 }
 
 // shortened cuts name to at most limit bytes, between characters if it is UTF-8.

@@ -16,6 +16,8 @@ import (
 // namesPerRead bounds the memory that a folder full of finished files takes to list.
 const namesPerRead = 1024
 
+const whySubfolder = "recursive is false; set it to read subfolders, or name this one in ignore"
+
 // folder is the spool directory on disk. Paths inside it are relative to root.
 type folder struct {
 	root   string
@@ -38,6 +40,8 @@ type walker struct {
 	*folder
 	listing
 	realRoot string
+	// lingering has the files that are listed whatever the filter says.
+	lingering map[string]bool
 	// admit reports whether a file is to be listed, and enter is told of a folder before it is read.
 	admit func(path string) bool
 	enter func(fullPath string)
@@ -45,9 +49,9 @@ type walker struct {
 
 func (d *folder) fullPath(path string) string { return filepath.Join(d.root, path) }
 
-func (d *folder) list(admit func(path string) bool, enter func(fullPath string)) listing {
+func (d *folder) list(lingering map[string]bool, admit func(path string) bool, enter func(fullPath string)) listing {
 	w := walker{
-		folder: d, realRoot: disk.Resolved(d.root), admit: admit, enter: enter,
+		folder: d, realRoot: disk.Resolved(d.root), lingering: lingering, admit: admit, enter: enter,
 		listing: listing{files: map[string]disk.Stamp{}, skipped: map[string]string{}, failed: map[string]error{}},
 	}
 	for todo := []string{"."}; len(todo) > 0; todo = todo[1:] {
@@ -83,7 +87,7 @@ func (w *walker) readFolder(path string) (subfolders []string, err error) {
 		for _, e := range entries {
 			if !e.IsDir() {
 				w.addFile(path, e)
-			} else if sub := filepath.Join(path, e.Name()); w.filter.takesFolder(e.Name()) && filepath.Join(w.realRoot, sub) != w.dataDir {
+			} else if sub := filepath.Join(path, e.Name()); w.entersFolder(sub) {
 				subfolders = append(subfolders, sub)
 			}
 		}
@@ -94,9 +98,20 @@ func (w *walker) readFolder(path string) (subfolders []string, err error) {
 	return subfolders, err
 }
 
+// entersFolder reports whether a subfolder is to be read, and notes one that only recursive keeps out.
+func (w *walker) entersFolder(path string) bool {
+	if w.filter.ignores(filepath.Base(path)) || filepath.Join(w.realRoot, path) == w.dataDir {
+		return false
+	}
+	if !w.filter.recursive {
+		w.skipped[path] = whySubfolder
+	}
+	return w.filter.recursive
+}
+
 func (w *walker) addFile(dir string, e fs.DirEntry) {
 	name, wasHeld := nameBeforeHold(e.Name())
-	if !w.filter.takesFile(name) {
+	if !w.filter.takesFile(name) && (len(w.lingering) == 0 || !w.lingering[filepath.Join(dir, name)]) {
 		return
 	}
 	path := filepath.Join(dir, name)
@@ -106,6 +121,10 @@ func (w *walker) addFile(dir string, e fs.DirEntry) {
 			w.failed[filepath.Join(dir, e.Name())] = err
 			return
 		}
+	}
+	if w.filter.spares(name) {
+		w.skipped[path] = `it may be a pipeline file; to ship it, add "*.hcl" to include`
+		return
 	}
 	if e.Type()&fs.ModeSymlink != 0 {
 		if why := w.whyNotFollow(path); why != "" {

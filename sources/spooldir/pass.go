@@ -25,10 +25,13 @@ type pass struct {
 	format  *lines.Format
 	out     component.Emitter
 	commits *commits
+	probe   func(*os.File) writers
 
 	file     *file
 	fullPath string
-	folderID disk.Identity
+	// shownPath is what events name: the path before the file was finished.
+	shownPath string
+	folderID  disk.Identity
 	// Copies of the file's fields.
 	seen, looked disk.Stamp
 	settleAt     time.Time
@@ -41,6 +44,8 @@ type outcome struct {
 	// complete says that the file has settled and all of it was emitted.
 	complete  bool
 	hasWriter bool
+	// changed says that the file is not as the pass before found it.
+	changed bool
 	// checkTime is what it cost to find the place to go on from.
 	checkTime time.Duration
 	err       error
@@ -71,18 +76,25 @@ func (p *pass) attempt(ctx context.Context) outcome {
 	}
 	defer f.Close()
 	now, began := info.Stamp, time.Now()
-	o := outcome{file: p.file, stamp: now, hasWriter: hasWriter(f)}
+	o := outcome{file: p.file, stamp: now, hasWriter: p.probe(f) == someWriters, changed: now != p.looked && p.looked != disk.Stamp{}}
 	settled := now == p.seen && !began.Before(p.settleAt) && !o.hasWriter
-	// Half an archive can't be told from a corrupt one, so an archive is read only once settled.
-	if !settled && (now == p.looked || disk.IsArchive(p.fullPath)) {
+	if !settled && now == p.looked {
 		return o
 	}
-	proven := !o.hasWriter && began.Sub(now.ModifiedAt()) > coarsestFileClock
-	text, err := p.resume(ctx, f, now, proven)
+	packed, err := sniff(f, now.Size)
+	// Half an archive can't be told from a corrupt one, so an archive is judged only once settled.
+	if !settled && packed {
+		return o
+	}
+	var text *content
+	if err == nil {
+		proven := !o.hasWriter && began.Sub(now.ModifiedAt()) > coarsestFileClock
+		text, err = p.resume(ctx, f, now, packed, proven)
+	}
 	if o.checkTime, o.err = time.Since(began), err; err == nil {
 		o.complete, o.err = p.ship(ctx, f, text, settled)
 	}
-	if errors.Is(o.err, errCorrupt) {
+	if isBadArchive(o.err) {
 		o.err = fmt.Errorf("%s: %w", p.fullPath, o.err)
 	}
 	return o
@@ -94,7 +106,7 @@ func (p *pass) ship(ctx context.Context, f *os.File, text *content, settled bool
 	from := p.file.current()
 	reader := p.format.NewReader(lines.Input{
 		Stream: from.name, Place: p.fullPath, From: from.sent, Warned: from.warned, Emit: p.emitter(text),
-		Headers: []event.Header{{Name: "file", Value: p.fullPath}, {Name: "basename", Value: filepath.Base(p.fullPath)}},
+		Headers: []event.Header{{Name: "file", Value: p.shownPath}, {Name: "basename", Value: filepath.Base(p.shownPath)}},
 	})
 	defer p.file.locked(func() { p.file.stream.warned = reader.Warned() })
 	var src io.Reader = text

@@ -19,6 +19,7 @@ func (s *source) plan(found listing) {
 			// A single run tries a file once.
 		case f.phase != waiting:
 			s.finishIfDelivered(f)
+			s.endLingeringIfDue(f)
 		case f.dueAt().After(time.Now()):
 			s.scanBy(f.dueAt())
 		default:
@@ -73,8 +74,9 @@ func (s *source) conclude(o outcome) {
 		s.observe(f, o.stamp)
 		f.looked = o.stamp
 	}
+	s.showWait(f, o.whyWait())
 	switch {
-	case errors.Is(o.err, errCorrupt):
+	case isBadArchive(o.err):
 		f.phase = corrupt
 	case o.err != nil:
 		f.looked, f.nextPassAt = disk.Stamp{}, f.nextPassAt.Add(pollInterval)
@@ -85,13 +87,6 @@ func (s *source) conclude(o outcome) {
 		s.tellOfWriter(f)
 	default:
 		s.scanBy(f.dueAt())
-	}
-}
-
-func (s *source) tellOfWriter(f *file) {
-	if !f.toldOfWriter {
-		f.toldOfWriter = true
-		s.env.Log.Info("waiting for a file's writer to close it", "file", s.folder.fullPath(f.path))
 	}
 }
 
@@ -109,34 +104,65 @@ func (s *source) finishIfDelivered(f *file) {
 	if f.phase != shipped || !f.isDelivered() {
 		return
 	}
-	switch err := s.finish(f); {
-	case errors.Is(err, errChanged) || disk.IsGone(err):
-		f.phase, s.unsaved = waiting, true
-		f.locked(func() { f.stream.proven = false })
-		s.scanBy(time.Now())
-	case err != nil:
-		s.setTrouble(f, err)
-	case s.settings.WhenDone == keepWhenDone:
+	if f.lingers() {
 		f.phase = kept
-		s.env.Status.Count("finished_files", 1)
-	default:
-		s.forget(f)
-		s.finishedBytes += f.seen.Size
-		s.unsynced[filepath.Dir(s.folder.fullPath(f.path))] = true
+	} else if err := s.finish(f); err != nil {
+		s.failedToFinish(f, err)
+	} else {
 		s.env.Status.Count("finished_files", 1)
 	}
 }
 
-// finish does what when_done says.
-func (s *source) finish(f *file) error {
-	path := s.folder.fullPath(f.path)
-	switch s.settings.WhenDone {
-	case keepWhenDone:
+// finish does what when_done says, as far as is safe yet.
+func (s *source) finish(f *file) (err error) {
+	switch {
+	case s.settings.WhenDone == keepWhenDone:
+		f.phase = kept
 		return nil
-	case deleteWhenDone:
-		return finishFile(path, f.looked, os.Remove)
+	case !s.isLingerOver(f) && s.mayHideWriter(f.path):
+		return s.beginLingering(f)
+	case s.settings.WhenDone == deleteWhenDone:
+		err = s.remove(f)
+	default:
+		_, err = s.rename(f)
 	}
-	return finishFile(path, f.looked, func(from string) error { return markDone(from, path, s.settings.DoneSuffix) })
+	if err == nil {
+		s.release(f)
+	}
+	return err
+}
+
+func (s *source) remove(f *file) error { return s.dispose(f, os.Remove) }
+
+// rename returns the file's new full path.
+func (s *source) rename(f *file) (donePath string, err error) {
+	err = s.dispose(f, func(from string) (err error) {
+		donePath, err = markDone(from, s.folder.fullPath(f.path), s.settings.DoneSuffix)
+		return err
+	})
+	return donePath, err
+}
+
+func (s *source) dispose(f *file, how func(from string) error) error {
+	path := s.folder.fullPath(f.path)
+	s.unsynced[filepath.Dir(path)] = true
+	return finishFile(path, f.looked, how)
+}
+
+// release forgets a finished file.
+func (s *source) release(f *file) {
+	s.forget(f)
+	s.finishedBytes += f.seen.Size
+}
+
+func (s *source) failedToFinish(f *file, err error) {
+	if !errors.Is(err, errChanged) && !disk.IsGone(err) {
+		s.setTrouble(f, err)
+		return
+	}
+	f.phase, s.unsaved = waiting, true
+	f.locked(func() { f.stream.proven = false })
+	s.scanBy(time.Now())
 }
 
 // setTrouble shows why a file can't be read or finished; nil ends that.

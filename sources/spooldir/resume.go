@@ -13,16 +13,16 @@ import (
 
 // resume decides whether the file holds the content that was being shipped, gives it a new stream
 // if not, and returns its text from the first byte that was not sent.
-func (p *pass) resume(ctx context.Context, f *os.File, now disk.Stamp, proven bool) (*content, error) {
+func (p *pass) resume(ctx context.Context, f *os.File, now disk.Stamp, packed, proven bool) (*content, error) {
 	id, old := disk.Identity{Inode: now.Inode, Born: disk.BirthOf(f)}, p.file.current()
-	text := newContent(f, now.Size)
+	text := newContent(f, now.Size, packed)
 	same, err := p.continues(old, id, now, interruptible{ctx, text})
 	if err != nil {
 		return nil, err
 	}
 	if !same {
 		p.noteReplaced(old)
-		text = newContent(f, now.Size)
+		text = newContent(f, now.Size, packed)
 	}
 	p.file.locked(func() {
 		if !same {

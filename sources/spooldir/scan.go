@@ -21,7 +21,8 @@ const (
 func (s *source) scan() {
 	began := time.Now()
 	s.folderID = disk.IdentityAt(s.folder.root)
-	found := s.folder.list(s.admission(), s.watcher.forScan())
+	found := s.folder.list(s.lingering(), s.admission(), s.watcher.forScan())
+	s.dropImpostors(found)
 	s.report(found)
 	s.followRenames(found)
 	for path, f := range s.files {
@@ -84,18 +85,23 @@ func (s *source) report(found listing) {
 		s.env.Status.Report("listing "+s.folder.fullPath(path), err)
 	}
 	for path, why := range found.skipped {
-		if s.listed.skipped[path] != why {
+		switch {
+		case s.listed.skipped[path] == why:
+		case why == whySubfolder:
+			s.env.Log.Warn("skipping a subfolder", "folder", s.folder.fullPath(path), "why", why)
+		default:
 			s.env.Log.Warn("skipping a file", "file", s.folder.fullPath(path), "why", why)
 		}
 	}
 	s.listed = listing{failed: found.failed, skipped: found.skipped}
 }
 
-// followRenames moves what is known of a file to its new path, so that it is not sent again.
+// followRenames moves what is known of a file to its new path, so that it is not sent again. A
+// finished file that is given a name to be read under is meant to be sent again.
 func (s *source) followRenames(found listing) {
 	left := map[uint64]*file{}
 	for path, f := range s.files {
-		if id := f.current().id; id.Born != 0 && f.phase != reading && found.files[path].Inode != id.Inode {
+		if id := f.current().id; id.Born != 0 && f.phase != reading && !f.lingers() && found.files[path].Inode != id.Inode {
 			left[id.Inode] = f
 		}
 	}
@@ -145,6 +151,7 @@ func (s *source) abandon(f *file) {
 
 func (s *source) forget(f *file) {
 	s.setTrouble(f, nil)
+	s.showWait(f, nil)
 	delete(s.files, f.path)
 	s.unsaved = true
 }

@@ -1,10 +1,12 @@
 package spooldir
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"maps"
+	"os"
 	"slices"
 	"strings"
 	"time"
@@ -39,6 +41,10 @@ type source struct {
 	maxUnfinished int
 	finishedBytes int64
 
+	probe                 func(*os.File) writers
+	lingerTime            time.Duration
+	warnedOfUnseenWriters bool
+
 	// Of the latest scan. moreToList says that it left files out, or that there has been none.
 	folderID   disk.Identity
 	listed     listing
@@ -72,7 +78,7 @@ func (s *settings) Open(env component.Env) (component.Source, error) {
 		folder:  folder{root: string(s.Dir), filter: names, dataDir: dataDir},
 		commits: commits{arrived: make(chan struct{}, 1)},
 		files:   map[string]*file{}, queue: queue{order: s.Order}, maxUnfinished: maxUnfinishedFiles,
-		moreToList: true, unsynced: map[string]bool{},
+		probe: probeWriters, lingerTime: lingerTime, moreToList: true, unsynced: map[string]bool{},
 	}
 	if err := src.load(); err != nil {
 		return nil, err
@@ -87,6 +93,7 @@ func (s *source) Run(ctx context.Context, out component.Emitter) error {
 		s.watcher.start(s.folder.filter, s.env.Log)
 		defer s.watcher.stop()
 	}
+	s.recoverLingering()
 	s.reopenCursor()
 	s.scan()
 	s.loop(ctx, out)
@@ -139,10 +146,13 @@ func (s *source) startPass(ctx context.Context, out component.Emitter) <-chan ou
 		return nil
 	}
 	f.phase = reading
+	if time.Until(f.settleAt) > longSettle {
+		s.showWait(f, errStillChanging)
+	}
 	p := &pass{
-		env: s.env, format: s.format, out: out, commits: &s.commits,
-		file: f, fullPath: s.folder.fullPath(f.path), folderID: s.folderID,
-		seen: f.seen, looked: f.looked, settleAt: f.settleAt,
+		env: s.env, format: s.format, out: out, commits: &s.commits, probe: s.probe,
+		file: f, fullPath: s.folder.fullPath(f.path), shownPath: s.folder.fullPath(cmp.Or(f.formerPath, f.path)),
+		folderID: s.folderID, seen: f.seen, looked: f.looked, settleAt: f.settleAt,
 	}
 	done := make(chan outcome, 1)
 	go func() { done <- p.run(ctx) }()

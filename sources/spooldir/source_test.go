@@ -243,3 +243,27 @@ func TestCheckNamesEachMistakeAndClaimsTheFolder(t *testing.T) {
 		t.Errorf("the folder gave %q, and a link to it %q", direct.String(), linked.String())
 	}
 }
+
+func TestASkippedSubfolderIsToldOfOnce(t *testing.T) {
+	t.Parallel()
+	s := newSpool(t)
+	s.Ignore = []string{"old"}
+	for _, name := range []string{"sub/a", "old/a", ".git/a"} {
+		s.put(name, name)
+	}
+	r := s.start()
+	for _, name := range []string{"1", "2"} {
+		s.put(name, name)
+		r.waitForBody(name)
+	}
+	r.wantLog("skipping a subfolder", 1)
+	r.wantLog(s.path("sub"), 1)
+}
+
+func TestASingleRunShowsALongWaitForSettle(t *testing.T) {
+	t.Parallel()
+	s := newSpool(t)
+	s.Settle = time.Hour
+	s.write("a.log", "half")
+	s.prepare(true).start().waitForTrouble("a.log:" + errStillChanging.Error())
+}

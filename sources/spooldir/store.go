@@ -62,7 +62,7 @@ func (s *source) records(stopping bool) []record {
 		records = append(records, record{
 			Path: cursor.Path(f.path), Stream: st.name, ID: st.id, FolderID: st.folderID, Stamp: st.stamp,
 			Offset: at.Offset, Sum: at.Sum, InLine: at.InLine, Shift: at.Shift, Mark: at.Mark,
-			Ended: at.Ended, Join: at.Join, DiskBytes: st.committedBytes,
+			Ended: at.Ended, Join: at.Join, DiskBytes: st.committedBytes, FormerPath: cursor.Path(f.formerPath),
 			Delivered: st.inFlight == 0 && (f.phase == shipped || f.phase == kept),
 			Drained:   st.inFlight == 0 && stopping && !st.inherited,
 		})
@@ -73,7 +73,7 @@ func (s *source) records(stopping bool) []record {
 
 func fileFrom(r record) *file {
 	at := lines.Position{Offset: r.Offset, Sum: r.Sum, InLine: r.InLine, Shift: r.Shift, Mark: r.Mark, Ended: r.Ended, Join: r.Join}
-	f := &file{path: string(r.Path), stream: &stream{
+	f := &file{path: string(r.Path), formerPath: string(r.FormerPath), stream: &stream{
 		name: r.Stream, id: r.ID, folderID: r.FolderID, stamp: r.Stamp, inherited: !r.Drained,
 		sent: at, committed: at, sentBytes: r.DiskBytes, committedBytes: r.DiskBytes,
 	}}

@@ -7,25 +7,37 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// hasWriter reports whether any process is known to have f open for writing. The kernel then
-// refuses a read lease. It answers only the file's owner, and holders of CAP_LEASE.
-func hasWriter(f *os.File) bool {
+// probeWriters asks for a read lease, which the kernel refuses while any process has f open for
+// writing. It answers only the file's owner and holders of CAP_LEASE, and only of this machine.
+func probeWriters(f *os.File) writers {
 	_, err := unix.FcntlInt(f.Fd(), unix.F_SETLEASE, unix.F_RDLCK)
 	if err == nil {
 		// Should this fail, closing f ends the lease.
 		_, _ = unix.FcntlInt(f.Fd(), unix.F_SETLEASE, unix.F_UNLCK)
 	}
-	return errors.Is(err, unix.EAGAIN) && !leasesComeFromServer(f)
+	switch shared, leasedByServer := sharing(f); {
+	case errors.Is(err, unix.EAGAIN) && !leasedByServer:
+		return someWriters
+	case err == nil && !shared:
+		return noWriters
+	}
+	return writersUnknown
 }
 
-// leasesComeFromServer reports whether f is on a file system that may refuse a lease with no writer.
-func leasesComeFromServer(f *os.File) bool {
+// sharing reports whether other machines may write to f's file system, and whether that may refuse
+// a lease with no writer.
+func sharing(f *os.File) (shared, leasedByServer bool) {
 	var system unix.Statfs_t
 	if unix.Fstatfs(int(f.Fd()), &system) != nil {
-		return false
+		return true, false
 	}
-	kind := uint32(system.Type)
-	return kind == unix.NFS_SUPER_MAGIC || kind == unix.CIFS_SUPER_MAGIC || kind == unix.SMB2_SUPER_MAGIC
+	switch uint32(system.Type) {
+	case unix.NFS_SUPER_MAGIC, unix.CIFS_SUPER_MAGIC, unix.SMB2_SUPER_MAGIC:
+		return true, true
+	case unix.FUSE_SUPER_MAGIC, unix.CEPH_SUPER_MAGIC, unix.V9FS_MAGIC, unix.AFS_FS_MAGIC, unix.OCFS2_SUPER_MAGIC:
+		return true, false
+	}
+	return false, false
 }
 
 // renameNoReplace fails with fs.ErrExist when the new name is taken.

@@ -46,3 +46,36 @@ func TestARenamedFileIsNotSentAgain(t *testing.T) {
 		t.Errorf("got %q, want %q", got, want)
 	}
 }
+
+func TestASingleRunShowsWhichWriterItWaitsFor(t *testing.T) {
+	t.Parallel()
+	s := newSpool(t)
+	writer, err := os.Create(s.path("slow.log"))
+	s.must(err)
+	r := s.prepare(true).start()
+	r.waitForTrouble("slow.log:" + errStillOpen.Error())
+	s.must(writer.Close())
+	s.waitForName("slow.log.COMPLETED")
+	r.waitForNoTrouble()
+}
+
+func TestARefusedProbeIsNotTakenForNoWriter(t *testing.T) {
+	s := newSpool(t)
+	s.put("a.log", "a\n")
+	f, err := os.Open(s.path("a.log"))
+	s.must(err)
+	defer f.Close()
+	if got := probeWriters(f); got != noWriters {
+		t.Errorf("the owner was told %d", got)
+	}
+	// Only root can become a stranger to its file. Anybody is refused a lease on a folder.
+	if os.Geteuid() != 0 {
+		f, err = os.Open(string(s.Dir))
+		s.must(err)
+		defer f.Close()
+	}
+	dropRoot(t)
+	if got := probeWriters(f); got != writersUnknown {
+		t.Errorf("a refusal gave %d", got)
+	}
+}
