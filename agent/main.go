@@ -60,7 +60,9 @@ func newRootCommand() *cobra.Command {
 		Short:         "Millrace ships logs to Kafka topics, and can be that Kafka too",
 		SilenceErrors: true,
 		SilenceUsage:  true,
+		Version:       versionLine(),
 	}
+	root.SetVersionTemplate("{{.Version}}\n")
 	root.AddCommand(newRunCommand(), newValidateCommand(), newWALCommand(), newDeadLetterCommand(), newVersionCommand())
 	root.AddCommand(kafkaCommands()...)
 	return root

@@ -2,10 +2,10 @@ package main
 
 import (
 	"fmt"
-	"os"
 
 	"github.com/spf13/cobra"
 
+	"github.com/millrace/millrace/internal/deadletter"
 	"github.com/millrace/millrace/pipelines"
 )
 
@@ -22,6 +22,14 @@ func (f *pipelineFlags) addFiles(cmd *cobra.Command) {
 func (f *pipelineFlags) addFilesAndDataDir(cmd *cobra.Command) {
 	f.addFiles(cmd)
 	cmd.PersistentFlags().StringVar(&f.dataDir, "data-dir", "", "the data directory, in place of the pipeline's data_dir")
+}
+
+// noFileArgs is cobra.NoArgs for a command whose file is easily given without -f.
+func noFileArgs(_ *cobra.Command, args []string) error {
+	if len(args) > 0 {
+		return fmt.Errorf("a pipeline file is named with -f: -f %s", args[0])
+	}
+	return nil
 }
 
 // load prints the pipeline's errors and, if asked, its warnings.
@@ -50,8 +58,8 @@ func (f *pipelineFlags) inDataDir(work func(cmd *cobra.Command, dataDir string, 
 			}
 			dir = pipeline.DataDir()
 		}
-		if _, err := os.Stat(dir); err != nil {
-			return fmt.Errorf("no data directory: %w", err)
+		if err := deadletter.In(dir).Exists(); err != nil {
+			return fmt.Errorf("no agent has run with the data directory %s: %w", dir, err)
 		}
 		return work(cmd, dir, args)
 	}

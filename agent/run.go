@@ -27,7 +27,7 @@ func newRunCommand() *cobra.Command {
 		Short: "Run a pipeline, a broker, or both",
 		Long: "Run a pipeline, a broker, or both, until SIGINT or SIGTERM. Channels then drain for at most\n" +
 			"shutdown_timeout, and the agent exits within five seconds more. A second signal ends it at once.",
-		Args: cobra.NoArgs,
+		Args: noFileArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if cmd.Flags().Changed("timeout") && (!options.Once || options.Timeout <= 0) {
 				return usageErrorf("--timeout takes a positive duration, and goes with --once")

@@ -11,7 +11,7 @@ func newValidateCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "validate -f pipeline.hcl",
 		Short: "Report every problem in a pipeline, without running it",
-		Args:  cobra.NoArgs,
+		Args:  noFileArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if _, err := flags.load(cmd, true); err != nil {
 				return err

@@ -6,6 +6,7 @@ import (
 	"log/slog"
 	"path/filepath"
 	"slices"
+	"sync/atomic"
 
 	"github.com/millrace/millrace/internal/deadletter"
 	"github.com/millrace/millrace/pipelines/component"
@@ -23,8 +24,9 @@ type assembly struct {
 	channels []opened[component.Channel]
 	sinks    []opened[component.Sink]
 
-	statuses []namedStatus
-	closers  []func() error // in the order of opening
+	ackedEvents atomic.Int64
+	statuses    []namedStatus
+	closers     []func() error // in the order of opening
 }
 
 type opened[C any] struct {
@@ -47,6 +49,7 @@ func (a *assembly) assemble(p *Pipeline) error {
 		return err
 	}
 	a.closers = append(a.closers, lock.Close)
+	warnOfForeignOwner(a.options.DataDir, a.options.Log)
 	if err := p.refuseOrphans(a.options.DataDir); err != nil {
 		return err
 	}
@@ -104,7 +107,7 @@ func openParts[C any](a *assembly, parts []*part[C]) ([]opened[C], error) {
 			Name:     p.name,
 			StateDir: filepath.Join(typeDir(a.options.DataDir, p.kind, p.typeName), p.name),
 			Once:     a.options.Once, Broker: a.brokerAddr, Stdout: a.options.Stdout,
-			Log: log, Status: status, DeadLetters: letterBox{a.letters, p.origin(), log, status},
+			Log: log, Status: status, DeadLetters: newLetterBox(a.letters, p.origin(), log, status),
 		})
 		if err != nil {
 			return nil, p.blame(err)

@@ -4,11 +4,13 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"log/slog"
 	"os"
 	"path/filepath"
 	"slices"
 
 	"github.com/gofrs/flock"
+	"golang.org/x/sys/unix"
 
 	"github.com/millrace/millrace/internal/durable"
 	"github.com/millrace/millrace/pipelines/component"
@@ -28,6 +30,15 @@ func lockDataDir(dir string) (*flock.Flock, error) {
 		return nil, fmt.Errorf("another agent is using the data directory %s; stop it, or set data_dir or --data-dir", dir)
 	}
 	return lock, nil
+}
+
+// warnOfForeignOwner is for root's run in a service's data directory, which locks the service out.
+func warnOfForeignOwner(dir string, log *slog.Logger) {
+	var info unix.Stat_t
+	if os.Geteuid() == 0 && unix.Stat(dir, &info) == nil && info.Uid != 0 {
+		log.Warn("running as root in another user's data directory; that user can't read what this run stores until you chown -R it",
+			"data_dir", dir, "uid", info.Uid)
+	}
 }
 
 // typeDir holds a folder for each block of one type: channels/wal, for one.

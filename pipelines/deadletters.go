@@ -9,6 +9,8 @@ import (
 	"sync"
 	"time"
 
+	"golang.org/x/time/rate"
+
 	"github.com/millrace/millrace/internal/deadletter"
 	"github.com/millrace/millrace/internal/retry"
 	"github.com/millrace/millrace/pipelines/component"
@@ -24,6 +26,12 @@ type letterBox struct {
 	origin deadletter.Origin
 	log    *slog.Logger
 	status *component.Status
+	// logged keeps a file of bad lines from flooding the log. The store and the counters have them all.
+	logged *rate.Sometimes
+}
+
+func newLetterBox(writer *deadletter.Writer, origin deadletter.Origin, log *slog.Logger, status *component.Status) letterBox {
+	return letterBox{writer, origin, log, status, &rate.Sometimes{First: 5, Interval: 5 * time.Second}}
 }
 
 func (box letterBox) Put(ctx context.Context, b *event.Batch, reason string) error {
@@ -41,10 +49,12 @@ func (box letterBox) Put(ctx context.Context, b *event.Batch, reason string) err
 	}
 	box.status.Count("dead_letter_events", int64(b.Len()))
 	box.status.Count("dead_letter_bytes", int64(b.Size()))
-	file, _ := b.Header(0, "file")
-	offset, _ := b.Header(0, "offset")
-	box.log.Warn("stored a dead letter", "id", id, "events", b.Len(), "bytes", b.Size(),
-		"file", file, "offset", offset, "reason", reason)
+	box.logged.Do(func() {
+		file, _ := b.Header(0, "file")
+		offset, _ := b.Header(0, "offset")
+		box.log.Warn("stored a dead letter", "id", id, "events", b.Len(), "bytes", b.Size(), "file", file, "offset", offset,
+			"reason", reason, "events_so_far", box.status.Counters()["dead_letter_events"])
+	})
 	return nil
 }
 
@@ -139,7 +149,7 @@ func (r *replayer) replay(ctx context.Context, file deadletter.File) error {
 	}
 	select {
 	case <-safe:
-		r.log.Info("replayed a dead letter", "id", file.ID, "events", events)
+		r.status.Count("replayed_events", int64(events))
 	case <-ctx.Done():
 	}
 	return nil

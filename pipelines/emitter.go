@@ -8,6 +8,8 @@ import (
 	"github.com/millrace/millrace/pipelines/event"
 )
 
+const emittedCounter = "emitted_events"
+
 // emitter gives batches to a set of channels. Those report safety in any order; it commits the
 // unbroken safe prefix of each stream.
 type emitter struct {
@@ -50,7 +52,7 @@ func (e *emitter) Emit(ctx context.Context, b *event.Batch, commit func()) error
 			return err
 		}
 	}
-	e.status.Count("emitted_events", int64(b.Len()))
+	e.status.Count(emittedCounter, int64(b.Len()))
 	safe()
 	return nil
 }

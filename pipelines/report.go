@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 )
 
@@ -18,18 +19,31 @@ func (a *assembly) showProgress(ctx context.Context) {
 	}
 	ticker := time.NewTicker(progressInterval)
 	defer ticker.Stop()
+	var shown int64
 	for ctx.Err() == nil {
 		select {
 		case <-ticker.C:
 		case <-ctx.Done():
 		}
-		var allDone, allTotal int64
-		for _, source := range a.sources {
-			done, total := source.status.Progress()
-			allDone, allTotal = allDone+done, allTotal+total
-		}
-		a.options.Progress(allDone, allTotal)
+		done, total := a.progress()
+		shown = max(shown, done)
+		a.options.Progress(shown, total)
 	}
+}
+
+// progress estimates the sources' bytes that are delivered. A source counts those that wait in a WAL
+// as done, so its figure is scaled by the share of all events that sinks have acknowledged.
+func (a *assembly) progress() (done, total int64) {
+	var expected int64
+	for _, source := range a.sources {
+		safe, known := source.status.Progress()
+		done, total = done+safe, total+known
+		expected += source.status.Counters()[emittedCounter] * int64(len(source.channels))
+	}
+	if acked := a.ackedEvents.Load(); acked < expected {
+		done = int64(float64(done) * float64(acked) / float64(expected))
+	}
+	return done, total
 }
 
 // troubles returns what is failing now, in every component.
@@ -38,6 +52,19 @@ func (a *assembly) troubles() (all error) {
 		troubles := status.Troubles()
 		for _, activity := range slices.Sorted(maps.Keys(troubles)) {
 			all = errors.Join(all, fmt.Errorf("%s, %s: %w", status.name, activity, troubles[activity]))
+		}
+	}
+	return all
+}
+
+// losses returns what components have counted as lost.
+func (a *assembly) losses() (all error) {
+	for _, status := range a.statuses {
+		counters := status.Counters()
+		for _, name := range slices.Sorted(maps.Keys(counters)) {
+			if unit, lost := strings.CutPrefix(name, "lost_"); lost && counters[name] > 0 {
+				all = errors.Join(all, fmt.Errorf("%s: %s lost: %d; the log says where", status.name, unit, counters[name]))
+			}
 		}
 	}
 	return all

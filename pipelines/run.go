@@ -11,8 +11,6 @@ import (
 	"path/filepath"
 	"sync"
 	"time"
-
-	"github.com/millrace/millrace/pipelines/component"
 )
 
 // closeTimeout is how long components get to stop and save their state, after draining is over.
@@ -29,7 +27,7 @@ type Options struct {
 	// Log defaults to slog.Default, and Stdout to os.Stdout.
 	Log    *slog.Logger
 	Stdout io.Writer
-	// Progress, if set, is told several times a second how many of the sources' bytes are safe.
+	// Progress, if set, is told several times a second how many of the sources' bytes are delivered.
 	Progress func(done, total int64)
 }
 
@@ -98,6 +96,9 @@ func (r *run) run(ctx context.Context) error {
 		r.fail(fmt.Errorf("a component was still busy %v after it was told to stop; the next run recovers", closeTimeout))
 	}
 	r.logCounters()
+	if r.options.Once {
+		r.fail(r.losses())
+	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	return errors.Join(r.failures...)
@@ -114,7 +115,7 @@ func (r *run) keepTime(reading, waiting context.Context) {
 	for {
 		select {
 		case <-stopping:
-			r.options.Log.Info("stopping", "draining_for_at_most", r.shutdownTimeout)
+			r.options.Log.Info("stopping; a second signal ends the wait, and loses nothing that is on disk", "draining_for_at_most", r.shutdownTimeout)
 			stopping, shutdownOver = nil, time.After(r.shutdownTimeout)
 		case <-shutdownOver:
 			r.abort(errors.New("the shutdown_timeout passed"))
@@ -141,16 +142,9 @@ func (r *run) fail(err error) {
 	r.failures = append(r.failures, err)
 }
 
-type intake struct {
-	component.Channel
-	draining <-chan struct{}
-}
-
-func (in intake) Draining() <-chan struct{} { return in.draining }
-
 func (r *run) startSinks(ctx context.Context, group *sync.WaitGroup) {
 	for _, sink := range r.sinks {
-		in := intake{r.channelsNamed(sink.channels)[0], r.draining}
+		in := intake{r.channelsNamed(sink.channels)[0], r.draining, &r.ackedEvents}
 		group.Go(func() {
 			if err := sink.component.Run(ctx, in); err != nil {
 				r.fail(sink.blame(err))

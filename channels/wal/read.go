@@ -58,10 +58,30 @@ func (c *channel) tryTake() (d component.Delivery, passing, final error) {
 		c.readErr = fmt.Errorf("channel.%s, entry %d: %w", c.env.Name, entry.Index, err)
 		return nil, nil, c.readErr
 	}
+	c.locateGap(entry.Index, b)
 	t := &taken{index: entry.Index}
 	c.noteRead(t)
 	c.ready.Add(entry.Index, b, func() { c.acknowledge(t) })
 	return c.ready.Pop(), nil, nil
+}
+
+// place is an offset in a source's file.
+type place struct {
+	file   string
+	offset int64
+}
+
+// locateGap tells an operator which lines to send again, if entries before this one were lost.
+func (c *channel) locateGap(index uint64, b *event.Batch) {
+	if b.Len() == 0 {
+		return
+	}
+	file, _ := b.Header(0, "file")
+	if index > c.readTo {
+		c.env.Log.Error("the lost batches lay between these places", "after_file", c.lastRead.file, "after_offset", c.lastRead.offset,
+			"before_file", file, "before_offset", b.Range(0).Begin)
+	}
+	c.lastRead = place{file, b.Range(b.Len() - 1).End}
 }
 
 func (c *channel) noteRead(t *taken) {

@@ -63,15 +63,16 @@ type channel struct {
 	advanced queue.Signal // next has moved
 	freed    queue.Signal // room has been made, or the channel may be drained
 
-	readMu  sync.Mutex // held from reading an entry until it is in taken
-	reader  *seglog.Reader
-	readErr error // final
+	readMu   sync.Mutex // held from reading an entry until it is in taken
+	reader   *seglog.Reader
+	readErr  error // final
+	lastRead place // where the batch before ended
 
 	mu           sync.Mutex
 	pending      []*put // not yet safe
 	pendingBytes int64
 	taken        []*taken // read and, but for some, not yet acknowledged
-	readTo       uint64   // the index that the reader comes to next
+	readTo       uint64   // the index that the reader comes to next; changed under readMu too
 	next         uint64   // all entries below it are acknowledged or lost
 }
 
@@ -125,7 +126,7 @@ func (c *channel) reportDamage(d seglog.Damage) {
 		return
 	}
 	c.env.Status.Count("damaged_bytes", d.Bytes)
-	c.env.Status.Count("damaged_batches", int64(d.Entries))
+	c.env.Status.Count("lost_batches", int64(d.Entries))
 	c.env.Log.Error("skipping damage", "where", d.String())
 }
 

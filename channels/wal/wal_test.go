@@ -170,7 +170,7 @@ func TestFlippedByteCostsOneBatchAndIsCounted(t *testing.T) {
 				return data
 			})
 			s.expect(slices.DeleteFunc(lines, func(line string) bool { return line == lost })...)
-			if counters := s.env.Status.Counters(); counters["damaged_batches"] != 1 || counters["damaged_bytes"] == 0 {
+			if counters := s.env.Status.Counters(); counters["lost_batches"] != 1 || counters["damaged_bytes"] == 0 {
 				t.Errorf("counted %v", counters)
 			}
 		})

@@ -28,6 +28,12 @@ type Store struct{ dir string }
 // In returns the store of a data directory. It touches nothing.
 func In(dataDir string) Store { return Store{filepath.Join(dataDir, "dead-letters")} }
 
+// Exists returns nil if an agent has ever run with the data directory.
+func (s Store) Exists() error {
+	_, err := os.Stat(s.dir)
+	return err
+}
+
 // File is a stored letter.
 type File struct {
 	ID string

@@ -32,6 +32,7 @@ func NewStatus(log *slog.Logger) *Status {
 }
 
 // Count adds n to a counter. Names are snake_case and end in their unit, as "lost_bytes" does.
+// One that begins with "lost_" counts data that is gone, and makes a run with Once fail.
 func (s *Status) Count(name string, n int64) {
 	s.mu.Lock()
 	defer s.mu.Unlock()

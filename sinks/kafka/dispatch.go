@@ -2,8 +2,11 @@ package kafka
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"time"
+
+	"github.com/IBM/sarama"
 )
 
 // dispatch sends all that may go now, and returns when to look again if nothing happens before.
@@ -157,6 +160,9 @@ func (p *producer) shrinkBelow(c *chunk) {
 // it happens aside; the record's parcel is not acknowledged until then.
 func (p *producer) bury(c *chunk, cause error) {
 	only := c.runs[0]
+	if errors.Is(cause, sarama.ErrMessageSizeTooLarge) {
+		cause = errors.New("too large for its max.message.bytes")
+	}
 	reason := fmt.Sprintf("topic %s refused a record of %d bytes: %v", p.Topic, len(only.parcel.values.Body(only.from)), cause)
 	letter := only.parcel.events.Select(only.from)
 	p.workers.Go(func() {

@@ -9,6 +9,8 @@ import (
 
 	"github.com/schollz/progressbar/v3"
 	"golang.org/x/term"
+
+	"github.com/millrace/millrace/internal/bytesize"
 )
 
 // Bar shows bytes shipped. It is safe for concurrent use. Errors in drawing it are ignored.
@@ -32,14 +34,14 @@ func (b *Bar) Set(done, total int64) {
 	// The library stops drawing for good at its maximum, and the total may still grow.
 	if b.bar == nil || b.bar.IsFinished() && done < total {
 		b.bar = progressbar.NewOptions64(total,
-			progressbar.OptionSetWriter(b.terminal), progressbar.OptionSetDescription("shipping"),
-			progressbar.OptionShowBytes(true), progressbar.OptionUseIECUnits(true),
-			progressbar.OptionShowCount(), progressbar.OptionSetWidth(20))
+			progressbar.OptionSetWriter(b.terminal), progressbar.OptionSetWidth(20), progressbar.OptionSetPredictTime(false))
 	}
 	if total != b.bar.GetMax64() {
 		b.bar.ChangeMax64(total)
 	}
-	_ = b.bar.Set64(min(done, total))
+	done = min(done, total)
+	b.bar.Describe(fmt.Sprintf("shipped %s of %s", bytesize.Format(done), bytesize.Format(total)))
+	_ = b.bar.Set64(done)
 }
 
 // Above returns a writer of whole lines to file that keeps them from running into the bar.

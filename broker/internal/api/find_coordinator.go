@@ -11,7 +11,10 @@ var errNoCoordinator = refusal.New(kerr.CoordinatorNotAvailable, "this broker ha
 
 // findCoordinator says that there is none. It is served because librdkafka compresses with LZ4 only
 // for a broker that lists it, and Java's console consumer asks even when it is given a partition.
-func (*Service) findCoordinator(req *kmsg.FindCoordinatorRequest) kmsg.Response {
+func (s *Service) findCoordinator(req *kmsg.FindCoordinatorRequest) kmsg.Response {
+	s.toldOfNoCoordinator.Do(func() {
+		s.Logger.Warn("a client asks for a coordinator; one that joins a group or uses transactions will wait for ever", "reason", errNoCoordinator)
+	})
 	resp := kmsg.NewPtrFindCoordinatorResponse()
 	resp.NodeID, resp.Port = -1, -1
 	resp.ErrorCode, resp.ErrorMessage = refusal.Describe(errNoCoordinator)

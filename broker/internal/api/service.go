@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"sync"
 	"slices"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -36,6 +37,8 @@ type Service struct {
 	Config
 	endpoints   []endpoint
 	fetchMemory *buffer.Pool
+
+	toldOfNoCoordinator sync.Once
 }
 
 // NewService returns a Service.

@@ -3,12 +3,14 @@
 package hclconfig
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"unicode/utf8"
 
@@ -69,8 +71,22 @@ func parseFile(path string, problems *Problems) *hclsyntax.Body {
 		return &hclsyntax.Body{}
 	}
 	file, diagnostics := hclsyntax.ParseConfig(source, path, hcl.InitialPos)
+	for _, d := range diagnostics {
+		explain(d, source)
+	}
 	problems.add(diagnostics...)
 	return file.Body.(*hclsyntax.Body)
+}
+
+// explain adds to the syntax errors whose cause the parser's own words leave obscure.
+func explain(d *hcl.Diagnostic, source []byte) {
+	switch d.Summary {
+	case "Invalid character":
+		char, _ := utf8.DecodeRune(d.Subject.SliceBytes(source))
+		d.Detail += fmt.Sprintf(" It is %#U.", char)
+	case "Invalid escape sequence":
+		d.Detail += ` Write a backslash as \\.`
+	}
 }
 
 func merge(into, from *hclsyntax.Body, problems *Problems) {
@@ -97,7 +113,8 @@ func readText(path string) ([]byte, error) {
 	case len(text) > maxFileBytes:
 		return nil, fmt.Errorf("the file is over the limit of %d MiB", maxFileBytes>>20)
 	case !utf8.Valid(text):
-		return nil, errors.New("the file is not UTF-8 text; save it as UTF-8")
+		line := 1 + slices.IndexFunc(bytes.Split(text, []byte("\n")), func(line []byte) bool { return !utf8.Valid(line) })
+		return nil, fmt.Errorf("the file is not UTF-8 text, from line %d on; save it as UTF-8", line)
 	}
 	return text, nil
 }

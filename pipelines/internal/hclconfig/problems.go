@@ -116,5 +116,16 @@ func nearest(name string, known []string) (string, bool) {
 		return levenshtein.Distance(strings.ToLower(name), strings.ToLower(other), nil)
 	}
 	best := slices.MinFunc(known, func(a, b string) int { return cmp.Or(distance(a)-distance(b), cmp.Compare(a, b)) })
-	return best, distance(best) <= max(2, len(name)/3) && distance(best) < len(name)
+	if distance(best) <= max(2, len(name)/3) && distance(best) < len(name) {
+		return best, true
+	}
+	// Other shippers' names often hold ours (spoolDir, inputCharset), and people shorten ours.
+	within := slices.DeleteFunc(slices.Clone(known), func(other string) bool {
+		name, other := strings.ToLower(name), strings.ToLower(other)
+		return !strings.Contains(name, other) && (len(name) < 4 || !strings.HasPrefix(other, name))
+	})
+	if len(within) == 0 {
+		return "", false
+	}
+	return slices.MaxFunc(within, func(a, b string) int { return cmp.Or(len(a)-len(b), cmp.Compare(a, b)) }), true
 }

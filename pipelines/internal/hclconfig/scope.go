@@ -102,7 +102,7 @@ func (s *Scope) resolve(reference hcl.Traversal, locals map[string]cty.Value) bo
 	case root == "local":
 		s.problems.Unknown(at, "local", name, slices.Collect(maps.Keys(s.locals)))
 	case root == "event":
-		s.problems.Errorf(at, "this value can't depend on the event")
+		s.problems.Errorf(at, "this value can't depend on the event; only a sink's key can")
 	case rootIsChannel:
 		s.problems.Errorf(at, "unknown name %q; did you mean channel.%s?", root, root)
 	case len(reference) == 1:
