@@ -1,7 +1,10 @@
 package main
 
 import (
+	"path/filepath"
+
 	"github.com/millrace/millrace/broker"
+	"github.com/millrace/millrace/internal/durable"
 	"github.com/millrace/millrace/pipelines"
 	"github.com/millrace/millrace/pipelines/component"
 )
@@ -37,5 +40,20 @@ func (s *brokerSettings) Check(c component.Checker) {
 func (s *brokerSettings) Open(env component.Env) (pipelines.Broker, error) {
 	config := s.config()
 	config.DataDir, config.Logger = env.StateDir, env.Log
-	return broker.Start(config)
+	if config.MinFreeSpace == nil {
+		_, total, err := durable.Space(filepath.Dir(env.StateDir))
+		if err != nil {
+			return nil, err
+		}
+		config.MinFreeSpace = new(durable.DefaultFloor(total))
+	}
+	started, err := broker.Start(config)
+	return runningBroker{started, *config.MinFreeSpace}, err
 }
+
+type runningBroker struct {
+	*broker.Broker
+	minFreeSpace int64
+}
+
+func (b runningBroker) ReservedBytes() int64 { return b.minFreeSpace }

@@ -15,10 +15,11 @@ import (
 
 // assembly is a pipeline whose components are open.
 type assembly struct {
-	options    Options
-	brokerAddr string
-	letters    *deadletter.Writer
-	replayer   *replayer
+	options       Options
+	brokerAddr    string
+	reservedBytes int64
+	letters       *deadletter.Writer
+	replayer      *replayer
 
 	sources  []opened[component.Source]
 	channels []opened[component.Channel]
@@ -94,7 +95,7 @@ func (a *assembly) openBroker(settings component.Opener[Broker]) error {
 	if err != nil {
 		return fmt.Errorf("broker: %w", err)
 	}
-	a.brokerAddr = broker.Addr()
+	a.brokerAddr, a.reservedBytes = broker.Addr(), broker.ReservedBytes()
 	a.closers = append(a.closers, broker.Close)
 	return nil
 }
@@ -106,7 +107,7 @@ func openParts[C any](a *assembly, parts []*part[C]) ([]opened[C], error) {
 		c, err := p.settings.Open(component.Env{
 			Name:     p.name,
 			StateDir: filepath.Join(typeDir(a.options.DataDir, p.kind, p.typeName), p.name),
-			Once:     a.options.Once, Broker: a.brokerAddr, Stdout: a.options.Stdout,
+			Once:     a.options.Once, Broker: a.brokerAddr, ReservedBytes: a.reservedBytes, Stdout: a.options.Stdout,
 			Log: log, Status: status, DeadLetters: newLetterBox(a.letters, p.origin(), log, status),
 		})
 		if err != nil {

@@ -21,6 +21,8 @@ type Components struct {
 type Broker interface {
 	// Addr returns where the pipeline's own sinks reach it.
 	Addr() string
+	// ReservedBytes returns the free space below which it stops storing.
+	ReservedBytes() int64
 	Close() error
 }
 

@@ -140,9 +140,13 @@ func (c *channel) sweep(ctx context.Context) {
 	}
 }
 
-// sweepTo deletes files even if the cursor can't be saved: that is what mends a full disk, and a
-// cursor that points below the first file resumes there.
+// sweepTo fsyncs the cursor before it deletes a file, so that a file which is missing at the next start
+// is known to be missing. It deletes even if that fails, since that is what mends a full disk.
 func (c *channel) sweepTo(next uint64) error {
 	defer c.freed.Raise()
-	return errors.Join(c.cursor.Write(next), c.log.DropBefore(next))
+	err := c.cursor.Write(next)
+	if err == nil && c.log.HasFileBefore(next) {
+		err = c.cursor.Sync()
+	}
+	return errors.Join(err, c.log.DropBefore(next))
 }

@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"path/filepath"
 	"sync"
+	"time"
 
 	"github.com/gofrs/flock"
 
@@ -23,6 +24,7 @@ import (
 
 const (
 	maxFileBytes = 16 << 20
+	minFileBytes = 64 << 10
 	// minFiles keeps the last file, which can't be deleted, a small part of max_size.
 	minFiles = 8
 )
@@ -36,13 +38,18 @@ func Type() component.Type[component.Channel] {
 }
 
 type settings struct {
-	MaxSize component.Size `hcl:"max_size" min:"64KiB"`
-	Dir     component.Path `hcl:"dir"`
+	MaxSize      component.Size  `hcl:"max_size" min:"64KiB"`
+	MinFreeSpace *component.Size `hcl:"min_free_space"`
+	Dir          component.Path  `hcl:"dir"`
 }
 
 func (s *settings) Check(c component.Checker) {
 	if s.Dir != "" {
-		c.Claim("dir", "the folder "+string(s.Dir))
+		dir, err := filepath.EvalSymlinks(string(s.Dir))
+		if err != nil {
+			dir = string(s.Dir)
+		}
+		c.Claim("dir", "the folder "+dir)
 	}
 }
 
@@ -51,6 +58,7 @@ func (*settings) Undelivered(stateDir string) (uint64, error) { return walstate.
 type channel struct {
 	env      component.Env
 	maxBytes int64
+	floor    floor
 	lock     *flock.Flock
 	log      *seglog.Log
 	cursor   walstate.CursorFile
@@ -62,6 +70,7 @@ type channel struct {
 	queued   queue.Signal // a batch has been put
 	advanced queue.Signal // next has moved
 	freed    queue.Signal // room has been made, or the channel may be drained
+	recheck  *time.Timer  // raises freed
 
 	readMu   sync.Mutex // held from reading an entry until it is in taken
 	reader   *seglog.Reader
@@ -82,6 +91,9 @@ func (s *settings) Open(env component.Env) (component.Channel, error) {
 		return nil, err
 	}
 	c := &channel{env: env, maxBytes: int64(s.MaxSize), turns: queue.NewTurns(), lock: flock.New(filepath.Join(dir, "lock"))}
+	if c.floor, err = s.floor(dir, env); err != nil {
+		return nil, err
+	}
 	if locked, err := c.lock.TryLock(); !locked {
 		return nil, errors.Join(fmt.Errorf("can't lock %s; is another agent using it?", dir), err)
 	}
@@ -89,6 +101,7 @@ func (s *settings) Open(env component.Env) (component.Channel, error) {
 		return nil, errors.Join(err, c.lock.Close())
 	}
 	c.warnOfSmallDisk(dir)
+	c.recheck = time.AfterFunc(floorRecheck, c.freed.Raise)
 	var ctx context.Context
 	ctx, c.stop = context.WithCancel(context.Background())
 	c.workers.Go(func() { c.write(ctx) })
@@ -104,13 +117,19 @@ func (c *channel) recover(dir string) error {
 		return err
 	}
 	c.log, err = seglog.Open(dir, seglog.Options{
-		FileBytes: min(maxFileBytes, c.maxBytes/minFiles), Direct: true, OnDamage: c.reportDamage,
+		FileBytes: min(maxFileBytes, c.maxBytes/minFiles, max(minFileBytes, c.floor.headroomBytes/filesPerHeadroom)), Direct: true, OnDamage: c.reportDamage,
 	})
 	if err != nil {
 		return err
 	}
+	if missing := walstate.Missing(c.log, saved); missing != nil {
+		c.env.Log.Error("going on with the first file that is there", "error", missing)
+	}
 	c.next = walstate.Resume(c.log, saved)
-	if c.cursor, err = walstate.OpenCursor(dir, c.next); err != nil {
+	if err = walstate.Link(c.env.StateDir, dir); err == nil {
+		c.cursor, err = walstate.OpenCursor(dir, c.next)
+	}
+	if err != nil {
 		return errors.Join(err, c.log.Close())
 	}
 	c.readTo, c.reader = c.next, c.log.NewReader(seglog.Position{Index: c.next})
@@ -131,9 +150,9 @@ func (c *channel) reportDamage(d seglog.Damage) {
 }
 
 func (c *channel) warnOfSmallDisk(dir string) {
-	if free, _, err := durable.Space(dir); err == nil && free+c.log.Size() < c.maxBytes {
-		c.env.Log.Warn("max_size is more than the disk has room for; sources will pause when the disk is full",
-			"max_size", bytesize.Format(c.maxBytes), "free", bytesize.Format(free), "dir", dir)
+	if free, _, err := durable.Space(dir); err == nil && free-c.floor.bytes+c.log.Size() < c.maxBytes {
+		c.env.Log.Warn("max_size is more than the disk has room for; sources will pause when it is down to min_free_space",
+			"max_size", bytesize.Format(c.maxBytes), "free", bytesize.Format(free), "min_free_space", bytesize.Format(c.floor.bytes), "dir", dir)
 	}
 }
 
@@ -153,6 +172,7 @@ func (c *channel) empty() bool {
 
 func (c *channel) Close() error {
 	c.stop()
+	c.recheck.Stop()
 	c.workers.Wait()
 	return errors.Join(c.sweepTo(c.acknowledged()), c.cursor.Close(), c.reader.Close(), c.log.Close(), c.lock.Close())
 }

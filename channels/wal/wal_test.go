@@ -216,7 +216,9 @@ func TestChangingDirNeverStrandsEvents(t *testing.T) {
 	refused("2 undelivered batches")
 	must(t, os.Rename(first, second))
 	s.body = fmt.Sprintf("dir = %q", first)
-	refused("which is gone")
+	refused("and is gone")
+	must(t, os.Mkdir(first, 0o700)) // as a mount point is left
+	refused("and is gone")
 
 	s.body = fmt.Sprintf("dir = %q", second)
 	s.expect("1", "2")

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/millrace/millrace/internal/retry"
 	"github.com/millrace/millrace/pipelines/event"
@@ -12,6 +13,12 @@ import (
 
 // maxPendingBytes bounds the memory of batches that wait for an fsync, and so the size of a group.
 const maxPendingBytes = 4 << 20
+
+const (
+	takingActivity = "taking events"
+	// floorRecheck is how soon a waiting source notices space that somebody else has freed.
+	floorRecheck = 500 * time.Millisecond
+)
 
 // put is a batch on its way to disk.
 type put struct {
@@ -25,9 +32,8 @@ func (c *channel) Put(ctx context.Context, b *event.Batch, safe func()) error {
 	p := putPool.Get().(*put)
 	p.data, _ = b.AppendBinary(p.data[:0]) // never fails
 	p.safe = safe
-	err := c.turns.Until(ctx, &c.freed, func() bool { return c.admit(p) })
-	c.queued.Raise()
-	return err
+	defer c.queued.Raise()
+	return c.turns.Until(ctx, &c.freed, func() bool { return c.admit(p) })
 }
 
 // admit queues p if there is room. An empty channel takes a batch of any size, or that one would
@@ -36,8 +42,16 @@ func (c *channel) admit(p *put) bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	pendingBytes := c.pendingBytes + int64(len(p.data))
-	if len(c.pending) > 0 && pendingBytes > maxPendingBytes || c.log.Size()+pendingBytes > c.maxBytes && !c.empty() {
-		return false
+	if !c.empty() {
+		if len(c.pending) > 0 && pendingBytes > maxPendingBytes || c.log.Size()+pendingBytes > c.maxBytes {
+			return false
+		}
+		if err := c.floor.check(pendingBytes); err != nil {
+			c.env.Status.Report(takingActivity, err)
+			c.recheck.Reset(floorRecheck)
+			return false
+		}
+		c.env.Status.Report(takingActivity, nil)
 	}
 	c.pending, c.pendingBytes = append(c.pending, p), pendingBytes
 	return true
@@ -115,7 +129,7 @@ func (c *channel) finish(safe []*put) {
 func (c *channel) dropDeliveredTail() {
 	next := c.acknowledged()
 	if _, _, last := c.log.Bounds(); next > last && c.log.Seal() == nil {
-		_ = c.log.DropBefore(next) // the sweeper reports a failure to delete
-		c.ready.Changed.Raise()    // so that the reader lets go of the file
+		_ = c.sweepTo(next)     // the sweeper reports such failures
+		c.ready.Changed.Raise() // so that the reader lets go of the file
 	}
 }

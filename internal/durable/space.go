@@ -16,3 +16,12 @@ func Space(dir string) (free, total int64, err error) {
 	blockBytes := uint64(disk.Bsize)
 	return int64(disk.Bavail * blockBytes), int64(disk.Blocks * blockBytes), nil
 }
+
+// DefaultFloor returns the free bytes below which a broker stops storing, on a disk of this size.
+func DefaultFloor(total int64) int64 { return min(1<<30, total/20) }
+
+// SameDisk reports whether two paths that exist share their free space.
+func SameDisk(a, b string) bool {
+	var first, second unix.Stat_t
+	return unix.Stat(a, &first) == nil && unix.Stat(b, &second) == nil && first.Dev == second.Dev
+}

@@ -3,7 +3,11 @@
 package e2e
 
 import (
+	"bytes"
+	"fmt"
+	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/millrace/millrace/internal/agenttest"
@@ -51,6 +55,7 @@ func TestWALDrainsAfterARestartWithNoFreeSpace(t *testing.T) {
 func fillWithWAL(disk smallDisk, b *broker) (*shipper, *agenttest.Agent) {
 	s := newShipper(disk.t, b.addr)
 	s.dataDir, s.maxSize, s.width = filepath.Join(disk.dir, "data"), "1GiB", 1000
+	s.minFreeSpace = "0B"
 	lastFile := s.dropBytes(2 * smallDiskBytes)
 	agent := s.start()
 	awaitLog(s.t, agent, "max_size is more than the disk has room for")
@@ -59,6 +64,42 @@ func fillWithWAL(disk smallDisk, b *broker) (*shipper, *agenttest.Agent) {
 		s.t.Fatal("the source has let go of more than the disk can hold")
 	}
 	return s, agent
+}
+
+// The WAL must leave the broker room to store, or neither could ever free any.
+func TestWALAndBrokerThatShareASmallDiskKeepMoving(t *testing.T) {
+	onSmallDisk(t, func(disk smallDisk) {
+		dir := t.TempDir()
+		pipeline := agenttest.WritePipeline(t, dir, `
+			broker {
+			  listen = "127.0.0.1:0"
+			  config = { "log.retention.bytes" = 1, "log.segment.bytes" = 262144, "log.retention.check.interval.ms" = 200 }
+			}
+			source "spooldir" "inbox" {
+			  dir      = "inbox"
+			  settle   = "0s"
+			  channels = [channel.buffer]
+			}
+			channel "wal" "buffer" {}
+			sink "kafka" "out" {
+			  channel    = channel.buffer
+			  topic      = "logs"
+			  batch_size = "128KiB"
+			  rate_limit = "`+fmt.Sprint(smallDiskBytes/2)+`"
+			}`)
+		const lines = 2 * smallDiskBytes / 1000
+		must(t, os.Mkdir(filepath.Join(dir, "inbox"), 0o700))
+		must(t, os.WriteFile(filepath.Join(dir, "inbox", "a.log"), bytes.Repeat(fmt.Appendf(nil, "%999d\n", 0), lines), 0o600))
+		agent := agenttest.Start(t, pipeline, "--once", "--data-dir", filepath.Join(disk.dir, "data"))
+		if status := agent.Wait(); status != 0 {
+			t.Fatalf("status %d", status)
+		}
+		for _, want := range []string{"the channel's min_free_space is", fmt.Sprint("delivered_events=", lines)} {
+			if !strings.Contains(agent.Stderr(), want) {
+				t.Errorf("the log lacks %q", want)
+			}
+		}
+	})
 }
 
 func (s *shipper) expectDrained() {

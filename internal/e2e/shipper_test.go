@@ -31,6 +31,7 @@ type shipper struct {
 	shutdownTimeout         string
 	order, whenDone, settle string
 	channel, maxSize        string
+	minFreeSpace            string
 	rateLimit, batchSize    string
 }
 
@@ -60,7 +61,7 @@ func (s *shipper) pipeline() string {
 		source += settings("charset", "GBK")
 	}
 	text += block(`source "spooldir" "inbox"`, source)
-	text += block(fmt.Sprintf(`channel %q "buffer"`, s.channel), settings("max_size", s.maxSize))
+	text += block(fmt.Sprintf(`channel %q "buffer"`, s.channel), settings("max_size", s.maxSize, "min_free_space", s.minFreeSpace))
 	sink := "channel = channel.buffer\n"
 	kafka := sink + settings("topic", logsTopic, "rate_limit", s.rateLimit, "batch_size", s.batchSize)
 	switch {

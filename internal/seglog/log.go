@@ -95,6 +95,12 @@ func Inspect(dir string, onDamage func(Damage)) (*Log, error) {
 	return l, nil
 }
 
+// Exists returns an error that wraps fs.ErrNotExist if dir holds no log.
+func Exists(dir string) error {
+	_, err := newLog(dir, Options{}).readFormat()
+	return err
+}
+
 func newLog(dir string, options Options) *Log {
 	options.FileBytes = cmp.Or(options.FileBytes, defaultFileBytes)
 	return &Log{dir: dir, options: options, reported: map[damagePlace]bool{}}
@@ -113,6 +119,13 @@ func (l *Log) Size() int64 {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	return l.totalBytes
+}
+
+// HasFileBefore reports whether DropBefore would delete anything.
+func (l *Log) HasFileBefore(index uint64) bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return len(l.files) > 1 && l.files[1].first <= index
 }
 
 // DropBefore deletes the files that hold only entries below index. The last file always stays; Seal

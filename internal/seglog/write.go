@@ -3,6 +3,7 @@ package seglog
 import (
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 
 	"github.com/tidwall/wal"
@@ -49,6 +50,9 @@ func (l *Log) append(parts [][]byte) (position Position, tailBytes int64, err er
 	position = Position{Index: before.last + 1, Offset: before.tail.bytes}
 	h := newHeader(l.marker, position.Index, before.synced, dataBytes, parts)
 	if err := l.writer.append(position.Index, h, parts); err != nil {
+		if failed, ok := errors.AsType[*fs.PathError](err); ok && failed.Op == "sync" {
+			err = l.refuse(err) // not every system would tell our own descriptor too
+		}
 		// The appender's view is now wrong, and part of the entry may be in the file.
 		return Position{}, 0, errors.Join(err, l.abandonWriter())
 	}
@@ -110,6 +114,12 @@ func (l *Log) openTail() (*os.File, error) {
 // and created the next. The caller holds appendMu.
 func (l *Log) followAppender() {
 	l.syncMu.Lock()
+	if e := l.end(); e.refusal != nil {
+		// Our own fsync of that file has failed meanwhile, and Rollback must find it to be the last.
+		_ = os.Remove(l.path(e.last + 1))
+		l.syncMu.Unlock()
+		return
+	}
 	w := l.writer
 	l.addFile()
 	w.recordSynced(l.end().synced)

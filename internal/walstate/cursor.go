@@ -26,7 +26,7 @@ const (
 )
 
 // ErrDamagedCursor means that delivery must start again from the first entry.
-var ErrDamagedCursor = errors.New("the cursor is damaged")
+var ErrDamagedCursor = errors.New("the cursor is damaged, so all batches count as undelivered")
 
 var castagnoli = crc32.MakeTable(crc32.Castagnoli)
 

@@ -3,6 +3,7 @@
 package walstate
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -32,47 +33,51 @@ func locate(stateDir string) (dir string, elsewhere bool, err error) {
 	return dir, true, err
 }
 
-// Place records that the channel's log is to be in dir, or in stateDir if dir is empty, and returns
-// that place. It refuses to leave undelivered events behind in another.
+// Place creates and returns the folder for the channel's log: dir, or one in stateDir if dir is empty.
+// It refuses to leave undelivered events behind in another, or on a disk that is not mounted.
 func Place(stateDir, dir string) (string, error) {
-	elsewhere := dir != ""
-	if !elsewhere {
-		dir = filepath.Join(stateDir, logName)
-	}
-	before, wasElsewhere, err := locate(stateDir)
+	dir = cmp.Or(dir, filepath.Join(stateDir, logName))
+	before, _, err := locate(stateDir)
 	if err != nil {
 		return "", err
 	}
-	if err := checkMove(stateDir, before, dir); err != nil {
-		return "", err
+	// A log in dir alone is this one: it has stayed, or been moved there.
+	if !holdsLog(dir) || holdsLog(before) && !sameFolder(before, dir) {
+		batches, err := Undelivered(stateDir)
+		if err != nil {
+			return "", err
+		}
+		if batches > 0 {
+			return "", fmt.Errorf("%s still holds %d undelivered batches: drain them first, or move that folder to %s", before, batches, dir)
+		}
 	}
-	if err := errors.Join(durable.MkdirAll(stateDir), durable.MkdirAll(dir)); err != nil {
-		return "", err
-	}
-	if before == dir && wasElsewhere == elsewhere {
-		return dir, nil
+	return dir, errors.Join(durable.MkdirAll(stateDir), durable.MkdirAll(dir))
+}
+
+// Link records that the channel's log is in dir. It is called once that log exists, so that a link to
+// a folder without one means that something is wrong.
+func Link(stateDir, dir string) error {
+	before, wasElsewhere, err := locate(stateDir)
+	if err != nil || before == dir {
+		return err
 	}
 	link := filepath.Join(stateDir, linkName)
 	if wasElsewhere {
 		err = os.Remove(link)
 	}
-	if err == nil && elsewhere {
+	if err == nil && dir != filepath.Join(stateDir, logName) {
 		err = os.Symlink(dir, link)
 	}
-	return dir, errors.Join(err, durable.SyncDir(stateDir))
+	return errors.Join(err, durable.SyncDir(stateDir))
 }
 
-func checkMove(stateDir, before, dir string) error {
-	beforeInfo, beforeErr := os.Stat(before)
-	dirInfo, dirErr := os.Stat(dir)
-	if dirErr == nil && (beforeErr != nil || os.SameFile(beforeInfo, dirInfo)) {
-		return nil // it is the same folder, or has been moved to the new place
-	}
-	batches, err := Undelivered(stateDir)
-	if err == nil && batches > 0 {
-		err = fmt.Errorf("%s still holds %d undelivered batches: drain them first, or move that folder to %s", before, batches, dir)
-	}
-	return err
+// holdsLog is also true of a log that can't be read, whose error is then shown when it is opened.
+func holdsLog(dir string) bool { return !errors.Is(seglog.Exists(dir), fs.ErrNotExist) }
+
+func sameFolder(a, b string) bool {
+	first, firstErr := os.Stat(a)
+	second, secondErr := os.Stat(b)
+	return firstErr == nil && secondErr == nil && os.SameFile(first, second)
 }
 
 // Snapshot is a read-only view of a channel, which may be running.
@@ -81,7 +86,7 @@ type Snapshot struct {
 	Dir string
 	// Next is the index of the first undelivered entry.
 	Next uint64
-	// CursorError is ErrDamagedCursor, or nil.
+	// CursorError says that the cursor is damaged, or points at files that are missing.
 	CursorError error
 }
 
@@ -91,8 +96,8 @@ func Inspect(stateDir string, onDamage func(seglog.Damage)) (Snapshot, error) {
 	if err != nil {
 		return Snapshot{}, err
 	}
-	if _, err := os.Stat(dir); elsewhere && errors.Is(err, fs.ErrNotExist) {
-		return Snapshot{}, fmt.Errorf("the channel's log was in %s, which is gone: mount or restore it, or remove %s to give its events up",
+	if elsewhere && !holdsLog(dir) {
+		return Snapshot{}, fmt.Errorf("the channel's log was in %s, and is gone: mount or restore it, or remove %s to give its events up",
 			dir, filepath.Join(stateDir, linkName))
 	}
 	s := Snapshot{Dir: dir}
@@ -102,12 +107,25 @@ func Inspect(stateDir string, onDamage func(seglog.Damage)) (Snapshot, error) {
 	if s.Log, err = seglog.Inspect(dir, onDamage); err != nil {
 		return Snapshot{}, err
 	}
+	if missing := Missing(s.Log, s.Next); missing != nil {
+		// A running agent moves the cursor on before it deletes a file.
+		again, _ := ReadCursor(dir)
+		s.CursorError = Missing(s.Log, again)
+	}
 	s.Next = Resume(s.Log, s.Next)
 	return s, nil
 }
 
-// Resume returns the first undelivered index, given a cursor that a crash may have left behind the
-// log's first file, or damage ahead of its last entry.
+// Missing fails if files were deleted that the cursor does not show as delivered.
+func Missing(log *seglog.Log, cursor uint64) error {
+	if first, _, _ := log.Bounds(); cursor > 0 && cursor < first {
+		return fmt.Errorf("entries %d to %d are missing, and are lost unless the cursor is an old one", cursor, first-1)
+	}
+	return nil
+}
+
+// Resume returns the first undelivered index, given a cursor that may lie before the log's first
+// file, or beyond its last entry.
 func Resume(log *seglog.Log, cursor uint64) uint64 {
 	first, _, last := log.Bounds()
 	return min(max(cursor, first), last+1)

@@ -18,6 +18,8 @@ type Env struct {
 	Once bool
 	// Broker is the bundled broker's address, or empty when the pipeline has none.
 	Broker string
+	// ReservedBytes is the free space, on the data directory's disk, below which that broker stops storing.
+	ReservedBytes int64
 	// Stdout is where results go.
 	Stdout io.Writer
 

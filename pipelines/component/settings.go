@@ -32,6 +32,7 @@ type Checker interface {
 	// Unknown reports that value is no known thing of its kind, and suggests the nearest that is.
 	Unknown(attribute, kind, value string, known []string)
 	// Claim reports an error when another block has claimed the same resource, such as a folder.
+	// A resource that ends in "/" includes all that begin with it.
 	Claim(attribute, resource string)
 	// HasBroker reports whether the pipeline has a broker block.
 	HasBroker() bool
@@ -55,6 +56,13 @@ type Opener[C any] interface {
 type Keeper interface {
 	// Undelivered counts the batches left by the channel that had this StateDir. It changes nothing.
 	Undelivered(stateDir string) (uint64, error)
+}
+
+// Ephemeral is the Opener of a source type that can't read its input again, so that only a
+// Keeper's channel carries its events through a crash.
+type Ephemeral interface {
+	// CannotReplay only marks the type, and is never called.
+	CannotReplay()
 }
 
 // Size is a number of bytes, written as "64MiB".

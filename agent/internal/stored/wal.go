@@ -134,7 +134,7 @@ func scan(ctx context.Context, dataDir, name string, all bool, visit func(uint64
 		return report, err
 	}
 	if snapshot.CursorError != nil {
-		report.Damage = append(report.Damage, snapshot.CursorError.Error()+", so all batches count as undelivered")
+		report.Damage = append(report.Damage, snapshot.CursorError.Error())
 	}
 	report.Dir, report.Bytes = snapshot.Dir, snapshot.Size()
 	from := seglog.Position{Index: snapshot.Next}

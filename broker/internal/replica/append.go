@@ -43,6 +43,9 @@ func (r *Replica) append(b records.Batch, now time.Time, noRoom error, holdsFlus
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if err := r.ready(); err != nil {
+		if r.state != nil && errors.Is(err, kerr.KafkaStorageError) {
+			r.state.Deferred(b, now.UnixMilli())
+		}
 		return Receipt{}, err
 	}
 	place, repeat, err := r.state.Admit(b)

@@ -11,12 +11,6 @@ import (
 	"github.com/millrace/millrace/internal/durable"
 )
 
-// Unless it is set, the floor is defaultFloorBytes, or this part of a smaller disk.
-const (
-	defaultFloorBytes = 1 << 30
-	defaultFloorPart  = 20
-)
-
 // floor keeps produced batches out of the disk's last free bytes, which the controller, checkpoints
 // and retention need.
 type floor struct {
@@ -32,7 +26,7 @@ func (f *floor) check() error {
 	if err != nil {
 		return refusal.New(kerr.KafkaStorageError, "%v", err)
 	}
-	least := min(defaultFloorBytes, total/defaultFloorPart)
+	least := durable.DefaultFloor(total)
 	if f.bytes != nil {
 		least = *f.bytes
 	}

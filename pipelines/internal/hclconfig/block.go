@@ -191,9 +191,15 @@ func (b *Block) Claim(attribute, resource string) {
 	if b.Failed(attribute) {
 		return
 	}
-	if owner, taken := b.scope.claims[resource]; taken && owner != b.Title() {
-		b.Errorf(attribute, "%s is already used by %s", resource, owner)
-		return
+	for _, taken := range slices.Sorted(maps.Keys(b.scope.claims)) {
+		if owner := b.scope.claims[taken]; owner != b.Title() && (includes(taken, resource) || includes(resource, taken)) {
+			b.Errorf(attribute, "%s is already used by %s", strings.TrimSuffix(resource, "/"), owner)
+			return
+		}
 	}
 	b.scope.claims[resource] = b.Title()
+}
+
+func includes(whole, part string) bool {
+	return whole == part || strings.HasSuffix(whole, "/") && strings.HasPrefix(part+"/", whole)
 }
