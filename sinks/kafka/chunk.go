@@ -9,7 +9,7 @@ import (
 	"github.com/millrace/millrace/pipelines/event"
 )
 
-// chunk is the records of one Kafka record batch. Once sent it does not change, so that a broker
+// chunk is the records of one Kafka record batch. Once sent it keeps its records, so that a broker
 // knows a resend for what it is.
 type chunk struct {
 	partition *partition
@@ -20,6 +20,7 @@ type chunk struct {
 	closed    bool      // it takes no more records
 
 	state     chunkState
+	restamped bool // it goes with the time of sending
 	sequenced bool
 	stamp     stamp
 }
@@ -125,10 +126,16 @@ func (e *encoder) encode(c *chunk) *sarama.RecordBatch {
 	start := len(e.records)
 	e.records = e.records[:start+c.records]
 	firstMillis := c.runs[0].parcel.events.Time(c.runs[0].from).UnixMilli()
+	if c.restamped {
+		firstMillis = time.Now().UnixMilli()
+	}
 	maxMillis := firstMillis
 	delta := 0
 	for p, i := range c.all() {
-		millis := p.events.Time(i).UnixMilli()
+		millis := firstMillis
+		if !c.restamped {
+			millis = p.events.Time(i).UnixMilli()
+		}
 		maxMillis = max(maxMillis, millis)
 		record := &e.records[start+delta]
 		record.OffsetDelta = int64(delta)

@@ -46,7 +46,11 @@ func (p *producer) gather(now time.Time) (requests map[*link]*request, wake time
 		if hurry {
 			from = partition.retryAt
 		}
-		if c != nil && ripe(from) && p.board(requests, c) {
+		if c != nil && c.bytes > maxRecordBytes {
+			partition.settle(c) // it never had sequence numbers
+			p.bury(c, sarama.ErrMessageSizeTooLarge)
+			wake = now
+		} else if c != nil && ripe(from) && p.board(requests, c) {
 			p.firstAsked = id + 1
 		}
 	}
@@ -125,7 +129,13 @@ func (p *producer) onStored(c *chunk, now time.Time) {
 func (p *producer) mend(c *chunk, err error, now time.Time) {
 	partition := c.partition
 	switch remedy := remedyFor(err); {
-	case remedy == resend || remedy == renumber:
+	case remedy == restamp && !c.restamped:
+		c.restamped = true
+		p.env.Status.Count("restamped_events", int64(c.records))
+		p.toldOfRestamp.Do(func() {
+			p.env.Log.Warn("the topic refuses the events' times, so these batches go with the present time", "error", err)
+		})
+	case remedy != shrink && remedy != isolate:
 		if remedy == renumber {
 			partition.restartSequence()
 		}
@@ -157,7 +167,8 @@ func (p *producer) shrinkBelow(c *chunk) {
 }
 
 // bury moves a chunk's one record to the dead-letter store. That may have to wait for room, so
-// it happens aside; the record's parcel is not acknowledged until then.
+// it happens aside; the record's parcel is not acknowledged until then, and no new one is taken,
+// since a restart would repeat all that went after it.
 func (p *producer) bury(c *chunk, cause error) {
 	only := c.runs[0]
 	if errors.Is(cause, sarama.ErrMessageSizeTooLarge) {
@@ -165,6 +176,7 @@ func (p *producer) bury(c *chunk, cause error) {
 	}
 	reason := fmt.Sprintf("topic %s refused a record of %d bytes: %v", p.Topic, len(only.parcel.values.Body(only.from)), cause)
 	letter := only.parcel.events.Select(only.from)
+	p.burials++
 	p.workers.Go(func() {
 		defer letter.Release()
 		if p.env.DeadLetters.Put(p.ctx, letter, reason) == nil {

@@ -22,6 +22,9 @@ const (
 	// isolate is for a batch that holds a record which the broker will never take: halve it until
 	// that record is alone.
 	isolate
+	// restamp is for times that the topic refuses, as of an old backlog or a device in another zone.
+	// Those records are good, and a replay would fail as they did; so they go with the present time.
+	restamp
 )
 
 func remedyFor(err error) remedy {
@@ -31,7 +34,9 @@ func remedyFor(err error) remedy {
 		return renumber
 	case sarama.ErrMessageSizeTooLarge, sarama.ErrMessageSetSizeTooLarge:
 		return shrink
-	case sarama.ErrInvalidRecord, sarama.ErrInvalidTimestamp:
+	case sarama.ErrInvalidTimestamp:
+		return restamp
+	case sarama.ErrInvalidRecord:
 		// A compacted topic refuses every record of a sink without a key. The fault is in the settings.
 		if strings.Contains(err.Error(), "without key") {
 			return resend

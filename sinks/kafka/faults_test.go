@@ -7,12 +7,14 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/millrace/millrace/internal/agenttest"
 	"github.com/millrace/millrace/internal/componenttest"
+	"github.com/millrace/millrace/pipelines/event"
 )
 
 func TestOrderAndSingleCopiesSurviveLostRepliesRefusalsAndLeaderChanges(t *testing.T) {
@@ -169,5 +171,29 @@ func TestStoppedSinkReturnsWhatIsUnacknowledged(t *testing.T) {
 	d, err := s.Take(componenttest.Context(t))
 	if err != nil || string(d.Batch().Body(0)) != "held" {
 		t.Errorf("the channel does not have it back: %v", err)
+	}
+}
+
+func TestEventsWhoseTimeIsRefusedGoWithThePresentTime(t *testing.T) {
+	s := start(newCluster(t, map[string]string{"log.message.timestamp.before.max.ms": "3600000"}), "")
+	lines := numbered(3, 10)
+	for i, off := range []time.Duration{8 * time.Hour, -48 * time.Hour, 0} {
+		b := event.New("")
+		b.Append([]byte(lines[i]), time.Now().Add(off), event.Range{})
+		s.putBatch(b)
+		s.drain()
+	}
+	s.expect(lines)
+	if restamped := s.status.Counters()["restamped_events"]; restamped != 2 || len(s.letters) > 0 {
+		t.Errorf("%d restamped, and %d dead letters", restamped, len(s.letters))
+	}
+}
+
+func TestRecordThatNoRequestCanCarryIsADeadLetter(t *testing.T) {
+	s := start(newCluster(t, nil), "")
+	lines := numbered(2, 10)
+	s.put(lines[0], strings.Repeat("x", 101<<20), lines[1])
+	if s.expect(lines); len(s.letters) != 1 {
+		t.Errorf("%d dead letters", len(s.letters))
 	}
 }

@@ -7,12 +7,16 @@ import (
 	"github.com/IBM/sarama"
 	"golang.org/x/time/rate"
 
+	"github.com/millrace/millrace/internal/bytesize"
 	"github.com/millrace/millrace/internal/kafkaclient"
 )
 
 // produceVersion is the first whose replies say why a record was refused. Sarama lowers it for
 // older brokers.
 const produceVersion = 8
+
+// maxRecordBytes is below the largest request that Sarama sends, and that brokers read by default.
+const maxRecordBytes = 90 << 20
 
 // link is one connection to a broker. It never reconnects, so that no request can overtake one
 // that failed; the producer makes a new link instead.
@@ -89,7 +93,8 @@ func (w *linkWorker) send(ctx context.Context, broker *sarama.Broker, r *request
 
 func (w *linkWorker) answer(r *request, response *sarama.ProduceResponse, err error) {
 	if r.response = response; err != nil {
-		r.err = fmt.Errorf("broker %s: %w", r.link.address, err)
+		// A broker answers a request over its socket.request.max.bytes by hanging up, so the size is a clue.
+		r.err = fmt.Errorf("broker %s, with a request of %s: %w", r.link.address, bytesize.Format(int64(r.bytes)), err)
 	}
 	w.reply(r)
 }

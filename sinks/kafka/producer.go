@@ -42,6 +42,9 @@ type producer struct {
 	heldBytes  int
 	chunkBytes int // the limit for new chunks: lower than batch_size while brokers refuse that
 	draining   bool
+	burials    int // under way
+
+	toldOfRestamp rate.Sometimes
 
 	directory  *directory
 	lookingUp  bool
@@ -56,8 +59,9 @@ func (s sink) Run(ctx context.Context, in component.Intake) error {
 	ctx, cancel := context.WithCancel(ctx)
 	p := &producer{
 		sink: s, ctx: ctx, chunkBytes: s.fullChunkBytes(), links: map[string]*link{},
-		directory: &directory{sink: s, addresses: slices.Clone(s.Brokers)},
-		parcels:   make(chan *parcel), replies: make(chan *request, maxInFlight), lookups: make(chan topology, 1),
+		toldOfRestamp: rate.Sometimes{Interval: refreshInterval},
+		directory:     &directory{sink: s, addresses: slices.Clone(s.Brokers)},
+		parcels:       make(chan *parcel), replies: make(chan *request, maxInFlight), lookups: make(chan topology, 1),
 		buried: make(chan *chunk), failures: make(chan error, 1),
 	}
 	if s.RateLimit > 0 {
@@ -112,7 +116,7 @@ func (p *producer) loop(draining <-chan struct{}) error {
 	defer alarm.Stop()
 	for {
 		parcels := p.parcels
-		if p.topicWidth == 0 || p.full() {
+		if p.topicWidth == 0 || p.full() || p.burials > 0 {
 			parcels = nil
 		}
 		select {
@@ -123,6 +127,7 @@ func (p *producer) loop(draining <-chan struct{}) error {
 		case found := <-p.lookups:
 			p.onLookup(found)
 		case c := <-p.buried:
+			p.burials--
 			p.release(c)
 		case <-draining:
 			draining, p.draining = nil, true
