@@ -61,7 +61,11 @@ func (s *settings) checkSuffix(c component.Checker) {
 
 func (s *settings) checkDir(c component.Checker) {
 	dir := string(s.Dir)
-	c.Claim("dir", "the folder "+disk.Resolved(dir))
+	claim := "the folder " + disk.Resolved(dir)
+	if s.Recursive {
+		claim += "/"
+	}
+	c.Claim("dir", claim)
 	switch info, err := os.Stat(dir); {
 	case disk.IsGone(err) && strings.Contains(dir, "/~"):
 		c.Warnf("dir", "%s does not exist: ~ is not expanded, so write the home folder's path in full", dir)

@@ -51,12 +51,16 @@ type outcome struct {
 	err       error
 }
 
-// run makes the pass. With Once, where a file must settle before the run can end anyway, it waits
-// for that rather than let the next file's lines overtake this one's last.
+// maxOrderWait is how long other files wait for one's last line, unless the run must wait for it anyway.
+const maxOrderWait = 3 * time.Second
+
+// run makes the pass. Once for each file, it waits for that to settle rather than let the next file's
+// lines overtake an archive, or a last line that has no line end.
 func (p *pass) run(ctx context.Context) outcome {
 	o := p.attempt(ctx)
 	first := p.looked == disk.Stamp{}
-	if !p.env.Once || !first || o.err != nil || o.complete || o.hasWriter || o.stamp != p.seen ||
+	patient := p.env.Once || time.Until(p.settleAt) <= maxOrderWait
+	if !patient || !first || o.err != nil || o.complete || o.hasWriter || o.stamp != p.seen ||
 		p.file.current().sentBytes == o.stamp.Size {
 		return o
 	}
