@@ -3,6 +3,7 @@ package tail
 import (
 	"cmp"
 	"crypto/rand"
+	"maps"
 	"path/filepath"
 	"slices"
 	"time"
@@ -146,16 +147,35 @@ func (s *source) originalOf(f *file, print fingerprint) (*stream, error) {
 			return st, err
 		}
 	}
-	for st := range s.orphans {
-		if st.mayHaveCopy(print) && wasMoved(st, f) {
-			if is, err := reachesPast(f, print, st.print); is || err != nil {
-				return st, err
-			}
-		}
+	if st, err := s.movedTo(f, print); st != nil {
+		return st, err
 	}
 	for _, st := range relatives {
 		if isEarlyCopy(f, print, st) {
 			return st, nil
+		}
+	}
+	return nil, nil
+}
+
+// movedTo returns the stream whose file was deleted, and moved to f.
+func (s *source) movedTo(f *file, print fingerprint) (*stream, error) {
+	candidates := slices.Collect(maps.Keys(s.orphans))
+	for pinned := range s.opened {
+		if pinned.seen.Deleted && pinned.stream != nil {
+			candidates = append(candidates, pinned.stream)
+		}
+	}
+	for _, st := range candidates {
+		if !st.mayHaveCopy(print) || !wasMoved(st, f) {
+			continue
+		}
+		is, err := reachesPast(f, print, st.print)
+		if is && st.file != nil {
+			s.forget(st.file)
+		}
+		if is || err != nil {
+			return st, err
 		}
 	}
 	return nil, nil

@@ -192,8 +192,10 @@ func (s *source) releasePins() {
 		bytes -= deleted[0].seen.Size
 		s.forget(deleted[0])
 	}
-	s.env.Status.Count("pinned_bytes", bytes-s.pinnedBytes)
-	s.pinnedBytes = bytes
+	if bytes != s.pinnedBytes {
+		s.env.Status.Count("pinned_bytes", bytes-s.pinnedBytes)
+		s.pinnedBytes = bytes
+	}
 }
 
 // onlyIn returns 1 if f has unread lines that no copy has too, and else 0.
