@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"math/rand/v2"
+	"net"
 	"slices"
 
 	"github.com/IBM/sarama"
@@ -139,6 +140,8 @@ func explain(err error) error {
 		return errors.New("that is not a valid name for a topic to write to")
 	case errors.Is(err, sarama.ErrMessageSizeTooLarge):
 		return errors.New("a line or a batch exceeds the topic's max.message.bytes: raise that, or lower batch.size")
+	case errors.Is(err, io.EOF), errors.Is(err, sarama.ErrOutOfBrokers), errors.As(err, new(*net.OpError)):
+		return fmt.Errorf("lost the connection to the broker, and the retries are used up: %w", err)
 	}
 	return err
 }
