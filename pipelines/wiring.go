@@ -5,6 +5,7 @@ import (
 
 	"github.com/hashicorp/hcl/v2"
 
+	"github.com/millrace/millrace/pipelines/component"
 	"github.com/millrace/millrace/pipelines/internal/hclconfig"
 )
 
@@ -60,6 +61,21 @@ func (l *loader) checkWiring(p *Pipeline, firstFile string) {
 		}
 		if !mayJoin(p.sources, channel.name) {
 			channel.block.Warnf("", "no source feeds this channel, so it only drains what it already holds")
+		}
+		warnOfLoss(p.sources, channel)
+	}
+}
+
+// warnOfLoss finds sources whose only copy of an event would be in a channel that a crash empties.
+func warnOfLoss(sources []*part[component.Source], channel *part[component.Channel]) {
+	if _, keeps := channel.settings.(component.Keeper); keeps {
+		return
+	}
+	for _, source := range sources {
+		_, ephemeral := source.settings.(component.Ephemeral)
+		if ephemeral && slices.Contains(source.channels, hclconfig.ChannelName(channel.name)) {
+			source.block.Warnf("channels", `a %s source can't read its input again, so what channel.%s holds is lost `+
+				`in a crash, or a stop while its sink fails; a "wal" channel keeps it`, source.typeName, channel.name)
 		}
 	}
 }
