@@ -8,13 +8,14 @@ import (
 	"github.com/millrace/millrace/sinks/kafka"
 	"github.com/millrace/millrace/sinks/stdout"
 	"github.com/millrace/millrace/sources/spooldir"
+	"github.com/millrace/millrace/sources/syslog"
 	"github.com/millrace/millrace/sources/tail"
 )
 
 // components lists all that this binary's pipeline files may name.
 func components() pipelines.Components {
 	return pipelines.Components{
-		Sources:  []component.Type[component.Source]{spooldir.Type(), tail.Type()},
+		Sources:  []component.Type[component.Source]{spooldir.Type(), syslog.Type(), tail.Type()},
 		Channels: []component.Type[component.Channel]{memory.Type(), wal.Type()},
 		Sinks:    []component.Type[component.Sink]{kafka.Type(), stdout.Type()},
 		Broker:   newBrokerSettings,

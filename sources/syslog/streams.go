@@ -1,0 +1,155 @@
+package syslog
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"net"
+	"os"
+	"runtime"
+	"sync"
+	"time"
+
+	"golang.org/x/time/rate"
+)
+
+const (
+	maxWorkers = 8
+	// acceptPause is the wait after a failure to accept, as for want of descriptors.
+	acceptPause = 100 * time.Millisecond
+	// At the stop, the kernel's queue counts as empty when it gives nothing for backlogQuietTime,
+	// and is read for at most backlogTime.
+	backlogQuietTime = 20 * time.Millisecond
+	backlogTime      = 250 * time.Millisecond
+)
+
+// streams receives over TCP, with a goroutine for each connection.
+type streams struct {
+	*source
+	listener  *net.TCPListener
+	tlsConfig *tls.Config
+	// slots has an element for each connection that is served, and idle the workers that are free.
+	slots chan struct{}
+	idle  chan *streamWorker
+
+	limitLog, handshakeLog, brokenLog rate.Sometimes
+}
+
+// streamWorker is a worker with the buffer that connections are read into.
+type streamWorker struct {
+	*worker
+	buffer []byte
+}
+
+func listenTCP(src *source) (_ receiver, err error) {
+	s := &streams{source: src, slots: make(chan struct{}, src.MaxConnections)}
+	s.limitLog.Interval, s.handshakeLog.Interval, s.brokenLog.Interval = logInterval, logInterval, logInterval
+	if src.TLS != nil {
+		if s.tlsConfig, err = src.TLS.config(); err != nil {
+			return nil, err
+		}
+	}
+	listener, err := net.Listen("tcp", src.Listen)
+	if err != nil {
+		return nil, err
+	}
+	s.listener = listener.(*net.TCPListener)
+	return s, nil
+}
+
+func (s *streams) addr() net.Addr { return s.listener.Addr() }
+func (s *streams) close() error   { return s.listener.Close() }
+
+// run closes the port before it tells senders of the stop, so that none connects again in vain.
+func (s *streams) run(ctx context.Context, to *outlet) error {
+	s.idle = make(chan *streamWorker, min(runtime.GOMAXPROCS(0)+1, maxWorkers))
+	for range cap(s.idle) {
+		s.idle <- &streamWorker{worker: s.newWorker(to)}
+	}
+	serving, stopServing := context.WithCancel(context.WithoutCancel(ctx))
+	lingering, cancel := outlive(serving, lingerTime)
+	defer cancel()
+	var group sync.WaitGroup
+	serve := func(conn *net.TCPConn) {
+		group.Go(func() {
+			s.serve(&socket{TCPConn: conn, serving: serving, lingering: lingering}, to)
+			<-s.slots
+		})
+	}
+	s.accept(ctx, serve)
+	waiting := s.acceptBacklog()
+	err := s.close()
+	stopServing()
+	for _, conn := range waiting {
+		s.slots <- struct{}{}
+		serve(conn)
+	}
+	group.Wait()
+	return err
+}
+
+// accept calls serve with a slot taken, until ctx ends.
+func (s *streams) accept(ctx context.Context, serve func(*net.TCPConn)) {
+	defer interruptAt(ctx, s.listener.SetDeadline)()
+	for s.takeSlot(ctx) {
+		conn, err := s.listener.AcceptTCP()
+		if !errors.Is(err, os.ErrDeadlineExceeded) {
+			s.env.Status.Report("accepting connections", err)
+		}
+		if err == nil {
+			serve(conn)
+			continue
+		}
+		<-s.slots
+		select {
+		case <-ctx.Done():
+		case <-time.After(acceptPause):
+		}
+	}
+}
+
+func (s *streams) takeSlot(ctx context.Context) bool {
+	if ctx.Err() != nil {
+		return false
+	}
+	if len(s.slots) == cap(s.slots) {
+		s.env.Status.Count("connection_limit_waits", 1)
+		s.limitLog.Do(func() {
+			s.env.Log.Warn("max_connections is reached; further senders wait until a connection ends", "max_connections", cap(s.slots))
+		})
+	}
+	select {
+	case s.slots <- struct{}{}:
+		return true
+	case <-ctx.Done():
+		return false
+	}
+}
+
+// acceptBacklog returns the connections that the kernel has completed, whose senders may have sent.
+func (s *streams) acceptBacklog() (waiting []*net.TCPConn) {
+	for end := time.Now().Add(backlogTime); time.Now().Before(end); {
+		_ = s.listener.SetDeadline(time.Now().Add(backlogQuietTime)) // if it is closed, Accept says so
+		conn, err := s.listener.AcceptTCP()
+		if err != nil {
+			break
+		}
+		waiting = append(waiting, conn)
+	}
+	return waiting
+}
+
+// interruptAt ends a blocked call when ctx ends. Once forget has returned, the deadline is the
+// caller's again.
+func interruptAt(ctx context.Context, setDeadline func(time.Time) error) (forget func()) {
+	done := make(chan struct{})
+	stop := context.AfterFunc(ctx, func() {
+		_ = setDeadline(time.Now()) // fails only on a closed socket, where nothing is blocked
+		close(done)
+	})
+	return func() {
+		if !stop() {
+			<-done
+		}
+	}
+}

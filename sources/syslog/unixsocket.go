@@ -1,0 +1,64 @@
+package syslog
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
+	"net"
+	"os"
+	"syscall"
+)
+
+// unixSlotBytes is more than Linux lets one datagram have, with pages of 4 KiB.
+const unixSlotBytes = 5 << 20
+
+func listenUnix(src *source) (receiver, error) {
+	path := src.Listen
+	mode, err := src.socketMode()
+	if err != nil {
+		return nil, err
+	}
+	if err := removeStaleSocket(path); err != nil {
+		return nil, err
+	}
+	conn, err := net.ListenUnixgram("unixgram", &net.UnixAddr{Name: path, Net: "unixgram"})
+	if err != nil {
+		return nil, err
+	}
+	ours, statErr := os.Lstat(path)
+	if err := errors.Join(statErr, os.Chmod(path, mode)); err != nil {
+		return nil, errors.Join(err, conn.Close())
+	}
+	d := newDatagrams(src, conn, newPacketReader(conn, 1, unixSlotBytes))
+	d.unlink = func() error {
+		if now, err := os.Lstat(path); err == nil && os.SameFile(ours, now) {
+			return os.Remove(path)
+		}
+		return nil
+	}
+	host, _ := os.Hostname() // empty after an error
+	d.from.rename(cmp.Or(host, "localhost"))
+	return d, nil
+}
+
+// removeStaleSocket removes a socket that nobody receives on, and refuses any other file.
+func removeStaleSocket(path string) error {
+	info, err := os.Lstat(path)
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		return nil
+	case err != nil:
+		return err
+	case info.Mode().Type() != fs.ModeSocket:
+		return fmt.Errorf("%s exists and is not a socket; remove it, or choose another path", path)
+	}
+	conn, err := net.Dial("unixgram", path)
+	switch {
+	case err == nil:
+		return errors.Join(fmt.Errorf("another process is receiving on %s", path), conn.Close())
+	case errors.Is(err, syscall.ECONNREFUSED):
+		return os.Remove(path)
+	}
+	return fmt.Errorf("the socket %s may be in use: %w", path, err)
+}
