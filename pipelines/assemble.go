@@ -6,6 +6,7 @@ import (
 	"log/slog"
 	"path/filepath"
 	"slices"
+	"sync/atomic"
 
 	"github.com/millrace/millrace/internal/deadletter"
 	"github.com/millrace/millrace/pipelines/component"
@@ -14,17 +15,19 @@ import (
 
 // assembly is a pipeline whose components are open.
 type assembly struct {
-	options    Options
-	brokerAddr string
-	letters    *deadletter.Writer
-	replayer   *replayer
+	options       Options
+	brokerAddr    string
+	reservedBytes int64
+	letters       *deadletter.Writer
+	replayer      *replayer
 
 	sources  []opened[component.Source]
 	channels []opened[component.Channel]
 	sinks    []opened[component.Sink]
 
-	statuses []namedStatus
-	closers  []func() error // in the order of opening
+	ackedEvents atomic.Int64
+	statuses    []namedStatus
+	closers     []func() error // in the order of opening
 }
 
 type opened[C any] struct {
@@ -47,6 +50,7 @@ func (a *assembly) assemble(p *Pipeline) error {
 		return err
 	}
 	a.closers = append(a.closers, lock.Close)
+	warnOfForeignOwner(a.options.DataDir, a.options.Log)
 	if err := p.refuseOrphans(a.options.DataDir); err != nil {
 		return err
 	}
@@ -91,7 +95,7 @@ func (a *assembly) openBroker(settings component.Opener[Broker]) error {
 	if err != nil {
 		return fmt.Errorf("broker: %w", err)
 	}
-	a.brokerAddr = broker.Addr()
+	a.brokerAddr, a.reservedBytes = broker.Addr(), broker.ReservedBytes()
 	a.closers = append(a.closers, broker.Close)
 	return nil
 }
@@ -103,8 +107,8 @@ func openParts[C any](a *assembly, parts []*part[C]) ([]opened[C], error) {
 		c, err := p.settings.Open(component.Env{
 			Name:     p.name,
 			StateDir: filepath.Join(typeDir(a.options.DataDir, p.kind, p.typeName), p.name),
-			Once:     a.options.Once, Broker: a.brokerAddr, Stdout: a.options.Stdout,
-			Log: log, Status: status, DeadLetters: letterBox{a.letters, p.origin(), log, status},
+			Once:     a.options.Once, Broker: a.brokerAddr, ReservedBytes: a.reservedBytes, Stdout: a.options.Stdout,
+			Log: log, Status: status, DeadLetters: newLetterBox(a.letters, p.origin(), log, status),
 		})
 		if err != nil {
 			return nil, p.blame(err)

@@ -170,7 +170,7 @@ func TestFlippedByteCostsOneBatchAndIsCounted(t *testing.T) {
 				return data
 			})
 			s.expect(slices.DeleteFunc(lines, func(line string) bool { return line == lost })...)
-			if counters := s.env.Status.Counters(); counters["damaged_batches"] != 1 || counters["damaged_bytes"] == 0 {
+			if counters := s.env.Status.Counters(); counters["lost_batches"] != 1 || counters["damaged_bytes"] == 0 {
 				t.Errorf("counted %v", counters)
 			}
 		})
@@ -216,7 +216,9 @@ func TestChangingDirNeverStrandsEvents(t *testing.T) {
 	refused("2 undelivered batches")
 	must(t, os.Rename(first, second))
 	s.body = fmt.Sprintf("dir = %q", first)
-	refused("which is gone")
+	refused("and is gone")
+	must(t, os.Mkdir(first, 0o700)) // as a mount point is left
+	refused("and is gone")
 
 	s.body = fmt.Sprintf("dir = %q", second)
 	s.expect("1", "2")

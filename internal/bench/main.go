@@ -1,5 +1,5 @@
-// Bench ships access-log lines to the bundled broker with the agent and with kcat, in turns, and
-// prints how they compare. It exits with status 1 if a target is missed or a line goes astray.
+// Bench measures bin/agent beside other shippers, prints the figures as Markdown, and exits with
+// status 1 if one misses its target. Every run checks what arrived. It needs Linux.
 package main
 
 import (
@@ -7,130 +7,98 @@ import (
 	"errors"
 	"flag"
 	"fmt"
+	"log"
 	"os"
 	"os/signal"
-	"path/filepath"
+	"slices"
+	"strings"
 	"syscall"
-
-	"github.com/millrace/millrace/internal/testrig"
+	"time"
 )
 
-const (
-	maxLines = 100_000_000
-	maxRuns  = 100
-	// largeFactor is how many times larger the input is on which memory must not grow.
-	largeFactor = 10
-)
+// A suite measures one job, and adds its figures and targets to the report.
+type suite struct {
+	name string
+	run  func(context.Context, *rig, *report) error
+}
+
+var suites = []suite{
+	{"files", benchFiles},
+	{"syslog", benchSyslog},
+	{"tail", benchTail},
+	{"latency", benchLatency},
+	{"idle", benchIdle},
+}
 
 type options struct {
 	lines, runs int
 	agent, dir  string
+	suites      []suite
+
+	latencyTime, idleTime time.Duration
 }
 
 func main() {
-	if len(os.Args) > 2 && os.Args[1] == launcherWord {
-		exitOn(launch(os.Args[2:]), 1)
-		return
-	}
-	var o options
-	flag.IntVar(&o.lines, "lines", 2_000_000, "lines in each run")
-	flag.IntVar(&o.runs, "runs", 5, "runs of each shipper")
-	flag.StringVar(&o.agent, "agent", "bin/agent", "the agent binary")
-	flag.StringVar(&o.dir, "dir", ".cache", "a folder on a real disk, in which to work")
-	flag.Parse()
-	exitOn(o.check(), 2)
-
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	err := benchmark(ctx, o)
-	stop()
-	exitOn(err, 1)
-}
-
-func exitOn(err error, status int) {
+	log.SetFlags(log.Ltime)
+	opts, err := parseFlags()
 	if err != nil {
 		fmt.Fprintln(os.Stderr, "bench:", err)
-		os.Exit(status)
+		os.Exit(2)
+	}
+	if err := run(opts); err != nil {
+		fmt.Fprintln(os.Stderr, "bench:", err)
+		os.Exit(1)
 	}
 }
 
-func (o options) check() error {
-	switch {
-	case flag.NArg() > 0:
-		return fmt.Errorf("unexpected argument %q", flag.Arg(0))
-	case o.lines < 1 || o.lines > maxLines:
-		return fmt.Errorf("-lines must be from 1 to %d", maxLines)
-	case o.runs < 1 || o.runs > maxRuns:
-		return fmt.Errorf("-runs must be from 1 to %d", maxRuns)
+func parseFlags() (options, error) {
+	var all []string
+	for _, s := range suites {
+		all = append(all, s.name)
 	}
-	if _, err := os.Stat(o.agent); err != nil {
-		return fmt.Errorf("%w; 'make build' builds the agent", err)
+	var opts options
+	flag.IntVar(&opts.lines, "lines", 2_000_000, "lines in each run")
+	flag.IntVar(&opts.runs, "runs", 5, "runs of each shipper")
+	flag.StringVar(&opts.agent, "agent", "", "the agent to measure (default: the checkout's bin/agent)")
+	flag.StringVar(&opts.dir, "dir", "", "a folder on the disk to use (default: the checkout's .cache/bench)")
+	flag.DurationVar(&opts.latencyTime, "latency-time", 15*time.Second, "how long the latency suite writes")
+	flag.DurationVar(&opts.idleTime, "idle-time", 20*time.Second, "how long the idle suite measures")
+	chosen := flag.String("suites", strings.Join(all, ","), "the suites to run")
+	flag.Parse()
+	if opts.lines < 1 || opts.runs < 1 || flag.NArg() > 0 {
+		return opts, errors.New("-lines and -runs must be positive, and there are no arguments but flags")
 	}
-	return testrig.Require("kcat", "kcat")
+	if min(opts.latencyTime, opts.idleTime) < time.Second {
+		return opts, errors.New("-latency-time and -idle-time must be at least 1s")
+	}
+	for name := range strings.SplitSeq(*chosen, ",") {
+		i := slices.Index(all, name)
+		if i < 0 {
+			return opts, fmt.Errorf("unknown suite %q: choose from %s", name, strings.Join(all, ", "))
+		}
+		opts.suites = append(opts.suites, suites[i])
+	}
+	return opts, nil
 }
 
-func benchmark(ctx context.Context, o options) error {
-	b, err := newBench(o)
+func run(opts options) error {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	r, err := newRig(opts)
 	if err != nil {
 		return err
 	}
-	defer b.remove()
-	machine, err := describeMachine(b.dir)
-	if err != nil {
-		return err
-	}
-	r := results{lines: o.lines, runs: o.runs}
-	if r.usual, err = b.series(ctx, o.lines, o.runs, kcat, memoryAgent, walAgent); err != nil {
-		return err
-	}
-	if r.large, err = b.series(ctx, largeFactor*o.lines, 1, memoryAgent, walAgent); err != nil {
-		return err
-	}
-	fmt.Printf("%s\n%s\n", r.markdown(), machine)
-	if r.missed() {
-		return errors.New("a target was missed")
-	}
-	return nil
-}
+	defer r.close()
 
-// bench is a folder to work in, and the agent under test.
-type bench struct{ dir, agent string }
-
-func newBench(o options) (b bench, err error) {
-	if b.agent, err = filepath.Abs(o.agent); err != nil {
-		return b, err
-	}
-	parent, err := filepath.Abs(o.dir)
-	if err != nil {
-		return b, err
-	}
-	if err := os.MkdirAll(parent, 0o750); err != nil {
-		return b, err
-	}
-	if err := checkSpace(parent, largeFactor*o.lines); err != nil {
-		return b, err
-	}
-	b.dir, err = os.MkdirTemp(parent, "bench-")
-	return b, err
-}
-
-func (b bench) remove() { _ = os.RemoveAll(b.dir) }
-
-// series runs the shippers in turns, so that a drift in the machine's speed reaches all alike.
-func (b bench) series(ctx context.Context, lines, runs int, shippers ...shipper) (map[string]samples, error) {
-	in, err := generate(ctx, filepath.Join(b.dir, "access.log"), lines)
-	if err != nil {
-		return nil, fmt.Errorf("generate the input: %w", err)
-	}
-	all := map[string]samples{}
-	for run := 1; run <= runs; run++ {
-		for _, s := range shippers {
-			measured, err := b.trial(ctx, s, in)
-			if err != nil {
-				return nil, fmt.Errorf("%s, run %d: %w", s.name, run, err)
-			}
-			fmt.Fprintf(os.Stderr, "%d lines, run %d of %d, %s: %s\n", lines, run, runs, s.name, measured)
-			all[s.name] = append(all[s.name], measured)
+	out := &report{out: os.Stdout}
+	out.paragraph("%s", describeMachine(r.dir))
+	for _, s := range opts.suites {
+		if err := s.run(ctx, r, out); err != nil {
+			return fmt.Errorf("%s: %w", s.name, err)
 		}
 	}
-	return all, nil
+	if out.misses > 0 {
+		return fmt.Errorf("targets missed: %d", out.misses)
+	}
+	return nil
 }

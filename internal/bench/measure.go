@@ -1,78 +1,47 @@
 package main
 
 import (
-	"bytes"
-	"cmp"
 	"context"
-	"encoding/json"
 	"fmt"
 	"os"
 	"os/exec"
-	"runtime"
-	"syscall"
+	"path/filepath"
+	"strconv"
+	"strings"
 	"time"
 
 	"github.com/millrace/millrace/internal/testrig"
 )
 
-// launcherWord, as the first argument, makes this program the launcher of the command that follows.
-const launcherWord = "launch"
-
-// sample is what one process cost, from its start to its exit.
+// A sample is what one shipper process spent on one run.
 type sample struct {
-	WallSeconds float64
-	CPUSeconds  float64 // user and system
-	PeakMiB     float64 // resident
+	wall, cpu  time.Duration
+	peakRSSKiB int
 }
 
-func (s sample) String() string {
-	return fmt.Sprintf("%.2f s, %.2f CPU s, %.1f MiB", s.WallSeconds, s.CPUSeconds, s.PeakMiB)
-}
-
-// measure runs a command through a fresh copy of this program. The kernel starts a child's peak RSS
-// at its parent's, and this process grows as it reads topics back, while the launcher stays small.
-func measure(ctx context.Context, command []string) (measured sample, err error) {
-	self, err := os.Executable()
-	if err != nil {
-		return measured, err
+// measureCommand runs a command to its end, under GNU time. A child of this process would start
+// with this process's peak RSS as its own; a child of time inherits only about a megabyte.
+func (t trial) measureCommand(ctx context.Context, command ...string) (sample, error) {
+	if err := testrig.Require("time", "time"); err != nil {
+		return sample{}, err
 	}
-	var report bytes.Buffer
-	cmd := exec.CommandContext(ctx, self, append([]string{launcherWord}, command...)...)
-	cmd.Stdout = &report
-	launcher, err := testrig.Start(cmd)
-	if err != nil {
-		return measured, err
-	}
-	if err := launcher.Succeed(trialTimeout); err != nil {
-		return measured, cmp.Or(ctx.Err(), err)
-	}
-	err = json.Unmarshal(report.Bytes(), &measured)
-	return measured, err
-}
-
-// launch runs a command, and prints its sample as JSON.
-func launch(command []string) error {
-	cmd := exec.Command(command[0], command[1:]...)
-	started := time.Now()
+	rssFile := filepath.Join(t.dir, "peak-rss")
+	cmd := exec.Command("time", append([]string{"-f", "%M", "-o", rssFile}, command...)...)
+	start := time.Now()
 	process, err := testrig.Start(cmd)
 	if err != nil {
-		return err
+		return sample{}, err
 	}
-	if err := process.Succeed(trialTimeout); err != nil {
-		return err
+	defer context.AfterFunc(ctx, process.Kill)()
+	if err := process.Succeed(patience); err != nil {
+		return sample{}, fmt.Errorf("%s: %w", command[0], err)
 	}
-	state := cmd.ProcessState
-	return json.NewEncoder(os.Stdout).Encode(sample{
-		WallSeconds: time.Since(started).Seconds(),
-		CPUSeconds:  (state.UserTime() + state.SystemTime()).Seconds(),
-		PeakMiB:     peakMiB(state),
-	})
-}
-
-func peakMiB(state *os.ProcessState) float64 {
-	peak := float64(state.SysUsage().(*syscall.Rusage).Maxrss)
-	if runtime.GOOS == "darwin" {
-		return peak / (1 << 20) // counted in bytes there, and in KiB elsewhere
+	// The usage includes time's own millisecond, but is finer than the hundredths that it prints.
+	s := sample{wall: time.Since(start), cpu: cmd.ProcessState.UserTime() + cmd.ProcessState.SystemTime()}
+	text, err := os.ReadFile(rssFile)
+	if err != nil {
+		return sample{}, err
 	}
-	return peak / (1 << 10)
+	s.peakRSSKiB, err = strconv.Atoi(strings.TrimSpace(string(text)))
+	return s, err
 }

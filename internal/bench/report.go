@@ -2,50 +2,22 @@ package main
 
 import (
 	"fmt"
-	"slices"
+	"io"
+	"math"
 	"strings"
+
+	"github.com/dustin/go-humanize"
 )
 
-const maxPeakMiB = 64
-
-type samples []sample
-
-func wall(s sample) float64 { return s.WallSeconds }
-func cpu(s sample) float64  { return s.CPUSeconds }
-func peak(s sample) float64 { return s.PeakMiB }
-
-func (s samples) sorted(figure func(sample) float64) []float64 {
-	figures := make([]float64, len(s))
-	for i, one := range s {
-		figures[i] = figure(one)
-	}
-	slices.Sort(figures)
-	return figures
+// A report prints Markdown as the figures come, and counts the targets missed.
+type report struct {
+	out    io.Writer
+	misses int
 }
 
-func (s samples) median(figure func(sample) float64) float64 {
-	figures := s.sorted(figure)
-	return (figures[(len(s)-1)/2] + figures[len(s)/2]) / 2
-}
-
-func (s samples) highest(figure func(sample) float64) float64 { return s.sorted(figure)[len(s)-1] }
-
-// results holds the samples by the shipper's name.
-type results struct {
-	lines, runs  int
-	usual, large map[string]samples
-}
-
-func (r results) cpuRatio(s shipper) float64 {
-	return r.usual[s.name].median(cpu) / r.usual[kcat.name].median(cpu)
-}
-
-func (r results) speedRatio(s shipper) float64 {
-	return r.usual[kcat.name].median(wall) / r.usual[s.name].median(wall)
-}
-
+// A target is a measured figure, and whether it lies within its bound.
 type target struct {
-	what, limit string
+	what, bound string
 	measured    float64
 	met         bool
 }
@@ -54,46 +26,56 @@ func atMost(what string, measured, limit float64) target {
 	return target{what, fmt.Sprint("at most ", limit), measured, measured <= limit}
 }
 
+func below(what string, measured, limit float64) target {
+	return target{what, fmt.Sprint("below ", limit), measured, measured < limit}
+}
+
+func atLeast(what string, measured, limit float64) target {
+	return target{what, fmt.Sprint("at least ", limit), measured, measured >= limit}
+}
+
 func above(what string, measured, limit float64) target {
 	return target{what, fmt.Sprint("above ", limit), measured, measured > limit}
 }
 
-func (r results) targets() []target {
-	targets := []target{
-		atMost(memoryAgent.name+": CPU per line, to kcat's", r.cpuRatio(memoryAgent), 0.6),
-		above(memoryAgent.name+": lines a second, to kcat's", r.speedRatio(memoryAgent), 1),
-		atMost(walAgent.name+": CPU per line, to kcat's", r.cpuRatio(walAgent), 1),
+func (r *report) paragraph(format string, args ...any) { fmt.Fprintf(r.out, format+"\n\n", args...) }
+
+func (r *report) table(head []string, rows ...[]string) {
+	fmt.Fprintf(r.out, "| %s |\n|%s\n", strings.Join(head, " | "), strings.Repeat("---|", len(head)))
+	for _, row := range rows {
+		fmt.Fprintf(r.out, "| %s |\n", strings.Join(row, " | "))
 	}
-	for _, s := range []shipper{memoryAgent, walAgent} {
-		targets = append(targets,
-			atMost(s.name+": peak RSS of any run, MiB", r.usual[s.name].highest(peak), maxPeakMiB),
-			atMost(fmt.Sprintf("%s: peak RSS on %d times the input, MiB", s.name, largeFactor), r.large[s.name].highest(peak), maxPeakMiB))
-	}
-	return targets
+	fmt.Fprintln(r.out)
 }
 
-func (r results) missed() bool {
-	return slices.ContainsFunc(r.targets(), func(t target) bool { return !t.met })
+// comparison prints the results' medians and ranges, with their ratios to the baseline's medians.
+func (r *report) comparison(results []result, baseline result) {
+	var rows [][]string
+	for _, each := range results {
+		rows = append(rows, []string{
+			each.name,
+			each.rate.spread(grouped), hundredths(each.rateOver(baseline)),
+			each.cpuPerMillion.spread(hundredths), hundredths(each.cpuOver(baseline)),
+			each.rssMiB.spread(tenths),
+		})
+	}
+	ratio := "÷ " + baseline.name
+	r.table([]string{"shipper", "lines a second", ratio, "CPU s per million lines", ratio, "peak RSS, MiB"}, rows...)
 }
 
-func (r results) markdown() string {
-	var text strings.Builder
-	fmt.Fprintf(&text, "%d lines of about %d bytes, acks=all; medians of %d runs.\n\n", r.lines, typicalLineBytes, r.runs)
-	text.WriteString("| shipper | million lines a second | to kcat's | CPU s per million lines | to kcat's | peak RSS, MiB |\n")
-	text.WriteString("|---|--:|--:|--:|--:|--:|\n")
-	millions := float64(r.lines) / 1e6
-	for _, s := range []shipper{kcat, memoryAgent, walAgent} {
-		runs := r.usual[s.name]
-		fmt.Fprintf(&text, "| %s | %.2f | %.2f | %.2f | %.2f | %.1f |\n",
-			s.name, millions/runs.median(wall), r.speedRatio(s), runs.median(cpu)/millions, r.cpuRatio(s), runs.median(peak))
-	}
-	text.WriteString("\n| target | limit | measured | result |\n|---|---|--:|---|\n")
-	for _, t := range r.targets() {
-		result := "miss"
-		if t.met {
-			result = "pass"
+func (r *report) targets(targets ...target) {
+	var rows [][]string
+	for _, t := range targets {
+		verdict := "pass"
+		if !t.met {
+			verdict = "**miss**"
+			r.misses++
 		}
-		fmt.Fprintf(&text, "| %s | %s | %.2f | %s |\n", t.what, t.limit, t.measured, result)
+		rows = append(rows, []string{t.what, t.bound, hundredths(t.measured), verdict})
 	}
-	return text.String()
+	r.table([]string{"figure", "target", "measured", "verdict"}, rows...)
 }
+
+func grouped(n float64) string    { return humanize.Comma(int64(math.Round(n))) }
+func tenths(n float64) string     { return fmt.Sprintf("%.1f", n) }
+func hundredths(n float64) string { return fmt.Sprintf("%.2f", n) }

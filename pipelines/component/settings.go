@@ -15,19 +15,24 @@ import (
 //
 //	oneof:"rename,delete,keep"   one of these words, in any letter case; stored as spelt here
 //	min:"1KiB" max:"1GiB"        bounds of a number, size or duration
+//
+// A pointer to a struct, tagged `hcl:"name,block"`, is a nested block, and stays nil without one.
+// If the struct has a method SetDefaults(), that is called first.
 type Settings interface {
 	// Check reports what the tags can't express. It writes nothing and binds no port. It also runs
 	// when other attributes were wrong, and those then hold their defaults.
 	Check(Checker)
 }
 
-// Checker collects the problems of one block. An empty attribute name means the block itself.
+// Checker collects the problems of one block. An empty attribute name means the block itself, and
+// "tls.cert_file" an attribute of a nested block.
 type Checker interface {
 	Errorf(attribute, format string, args ...any)
 	Warnf(attribute, format string, args ...any)
 	// Unknown reports that value is no known thing of its kind, and suggests the nearest that is.
 	Unknown(attribute, kind, value string, known []string)
 	// Claim reports an error when another block has claimed the same resource, such as a folder.
+	// A resource that ends in "/" includes all that begin with it.
 	Claim(attribute, resource string)
 	// HasBroker reports whether the pipeline has a broker block.
 	HasBroker() bool
@@ -51,6 +56,13 @@ type Opener[C any] interface {
 type Keeper interface {
 	// Undelivered counts the batches left by the channel that had this StateDir. It changes nothing.
 	Undelivered(stateDir string) (uint64, error)
+}
+
+// Ephemeral is the Opener of a source type that can't read its input again, so that only a
+// Keeper's channel carries its events through a crash.
+type Ephemeral interface {
+	// CannotReplay only marks the type, and is never called.
+	CannotReplay()
 }
 
 // Size is a number of bytes, written as "64MiB".

@@ -7,8 +7,6 @@ import (
 	"io"
 	"io/fs"
 	"os"
-	"path/filepath"
-	"strings"
 
 	"github.com/klauspost/compress/gzip"
 )
@@ -18,8 +16,6 @@ var errCorrupt = errors.New("the gzip archive is cut short or corrupt")
 // hole is a run of zero bytes that no text has, in any charset.
 var hole = make([]byte, 16)
 
-func isArchive(path string) bool { return strings.EqualFold(filepath.Ext(path), ".gz") }
-
 // content reads a file's text, unpacked if need be, up to the size that the file had when opened.
 type content struct {
 	io.Reader
@@ -27,12 +23,12 @@ type content struct {
 	packed bool
 }
 
-func newContent(f *os.File, size int64) *content {
-	disk := io.NewSectionReader(f, 0, size)
-	if size > 0 && isArchive(f.Name()) {
-		return &content{Reader: &archive{disk: disk}, disk: disk, packed: true}
+func newContent(f *os.File, size int64, packed bool) *content {
+	raw := io.NewSectionReader(f, 0, size)
+	if packed {
+		return &content{Reader: &archive{disk: raw}, disk: raw, packed: true}
 	}
-	return &content{Reader: disk, disk: disk}
+	return &content{Reader: raw, disk: raw}
 }
 
 // skip moves from the start to an offset of the text.

@@ -4,6 +4,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/millrace/millrace/sources/internal/disk"
 	"github.com/millrace/millrace/sources/internal/lines"
 )
 
@@ -17,9 +18,9 @@ const (
 	reading
 	// shipped: it has settled and was read to its end. It waits for commits, or to be finished.
 	shipped
-	// kept: it is finished and stays where it is. It waits for a change.
+	// kept: it is finished and stays where it is, or lingers. It waits for a change.
 	kept
-	// corrupt: it is a bad archive. It waits for a change.
+	// corrupt: it is a bad archive, or of a format that is not read. It waits for a change.
 	corrupt
 )
 
@@ -27,13 +28,15 @@ const (
 type file struct {
 	path  string
 	phase phase
+	// formerPath is the path before the file was finished, while it lingers.
+	formerPath string
 	// seen is the latest stamp, or zero before the first listing. If it lasts, the file settles at settleAt.
-	seen     stamp
+	seen     disk.Stamp
 	settleAt time.Time
 	// listedBefore says that an earlier scan found the file due.
 	listedBefore bool
 	// looked is the stamp at the latest pass, and no other begins before nextPassAt.
-	looked     stamp
+	looked     disk.Stamp
 	nextPassAt time.Time
 	// trouble is why the file can't be read or finished.
 	trouble error
@@ -50,9 +53,9 @@ type file struct {
 type stream struct {
 	name string
 	// id is the file's identity, and folderID the spool directory's, when it was last read.
-	id, folderID identity
+	id, folderID disk.Identity
 	// stamp is the file's at that time. If proven, the file can't have changed and kept that stamp.
-	stamp  stamp
+	stamp  disk.Stamp
 	proven bool
 	// inherited says that an earlier run may have emitted more under this name than its cursor tells.
 	inherited bool

@@ -9,10 +9,14 @@ import (
 	"strings"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/millrace/millrace/sources/internal/disk"
 )
 
 // namesPerRead bounds the memory that a folder full of finished files takes to list.
 const namesPerRead = 1024
+
+const whySubfolder = "recursive is false; set it to read subfolders, or name this one in ignore"
 
 // folder is the spool directory on disk. Paths inside it are relative to root.
 type folder struct {
@@ -24,7 +28,7 @@ type folder struct {
 
 // listing is what one walk of the folder found.
 type listing struct {
-	files map[string]stamp
+	files map[string]disk.Stamp
 	// skipped has the reason for each name that was asked for but is nothing to read.
 	skipped map[string]string
 	// failed has what could not be looked at. Nothing is known of what lies under these paths.
@@ -36,6 +40,8 @@ type walker struct {
 	*folder
 	listing
 	realRoot string
+	// lingering has the files that are listed whatever the filter says.
+	lingering map[string]bool
 	// admit reports whether a file is to be listed, and enter is told of a folder before it is read.
 	admit func(path string) bool
 	enter func(fullPath string)
@@ -43,14 +49,14 @@ type walker struct {
 
 func (d *folder) fullPath(path string) string { return filepath.Join(d.root, path) }
 
-func (d *folder) list(admit func(path string) bool, enter func(fullPath string)) listing {
+func (d *folder) list(lingering map[string]bool, admit func(path string) bool, enter func(fullPath string)) listing {
 	w := walker{
-		folder: d, realRoot: resolved(d.root), admit: admit, enter: enter,
-		listing: listing{files: map[string]stamp{}, skipped: map[string]string{}, failed: map[string]error{}},
+		folder: d, realRoot: disk.Resolved(d.root), lingering: lingering, admit: admit, enter: enter,
+		listing: listing{files: map[string]disk.Stamp{}, skipped: map[string]string{}, failed: map[string]error{}},
 	}
 	for todo := []string{"."}; len(todo) > 0; todo = todo[1:] {
 		subfolders, err := w.readFolder(todo[0])
-		if err != nil && (todo[0] == "." || !isGone(err)) {
+		if err != nil && (todo[0] == "." || !disk.IsGone(err)) {
 			w.failed[todo[0]] = err
 		}
 		todo = append(todo, subfolders...)
@@ -81,7 +87,7 @@ func (w *walker) readFolder(path string) (subfolders []string, err error) {
 		for _, e := range entries {
 			if !e.IsDir() {
 				w.addFile(path, e)
-			} else if sub := filepath.Join(path, e.Name()); w.filter.takesFolder(e.Name()) && filepath.Join(w.realRoot, sub) != w.dataDir {
+			} else if sub := filepath.Join(path, e.Name()); w.entersFolder(sub) {
 				subfolders = append(subfolders, sub)
 			}
 		}
@@ -92,9 +98,20 @@ func (w *walker) readFolder(path string) (subfolders []string, err error) {
 	return subfolders, err
 }
 
+// entersFolder reports whether a subfolder is to be read, and notes one that only recursive keeps out.
+func (w *walker) entersFolder(path string) bool {
+	if w.filter.ignores(filepath.Base(path)) || filepath.Join(w.realRoot, path) == w.dataDir {
+		return false
+	}
+	if !w.filter.recursive {
+		w.skipped[path] = whySubfolder
+	}
+	return w.filter.recursive
+}
+
 func (w *walker) addFile(dir string, e fs.DirEntry) {
 	name, wasHeld := nameBeforeHold(e.Name())
-	if !w.filter.takesFile(name) {
+	if !w.filter.takesFile(name) && (len(w.lingering) == 0 || !w.lingering[filepath.Join(dir, name)]) {
 		return
 	}
 	path := filepath.Join(dir, name)
@@ -105,20 +122,24 @@ func (w *walker) addFile(dir string, e fs.DirEntry) {
 			return
 		}
 	}
+	if w.filter.spares(name) {
+		w.skipped[path] = `it may be a pipeline file; to ship it, add "*.hcl" to include`
+		return
+	}
 	if e.Type()&fs.ModeSymlink != 0 {
 		if why := w.whyNotFollow(path); why != "" {
 			w.skipped[path] = why
 			return
 		}
 	}
-	switch now, err := stampAt(w.fullPath(path)); {
-	case errors.Is(err, errNotRegular):
+	switch now, err := disk.At(w.fullPath(path)); {
+	case errors.Is(err, disk.ErrNotRegular):
 		w.skipped[path] = "it is not a regular file"
-	case isGone(err):
+	case disk.IsGone(err):
 	case err != nil:
 		w.failed[path] = err
 	case w.admit(path):
-		w.files[path] = now
+		w.files[path] = now.Stamp
 	}
 }
 

@@ -11,6 +11,7 @@ import (
 
 	"github.com/millrace/millrace/pipelines/component"
 	"github.com/millrace/millrace/pipelines/event"
+	"github.com/millrace/millrace/sources/internal/disk"
 	"github.com/millrace/millrace/sources/internal/lines"
 )
 
@@ -24,33 +25,42 @@ type pass struct {
 	format  *lines.Format
 	out     component.Emitter
 	commits *commits
+	probe   func(*os.File) writers
 
 	file     *file
 	fullPath string
-	folderID identity
+	// shownPath is what events name: the path before the file was finished.
+	shownPath string
+	folderID  disk.Identity
 	// Copies of the file's fields.
-	seen, looked stamp
+	seen, looked disk.Stamp
 	settleAt     time.Time
 }
 
 // outcome is what a pass found.
 type outcome struct {
 	file  *file
-	stamp stamp
+	stamp disk.Stamp
 	// complete says that the file has settled and all of it was emitted.
 	complete  bool
 	hasWriter bool
+	// changed says that the file is not as the pass before found it.
+	changed bool
 	// checkTime is what it cost to find the place to go on from.
 	checkTime time.Duration
 	err       error
 }
 
-// run makes the pass. With Once, where a file must settle before the run can end anyway, it waits
-// for that rather than let the next file's lines overtake this one's last.
+// maxOrderWait is how long other files wait for one's last line, unless the run must wait for it anyway.
+const maxOrderWait = 3 * time.Second
+
+// run makes the pass. Once for each file, it waits for that to settle rather than let the next file's
+// lines overtake an archive, or a last line that has no line end.
 func (p *pass) run(ctx context.Context) outcome {
 	o := p.attempt(ctx)
-	first := p.looked == stamp{}
-	if !p.env.Once || !first || o.err != nil || o.complete || o.hasWriter || o.stamp != p.seen ||
+	first := p.looked == disk.Stamp{}
+	patient := p.env.Once || time.Until(p.settleAt) <= maxOrderWait
+	if !patient || !first || o.err != nil || o.complete || o.hasWriter || o.stamp != p.seen ||
 		p.file.current().sentBytes == o.stamp.Size {
 		return o
 	}
@@ -64,35 +74,43 @@ func (p *pass) run(ctx context.Context) outcome {
 }
 
 func (p *pass) attempt(ctx context.Context) outcome {
-	f, now, err := openRegular(p.fullPath)
+	f, info, err := disk.Open(p.fullPath)
 	if err != nil {
 		return outcome{file: p.file, err: err}
 	}
 	defer f.Close()
-	began := time.Now()
-	o := outcome{file: p.file, stamp: now, hasWriter: hasWriter(f)}
+	now, began := info.Stamp, time.Now()
+	o := outcome{file: p.file, stamp: now, hasWriter: p.probe(f) == someWriters, changed: now != p.looked && p.looked != disk.Stamp{}}
 	settled := now == p.seen && !began.Before(p.settleAt) && !o.hasWriter
-	// Half an archive can't be told from a corrupt one, so an archive is read only once settled.
-	if !settled && (now == p.looked || isArchive(p.fullPath)) {
+	if !settled && now == p.looked {
 		return o
 	}
-	proven := !o.hasWriter && began.Sub(now.modifiedAt()) > coarsestFileClock
-	text, err := p.resume(ctx, f, now, proven)
+	packed, err := sniff(f, now.Size)
+	// Half an archive can't be told from a corrupt one, so an archive is judged only once settled.
+	if !settled && packed {
+		return o
+	}
+	var text *content
+	if err == nil {
+		proven := !o.hasWriter && began.Sub(now.ModifiedAt()) > coarsestFileClock
+		text, err = p.resume(ctx, f, now, packed, proven)
+	}
 	if o.checkTime, o.err = time.Since(began), err; err == nil {
 		o.complete, o.err = p.ship(ctx, f, text, settled)
 	}
-	if errors.Is(o.err, errCorrupt) {
+	if isBadArchive(o.err) {
 		o.err = fmt.Errorf("%s: %w", p.fullPath, o.err)
 	}
 	return o
 }
 
-// ship emits the rest of text. A last line without a line end goes only if the file has settled.
+// ship emits the rest of text. A held event, and a last line without a line end, go only if the file
+// has settled; otherwise the next pass reads them again.
 func (p *pass) ship(ctx context.Context, f *os.File, text *content, settled bool) (complete bool, err error) {
 	from := p.file.current()
 	reader := p.format.NewReader(lines.Input{
 		Stream: from.name, Place: p.fullPath, From: from.sent, Warned: from.warned, Emit: p.emitter(text),
-		Headers: []event.Header{{Name: "file", Value: p.fullPath}, {Name: "basename", Value: filepath.Base(p.fullPath)}},
+		Headers: []event.Header{{Name: "file", Value: p.shownPath}, {Name: "basename", Value: filepath.Base(p.shownPath)}},
 	})
 	defer p.file.locked(func() { p.file.stream.warned = reader.Warned() })
 	var src io.Reader = text
@@ -105,10 +123,13 @@ func (p *pass) ship(ctx context.Context, f *os.File, text *content, settled bool
 	if ctx.Err() != nil {
 		return false, ctx.Err()
 	}
+	if errors.Is(err, errCorrupt) {
+		return false, errors.Join(err, reader.Release(ctx)) // nothing can continue it
+	}
 	if !errors.Is(err, io.EOF) {
 		return false, errors.Join(err, reader.Flush(ctx))
 	}
-	if now, err := stampOf(f); !settled || err != nil || now != from.stamp {
+	if now, err := disk.Of(f); !settled || err != nil || now.Stamp != from.stamp {
 		return false, errors.Join(err, reader.Flush(ctx))
 	}
 	err = reader.End(ctx)

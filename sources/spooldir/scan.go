@@ -3,6 +3,8 @@ package spooldir
 import (
 	"maps"
 	"time"
+
+	"github.com/millrace/millrace/sources/internal/disk"
 )
 
 const (
@@ -18,8 +20,9 @@ const (
 // scan lists the folder, brings what is known up to date, and plans what to do with each file.
 func (s *source) scan() {
 	began := time.Now()
-	s.folderID = identityAt(s.folder.root)
-	found := s.folder.list(s.admission(), s.watcher.forScan())
+	s.folderID = disk.IdentityAt(s.folder.root)
+	found := s.folder.list(s.lingering(), s.admission(), s.watcher.forScan())
+	s.dropImpostors(found)
 	s.report(found)
 	s.followRenames(found)
 	for path, f := range s.files {
@@ -82,25 +85,30 @@ func (s *source) report(found listing) {
 		s.env.Status.Report("listing "+s.folder.fullPath(path), err)
 	}
 	for path, why := range found.skipped {
-		if s.listed.skipped[path] != why {
+		switch {
+		case s.listed.skipped[path] == why:
+		case why == whySubfolder:
+			s.env.Log.Warn("skipping a subfolder", "folder", s.folder.fullPath(path), "why", why)
+		default:
 			s.env.Log.Warn("skipping a file", "file", s.folder.fullPath(path), "why", why)
 		}
 	}
 	s.listed = listing{failed: found.failed, skipped: found.skipped}
 }
 
-// followRenames moves what is known of a file to its new path, so that it is not sent again.
+// followRenames moves what is known of a file to its new path, so that it is not sent again. A
+// finished file that is given a name to be read under is meant to be sent again.
 func (s *source) followRenames(found listing) {
 	left := map[uint64]*file{}
 	for path, f := range s.files {
-		if id := f.current().id; id.Born != 0 && f.phase != reading && found.files[path].Inode != id.Inode {
+		if id := f.current().id; id.Born != 0 && f.phase != reading && !f.lingers() && found.files[path].Inode != id.Inode {
 			left[id.Inode] = f
 		}
 	}
 	moved := map[string]*file{}
 	for path, now := range found.files {
 		f, there := left[now.Inode], s.files[path]
-		if f == nil || there != nil && there.phase == reading || identityAt(s.folder.fullPath(path)) != f.current().id {
+		if f == nil || there != nil && there.phase == reading || disk.IdentityAt(s.folder.fullPath(path)) != f.current().id {
 			continue
 		}
 		delete(left, now.Inode)
@@ -116,13 +124,13 @@ func (s *source) followRenames(found listing) {
 }
 
 // observe takes note of a file's present stamp. A change starts the wait for it to settle afresh.
-func (s *source) observe(f *file, now stamp) {
+func (s *source) observe(f *file, now disk.Stamp) {
 	if now == f.seen {
 		return
 	}
 	since := time.Now()
-	if s.env.Once && f.seen == (stamp{}) && now.modifiedAt().Before(since) {
-		since = now.modifiedAt()
+	if s.env.Once && f.seen == (disk.Stamp{}) && now.ModifiedAt().Before(since) {
+		since = now.ModifiedAt()
 	}
 	f.seen, f.settleAt = now, since.Add(max(s.settings.Settle, minSettle))
 	if now != f.looked && f.phase != queued && f.phase != reading {
@@ -143,6 +151,7 @@ func (s *source) abandon(f *file) {
 
 func (s *source) forget(f *file) {
 	s.setTrouble(f, nil)
+	s.showWait(f, nil)
 	delete(s.files, f.path)
 	s.unsaved = true
 }

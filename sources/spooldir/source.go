@@ -1,17 +1,20 @@
 package spooldir
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"maps"
-	"path/filepath"
+	"os"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/millrace/millrace/pipelines/component"
 	"github.com/millrace/millrace/pipelines/event"
+	"github.com/millrace/millrace/sources/internal/cursor"
+	"github.com/millrace/millrace/sources/internal/disk"
 	"github.com/millrace/millrace/sources/internal/lines"
 )
 
@@ -38,23 +41,27 @@ type source struct {
 	maxUnfinished int
 	finishedBytes int64
 
+	probe                 func(*os.File) writers
+	lingerTime            time.Duration
+	warnedOfUnseenWriters bool
+
 	// Of the latest scan. moreToList says that it left files out, or that there has been none.
-	folderID   identity
+	folderID   disk.Identity
 	listed     listing
 	moreToList bool
 
 	scanTimer                  *time.Timer // nil before Run
 	nextScanAt, earliestScanAt time.Time
 
-	unsaved     bool
-	nextSaveAt  time.Time
-	hasStateDir bool
+	cursor     cursor.File[record]
+	unsaved    bool
+	nextSaveAt time.Time
 	// unsynced has the folders where files were finished since the last save.
 	unsynced map[string]bool
 }
 
 func (s *settings) Open(env component.Env) (component.Source, error) {
-	format, err := lines.NewFormat(s.Settings, env)
+	format, err := lines.NewFileFormat(s.FileSettings, false, env)
 	if err != nil {
 		return nil, err
 	}
@@ -62,17 +69,16 @@ func (s *settings) Open(env component.Env) (component.Source, error) {
 	if err != nil {
 		return nil, err
 	}
-	// StateDir is <data>/sources/spooldir/<name>.
-	dataDir := resolved(filepath.Join(env.StateDir, "..", "..", ".."))
-	if dataDir == resolved(string(s.Dir)) {
+	dataDir := disk.DataDir(env.StateDir)
+	if dataDir == disk.Resolved(string(s.Dir)) {
 		return nil, fmt.Errorf("dir is the data directory, %s; the agent would ship and finish its own files", dataDir)
 	}
 	src := &source{
-		settings: s, env: env, format: format,
+		settings: s, env: env, format: format, cursor: newCursor(env),
 		folder:  folder{root: string(s.Dir), filter: names, dataDir: dataDir},
 		commits: commits{arrived: make(chan struct{}, 1)},
 		files:   map[string]*file{}, queue: queue{order: s.Order}, maxUnfinished: maxUnfinishedFiles,
-		moreToList: true, unsynced: map[string]bool{},
+		probe: probeWriters, lingerTime: lingerTime, moreToList: true, unsynced: map[string]bool{},
 	}
 	if err := src.load(); err != nil {
 		return nil, err
@@ -87,6 +93,7 @@ func (s *source) Run(ctx context.Context, out component.Emitter) error {
 		s.watcher.start(s.folder.filter, s.env.Log)
 		defer s.watcher.stop()
 	}
+	s.recoverLingering()
 	s.reopenCursor()
 	s.scan()
 	s.loop(ctx, out)
@@ -139,10 +146,13 @@ func (s *source) startPass(ctx context.Context, out component.Emitter) <-chan ou
 		return nil
 	}
 	f.phase = reading
+	if time.Until(f.settleAt) > longSettle {
+		s.showWait(f, errStillChanging)
+	}
 	p := &pass{
-		env: s.env, format: s.format, out: out, commits: &s.commits,
-		file: f, fullPath: s.folder.fullPath(f.path), folderID: s.folderID,
-		seen: f.seen, looked: f.looked, settleAt: f.settleAt,
+		env: s.env, format: s.format, out: out, commits: &s.commits, probe: s.probe,
+		file: f, fullPath: s.folder.fullPath(f.path), shownPath: s.folder.fullPath(cmp.Or(f.formerPath, f.path)),
+		folderID: s.folderID, seen: f.seen, looked: f.looked, settleAt: f.settleAt,
 	}
 	done := make(chan outcome, 1)
 	go func() { done <- p.run(ctx) }()
@@ -216,7 +226,7 @@ func (s *source) Close() error {
 	s.takeCommits()
 	s.showProgress()
 	if err := s.save(true); err != nil {
-		return fmt.Errorf("%s: %w", savingActivity, err)
+		return fmt.Errorf("%s: %w", cursor.Saving, err)
 	}
 	return nil
 }

@@ -7,25 +7,37 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// hasWriter reports whether any process is known to have f open for writing. The kernel then
-// refuses a read lease. It answers only the file's owner, and holders of CAP_LEASE.
-func hasWriter(f *os.File) bool {
+// probeWriters asks for a read lease, which the kernel refuses while any process has f open for
+// writing. It answers only the file's owner and holders of CAP_LEASE, and only of this machine.
+func probeWriters(f *os.File) writers {
 	_, err := unix.FcntlInt(f.Fd(), unix.F_SETLEASE, unix.F_RDLCK)
 	if err == nil {
 		// Should this fail, closing f ends the lease.
 		_, _ = unix.FcntlInt(f.Fd(), unix.F_SETLEASE, unix.F_UNLCK)
 	}
-	return errors.Is(err, unix.EAGAIN) && !leasesComeFromServer(f)
+	switch shared, leasedByServer := sharing(f); {
+	case errors.Is(err, unix.EAGAIN) && !leasedByServer:
+		return someWriters
+	case err == nil && !shared:
+		return noWriters
+	}
+	return writersUnknown
 }
 
-// leasesComeFromServer reports whether f is on a file system that may refuse a lease with no writer.
-func leasesComeFromServer(f *os.File) bool {
-	var disk unix.Statfs_t
-	if unix.Fstatfs(int(f.Fd()), &disk) != nil {
-		return false
+// sharing reports whether other machines may write to f's file system, and whether that may refuse
+// a lease with no writer.
+func sharing(f *os.File) (shared, leasedByServer bool) {
+	var system unix.Statfs_t
+	if unix.Fstatfs(int(f.Fd()), &system) != nil {
+		return true, false
 	}
-	kind := uint32(disk.Type)
-	return kind == unix.NFS_SUPER_MAGIC || kind == unix.CIFS_SUPER_MAGIC || kind == unix.SMB2_SUPER_MAGIC
+	switch uint32(system.Type) {
+	case unix.NFS_SUPER_MAGIC, unix.CIFS_SUPER_MAGIC, unix.SMB2_SUPER_MAGIC:
+		return true, true
+	case unix.FUSE_SUPER_MAGIC, unix.CEPH_SUPER_MAGIC, unix.V9FS_MAGIC, unix.AFS_FS_MAGIC, unix.OCFS2_SUPER_MAGIC:
+		return true, false
+	}
+	return false, false
 }
 
 // renameNoReplace fails with fs.ErrExist when the new name is taken.
@@ -38,16 +50,4 @@ func renameNoReplace(from, to string) error {
 	default:
 		return &os.LinkError{Op: "rename", Old: from, New: to, Err: err}
 	}
-}
-
-// birthAt and birthOf return when a file was made, in Unix nanoseconds, or 0.
-func birthAt(path string) int64 { return birth(unix.AT_FDCWD, path, 0) }
-func birthOf(f *os.File) int64  { return birth(int(f.Fd()), "", unix.AT_EMPTY_PATH) }
-
-func birth(fd int, path string, flags int) int64 {
-	var st unix.Statx_t
-	if unix.Statx(fd, path, flags, unix.STATX_BTIME, &st) != nil || st.Mask&unix.STATX_BTIME == 0 {
-		return 0
-	}
-	return st.Btime.Sec*1e9 + int64(st.Btime.Nsec)
 }

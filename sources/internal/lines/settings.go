@@ -1,12 +1,16 @@
-// Package lines turns a stream of bytes into batches of events, one for each line, for every source
-// that reads text. What it gives never depends on how the bytes were cut into reads.
+// Package lines turns a stream of bytes into batches of events, one for each line or run of joined
+// lines, for every source that reads text. What it gives never depends on how the bytes were cut
+// into reads.
 package lines
 
 import (
 	"errors"
+	"strings"
+	"time"
 
 	"github.com/millrace/millrace/pipelines/component"
 	"github.com/millrace/millrace/sources/internal/charset"
+	"github.com/millrace/millrace/sources/internal/multiline"
 )
 
 // The values of on_decode_error.
@@ -30,6 +34,9 @@ func Defaults() Settings {
 // Check reports a charset that can't be read.
 func (s *Settings) Check(c component.Checker) {
 	switch _, err := s.charset(); {
+	case strings.EqualFold(s.Charset, "ANSI"):
+		c.Errorf("charset", `%q is Windows' word for the code page of the machine that wrote the text; name that one, `+
+			`such as "GBK" for Simplified Chinese or "windows-1252" for Western European languages`, s.Charset)
 	case errors.Is(err, charset.ErrUnknown):
 		c.Unknown("charset", "charset", s.Charset, charset.Names())
 	case err != nil:
@@ -52,6 +59,10 @@ type Format struct {
 	charset       *charset.Charset
 	deadLetter    bool
 	maxEventBytes int
+	// rule is nil without multiline.
+	rule        multiline.Rule
+	holdTimeout time.Duration
+	container   bool
 }
 
 // NewFormat returns the format that checked settings describe.
@@ -60,7 +71,10 @@ func NewFormat(s Settings, env component.Env) (*Format, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Format{env: env, charset: c, deadLetter: s.OnDecodeError == DeadLetter, maxEventBytes: int(s.MaxEventSize)}, nil
+	return &Format{
+		env: env, charset: c, deadLetter: s.OnDecodeError == DeadLetter, maxEventBytes: int(s.MaxEventSize),
+		holdTimeout: defaultHoldTimeout,
+	}, nil
 }
 
 // charsetFor returns the charset of an input whose byte-order mark, if any, gave this name.

@@ -2,6 +2,7 @@ package lines
 
 import (
 	"time"
+	"unicode/utf8"
 
 	"github.com/millrace/millrace/sources/internal/charset"
 )
@@ -12,14 +13,40 @@ const badLogInterval = 5 * time.Second
 // tally gathers what is counted and logged, so that neither is paid for by the line.
 type tally struct {
 	// Since the last batch.
-	splitLines, badEvents, badBytes int64
-	// Since the last message on bad bytes.
-	unlogged struct{ events, bytes, firstAt, end int64 }
+	splitLines, unparsedLines, badEvents, badBytes int64
+	// Since the last message on bad bytes, or the last dead letter.
+	unlogged badText
 	loggedAt time.Time
 }
 
-// note records a piece that has bad bytes, or whose line goes on.
-func (r *Reader) note(p *piece) {
+type badText struct {
+	events, bytes, firstAt, end int64
+	// isUTF8 says that one of the lines would have been sound as UTF-8.
+	isUTF8 bool
+}
+
+const utf8Hint = `a bad line is valid UTF-8, so this input may need charset = "UTF-8"`
+
+// isMisreadUTF8 reports whether a piece with bad bytes is UTF-8, and more than ASCII.
+func (p *piece) isMisreadUTF8(c *charset.Charset) bool {
+	if c == charset.Raw || c.Name() == "UTF-8" {
+		return false
+	}
+	// A split may have cut a character at either end.
+	raw := p.raw
+	for i := 1; i < utf8.UTFMax && len(raw) > 0; i++ {
+		if !utf8.RuneStart(raw[0]) && p.continues {
+			raw = raw[1:]
+		}
+		if last, size := utf8.DecodeLastRune(raw); last == utf8.RuneError && size == 1 && p.unfinished {
+			raw = raw[:len(raw)-1]
+		}
+	}
+	return utf8.Valid(raw) && utf8.RuneCount(raw) < len(raw)
+}
+
+// note records whether a piece, decoded from c, has bad bytes, or begins a split line.
+func (r *Reader) note(p *piece, c *charset.Charset, isUTF8 bool) {
 	t := &r.tally
 	if p.unfinished && !p.continues {
 		t.splitLines++
@@ -28,7 +55,7 @@ func (r *Reader) note(p *piece) {
 		return
 	}
 	badAt := p.at.Begin + int64(p.FirstBad)
-	if r.split.charset == charset.Raw {
+	if c == charset.Raw {
 		r.warnNotUTF8(badAt)
 		return
 	}
@@ -40,6 +67,7 @@ func (r *Reader) note(p *piece) {
 	t.unlogged.events++
 	t.unlogged.bytes += int64(p.BadBytes)
 	t.unlogged.end = p.at.End
+	t.unlogged.isUTF8 = t.unlogged.isUTF8 || isUTF8
 }
 
 func (r *Reader) warnNotUTF8(offset int64) {
@@ -57,26 +85,30 @@ func (r *Reader) count(sourceBytes int64) {
 	if t.splitLines > 0 {
 		status.Count("split_lines", t.splitLines)
 	}
+	if t.unparsedLines > 0 {
+		status.Count("unparsed_lines", t.unparsedLines)
+	}
 	if t.badEvents > 0 {
 		status.Count("decode_error_events", t.badEvents)
 		status.Count("decode_error_bytes", t.badBytes)
 	}
-	t.splitLines, t.badEvents, t.badBytes = 0, 0, 0
+	t.splitLines, t.unparsedLines, t.badEvents, t.badBytes = 0, 0, 0, 0
 	if r.readAt.Sub(t.loggedAt) >= badLogInterval {
 		r.logBadBytes()
 	}
 }
 
+// logBadBytes tells of replaced bytes. The store itself logs dead letters, with their reason.
 func (r *Reader) logBadBytes() {
 	bad := &r.tally.unlogged
-	if bad.events == 0 {
+	if bad.events == 0 || r.format.deadLetter {
 		return
 	}
 	message := "bytes that the charset lacks were replaced by U+FFFD"
-	if r.format.deadLetter {
-		message = "lines with bytes that the charset lacks went to the dead-letter store"
+	if bad.isUTF8 {
+		message += "; " + utf8Hint
 	}
-	r.format.env.Log.Warn(message, "input", r.in.Place, "charset", r.split.charset.Name(),
+	r.format.env.Log.Warn(message, "input", r.in.Place, "charset", r.textCharset().Name(),
 		"offset", bad.firstAt, "up_to_offset", bad.end, "events", bad.events, "bad_bytes", bad.bytes)
-	bad.events, bad.bytes, r.tally.loggedAt = 0, 0, r.readAt
+	*bad, r.tally.loggedAt = badText{}, r.readAt
 }
