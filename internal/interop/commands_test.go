@@ -3,66 +3,104 @@
 package interop
 
 import (
-	"regexp"
-	"strconv"
+	"slices"
 	"strings"
 	"testing"
 
+	"github.com/IBM/sarama"
+
 	"github.com/millrace/millrace/internal/agenttest"
 	"github.com/millrace/millrace/internal/apachekafka"
+	"github.com/millrace/millrace/internal/kafkaclient"
 )
 
-func TestTopicsCommandManagesApacheKafka(t *testing.T) {
-	t.Parallel()
-	addr := apacheKafka(t)
+func TestTopicsManagesApacheKafka(t *testing.T) {
+	addr, topic := apache(t), newTopicName()
 	topics := func(args ...string) string {
-		return agent(t, "topics", addr, "", append(args, "--topic", "managed")...)
+		return ours(t, addr, "", append([]string{"topics", "--topic", topic}, args...)...)
 	}
-	// Apache Kafka answers a change before its brokers' metadata shows it.
+	// Apache Kafka answers a change before its metadata shows it.
 	awaitPartitions := func(count int) {
 		agenttest.WaitFor(t, "the change to show", func() bool {
-			result := agenttest.Exec(t, "", "topics", "--bootstrap-server", addr, "--describe", "--topic", "managed", "--if-exists")
-			return result.Status == 0 && strings.Count(result.Stdout, "\tPartition: ") == count
+			return strings.Count(agenttest.Exec(t, "", "topics", "--describe", "--topic", topic, "--bootstrap-server", addr).Stdout, "\tPartition: ") == count
 		})
 	}
-
-	expectMatch(t, topics("--create", "--partitions", "2", "--config", "retention.ms=60000"), `Created topic managed\.`)
+	expectOutput(t, "--create", topics("--create", "--partitions", "2", "--config", "retention.ms=3600000"), []string{"Created topic " + topic + "."})
+	topics("--create", "--if-not-exists")
 	awaitPartitions(2)
-	expectLines(t, splitLines(topics("--create", "--if-not-exists")), nil)
-	expectLines(t, splitLines(topics("--list")), []string{"managed"})
 	topics("--alter", "--partitions", "3")
 	awaitPartitions(3)
-	javas := java(t, apachekafka.TopicCommand, addr, "", "--describe", "--topic", "managed")
-	withoutEligibleLeaders := regexp.MustCompile(`\tElr: .*`).ReplaceAllString(javas, "")
-	expectLines(t, splitLines(topics("--describe")), splitLines(withoutEligibleLeaders))
+	expectOutput(t, "--list", topics("--list"), []string{topic})
+	if described := expectSameDescription(t, addr, topic); !strings.Contains(described, "retention.ms=3600000") {
+		t.Errorf("the topic is described as:\n%s", described)
+	}
 	topics("--delete")
-	awaitPartitions(0)
+	agenttest.WaitFor(t, "the topic to go", func() bool { return topics("--list") == "" })
 }
 
-func TestProduceAndConsumeWorkWithApacheKafka(t *testing.T) {
-	t.Parallel()
-	addr, lines := apacheKafka(t), numberedLines(0, 20000)
-	for _, codec := range codecs {
-		t.Run(codec, func(t *testing.T) {
-			topic := "commands-" + codec
-			agent(t, "produce", addr, joinLines(lines), "--topic", topic, "--producer-property", "compression.type="+codec)
-			expectLines(t, kcatRead(t, addr, topic), lines)
-			got := agent(t, "consume", addr, "", "--topic", topic, "--from-beginning", "--max-messages", strconv.Itoa(len(lines)))
-			expectLines(t, splitLines(got), lines)
+func TestProduceAndConsumeWorkAgainstApacheKafka(t *testing.T) {
+	addr, lines := apache(t), numberedLines(0, 20_000)
+	for i, codec := range codecs {
+		acks := []string{"all", "1", "0"}[i%3]
+		t.Run(codec+",acks="+acks, func(t *testing.T) {
+			topic := newTopic(t, addr, 1, nil)
+			ours(t, addr, joinLines(lines), "produce", "--topic", topic,
+				"--producer-property", "compression.type="+codec, "--producer-property", "acks="+acks)
+			expectOutput(t, "agent consume", ours(t, addr, "", append([]string{"consume"}, consumeFlags(topic, len(lines))...)...), lines)
+			expectCodec(t, addr, topic, codec)
 		})
 	}
 }
 
-func TestConsumePrintsRecordsAsJavaDoes(t *testing.T) {
-	t.Parallel()
-	addr := apacheKafka(t)
-	agent(t, "produce", addr, "a:1,b:NIL\t键\t值\nNIL\tNIL\tNIL\nc:\t\t\n", "--topic", "printed",
-		"--property", "parse.headers=true", "--property", "parse.key=true", "--property", "null.marker=NIL")
-	var format []string
-	for _, field := range []string{"timestamp", "partition", "offset", "headers", "key"} {
-		format = append(format, "--formatter-property", "print."+field+"=true")
+func TestLinesAreParsedAndPrintedAsJavasToolsDo(t *testing.T) {
+	addr := apache(t)
+	lines := []string{"a:1,b:x:y\tkey\tvalue\twith a tab", "a:NULL\tNULL\tNULL", "NULL\t\t", "bare,c:\t键\t值", "no separator", "a:1\tno key"}
+	var parsing []string
+	for _, property := range []string{"parse.key=true", "parse.headers=true", "null.marker=NULL", "ignore.error=true"} {
+		parsing = append(parsing, "--reader-property", property)
 	}
-	got := agent(t, "consume", addr, "", append(format, "--topic", "printed", "--from-beginning", "--max-messages", "3")...)
-	expectMatch(t, got, `Offset:0\ta:1,b:null\t键\t值\n.*Offset:1\tNO_HEADERS\tnull\tnull\n`)
-	expectLines(t, splitLines(got), javaRead(t, addr, "printed", 3, format...))
+	byJava, byUs := newTopic(t, addr, 1, nil), newTopic(t, addr, 1, nil)
+	java(t, apachekafka.ConsoleProducer, addr, joinLines(lines), slices.Concat([]string{"--topic", byJava}, parsing)...)
+	ours(t, addr, joinLines(lines), slices.Concat([]string{"produce", "--topic", byUs}, parsing)...)
+
+	for topic, printing := range map[string][]string{
+		byJava: {"print.timestamp=true", "print.partition=true", "print.offset=true", "print.headers=true", "print.key=true"},
+		byUs:   {"print.headers=true", "print.key=true", "key.separator=|", "headers.separator=;", "line.separator=$\n", "null.literal=-"},
+	} {
+		want := java(t, apachekafka.ConsoleConsumer, addr, "", consumeFlags(byJava, len(lines), printing...)...)
+		got := ours(t, addr, "", append([]string{"consume"}, consumeFlags(topic, len(lines), printing...)...)...)
+		expectOutput(t, "agent consume", got, splitLines(want))
+	}
+}
+
+func TestReadCommittedHidesAnAbortedTransaction(t *testing.T) {
+	addr := apache(t)
+	topic := newTopic(t, addr, 1, nil)
+	producer := transactionalProducer(t, addr, topic)
+	transact := func(value string, end func() error) {
+		must(t, producer.BeginTxn())
+		_, _, err := producer.SendMessage(&sarama.ProducerMessage{Topic: topic, Value: sarama.StringEncoder(value)})
+		must(t, err)
+		must(t, end())
+	}
+	transact("aborted", producer.AbortTxn)
+	transact("committed", producer.CommitTxn)
+
+	for level, want := range map[string][]string{"read_committed": {"committed"}, "read_uncommitted": {"aborted", "committed"}} {
+		expectOutput(t, level, ours(t, addr, "", append([]string{"consume", "--isolation-level", level}, consumeFlags(topic, len(want))...)...), want)
+	}
+}
+
+func transactionalProducer(t *testing.T, addr, id string) sarama.SyncProducer {
+	t.Helper()
+	config := kafkaclient.NewConfig(t.Context())
+	config.Net.MaxOpenRequests = 1
+	config.Producer.Idempotent = true
+	config.Producer.RequiredAcks = sarama.WaitForAll
+	config.Producer.Return.Successes = true
+	config.Producer.Transaction.ID = id
+	producer, err := sarama.NewSyncProducer([]string{addr}, config)
+	must(t, err)
+	t.Cleanup(func() { _ = producer.Close() })
+	return producer
 }

@@ -1,3 +1,3 @@
-// Package interop tests the agent binary against other people's Kafka software: Apache Kafka, its
-// Java tools, and kcat. The tests have the build tag interop; run them with `make interop`.
+// Package interop tests the real binary against other people's programs: Apache Kafka and its Java
+// tools, kcat and iconv. The tests need the build tag "interop"; `make interop` runs them.
 package interop

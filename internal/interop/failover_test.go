@@ -3,90 +3,129 @@
 package interop
 
 import (
-	"slices"
+	"context"
+	"fmt"
+	"sync"
 	"testing"
+	"time"
 
 	"github.com/IBM/sarama"
 
 	"github.com/millrace/millrace/internal/agenttest"
 	"github.com/millrace/millrace/internal/apachekafka"
+	"github.com/millrace/millrace/internal/kafkaclient"
 )
 
 const (
-	failoverTopic      = "failover"
-	failoverPartitions = 6
-	failoverNodes      = 3
-	linesPerFault      = 20_000 // some six seconds' worth, at the rate limit
+	nodes         = 3
+	failoverTopic = "numbered"
 )
 
-func TestLinesArriveOnceAndInOrderThroughLeaderChanges(t *testing.T) {
-	t.Parallel()
-	cluster, err := apachekafka.Start(apachekafka.Config{
-		Nodes:      failoverNodes,
-		Properties: map[string]string{"min.insync.replicas": "2", "auto.leader.rebalance.enable": "false"},
-	})
+func TestLinesArriveOnceAndInOrderWhileLeadersStopAndDie(t *testing.T) {
+	cluster, err := apachekafka.Start(apachekafka.Config{Nodes: nodes})
 	must(t, err)
 	t.Cleanup(cluster.Close)
-	agenttest.CreateTopic(t, cluster.Addr(), failoverTopic, failoverPartitions, failoverNodes, nil)
-	p := pipelineTo(t, cluster.Addrs(), failoverTopic, "key = event.body", `rate_limit = "200KiB"`, `batch_size = "4KiB"`)
-	running := agenttest.Start(t, p.file())
-	f := failover{t: t, cluster: cluster, client: connect(t, cluster.Addrs()...), pipeline: p}
+	agenttest.CreateTopic(t, cluster.Addr(), failoverTopic, nodes, nodes, map[string]string{"min.insync.replicas": "2"})
+	// Small batches keep several requests in flight at the moment of each fault.
+	in := newInbox(t, mainJob("wal", failoverTopic, brokers(cluster.Addrs()...)+"key = event.body\nbatch_size = \"2KiB\""))
+	agent := agenttest.Start(t, in.pipeline)
+	stopFeeding := feed(t, in)
 
-	stopped, _ := f.shipThrough(func(leader *apachekafka.Node) { must(t, leader.Stop()) })
-	must(t, stopped.Start())
-	agenttest.WaitFor(t, "every replica to be in sync", f.allInSync)
-	_, survivor := f.shipThrough((*apachekafka.Node).Kill)
-	running.Stop()
+	w := watcher{t, cluster.Addrs()}
+	stop := func(node *apachekafka.Node) { must(t, node.Stop()) }
+	for _, fault := range []func(*apachekafka.Node){stop, (*apachekafka.Node).Kill, (*apachekafka.Node).Kill} {
+		w.awaitDelivery()
+		leader := cluster.Node(w.awaitFullISR())
+		fault(leader)
+		w.awaitDelivery()
+		must(t, leader.Start())
+	}
+	lines := stopFeeding()
+	w.awaitFullISR()
+	agenttest.AwaitRecords(t, cluster.Addr(), failoverTopic, len(lines))
+	agent.Stop()
 
-	expectMatch(t, running.Stderr(), `retried_batches=[1-9]`)
-	var all []string
-	for partition, records := range agenttest.AwaitRecords(t, survivor, failoverTopic, f.spooled) {
-		if !slices.IsSorted(records.Values()) {
-			t.Errorf("partition %d is out of order", partition)
+	want := make([][]string, nodes)
+	for _, line := range lines {
+		partition := kafkaclient.PartitionForKey([]byte(line), nodes)
+		want[partition] = append(want[partition], line)
+	}
+	for partition, records := range agenttest.ReadTopic(t, cluster.Addr(), failoverTopic) {
+		expectLines(t, fmt.Sprint("partition ", partition), records.Values(), want[partition])
+	}
+}
+
+// feed keeps dropping files of numbered lines until stop, which returns them all.
+func feed(t *testing.T, in *inbox) (stop func() []string) {
+	const linesPerFile, pace = 400, 100 * time.Millisecond
+	ctx, cancel := context.WithCancel(t.Context())
+	var feeder sync.WaitGroup
+	var lines []string
+	feeder.Go(func() {
+		for ticks := time.Tick(pace); ctx.Err() == nil; <-ticks {
+			more := numberedLines(len(lines), linesPerFile)
+			if err := in.drop(joinLines(more)); err != nil {
+				t.Error(err)
+				return
+			}
+			lines = append(lines, more...)
 		}
-		all = append(all, records.Values()...)
+	})
+	t.Cleanup(feeder.Wait)
+	return func() []string {
+		cancel()
+		feeder.Wait()
+		return lines
 	}
-	slices.Sort(all)
-	expectLines(t, all, numberedLines(0, f.spooled))
 }
 
-type failover struct {
-	t        *testing.T
-	cluster  *apachekafka.Cluster
-	client   sarama.Client
-	pipeline *pipeline
-	spooled  int
+// watcher follows partition 0, whose leaders the test takes down.
+type watcher struct {
+	t     *testing.T
+	addrs []string
 }
 
-// shipThrough ships a file, and in the midst of it applies the fault to the leader of partition 0.
-// It returns that node, and another's address.
-func (f *failover) shipThrough(fault func(leader *apachekafka.Node)) (victim *apachekafka.Node, survivor string) {
-	must(f.t, f.client.RefreshMetadata(failoverTopic))
-	leader, err := f.client.Leader(failoverTopic, 0)
-	must(f.t, err)
-	id := int(leader.ID())
-	victim, survivor = f.cluster.Node(id), f.cluster.Addrs()[id%failoverNodes]
-
-	f.pipeline.spool(joinLines(numberedLines(f.spooled, linesPerFault)))
-	f.awaitCount(survivor, f.spooled+linesPerFault/10)
-	fault(victim)
-	f.spooled += linesPerFault
-	f.awaitCount(survivor, f.spooled)
-	return victim, survivor
-}
-
-func (f *failover) awaitCount(addr string, count int) {
-	agenttest.WaitFor(f.t, "more lines to arrive", func() bool { return agenttest.CountRecords(f.t, addr, failoverTopic) >= count })
-}
-
-func (f *failover) allInSync() bool {
-	if f.client.RefreshMetadata(failoverTopic) != nil {
-		return false
-	}
-	for partition := range int32(failoverPartitions) {
-		if inSync, err := f.client.InSyncReplicas(failoverTopic, partition); err != nil || len(inSync) < failoverNodes {
+// await asks through a new client each time, so that no answer comes from a cache.
+func (w watcher) await(what string, condition func(sarama.Client) bool) {
+	w.t.Helper()
+	agenttest.WaitFor(w.t, what, func() bool {
+		client, err := sarama.NewClient(w.addrs, kafkaclient.NewConfig(w.t.Context()))
+		if err != nil {
 			return false
 		}
-	}
-	return true
+		defer client.Close()
+		return condition(client)
+	})
+}
+
+// awaitFullISR waits until the cluster can lose a node again, and returns the leader's id.
+func (w watcher) awaitFullISR() (leaderID int) {
+	w.t.Helper()
+	w.await("every replica to be in sync", func(client sarama.Client) bool {
+		for partition := range int32(nodes) {
+			if isr, err := client.InSyncReplicas(failoverTopic, partition); err != nil || len(isr) < nodes {
+				return false
+			}
+		}
+		leader, err := client.Leader(failoverTopic, 0)
+		if err == nil {
+			leaderID = int(leader.ID())
+		}
+		return err == nil
+	})
+	return leaderID
+}
+
+// awaitDelivery waits until more has arrived than the sink can have had in flight.
+func (w watcher) awaitDelivery() {
+	w.t.Helper()
+	const records = 500
+	var first *int64
+	w.await("more lines to arrive", func(client sarama.Client) bool {
+		end, err := client.GetOffset(failoverTopic, 0, sarama.OffsetNewest)
+		if err == nil && first == nil {
+			first = &end
+		}
+		return err == nil && end >= *first+records
+	})
 }

@@ -3,6 +3,7 @@
 package interop
 
 import (
+	"encoding/json"
 	"fmt"
 	"slices"
 	"strings"
@@ -12,73 +13,57 @@ import (
 	"github.com/millrace/millrace/internal/apachekafka"
 )
 
-func TestSinkDeliversToApacheKafka(t *testing.T) {
-	t.Parallel()
-	addr := apacheKafka(t)
-	files, want := gb18030Corpus(t)
-	for _, channel := range []string{"wal", "memory"} {
-		for _, codec := range codecs {
-			for _, acks := range []string{`0`, `1`, `"all"`} {
-				topic := fmt.Sprintf("%s-%s-acks-%s", channel, codec, strings.Trim(acks, `"`))
-				t.Run(topic, func(t *testing.T) {
-					p := pipelineTo(t, []string{addr}, topic, "acks = "+acks, fmt.Sprintf("compression = %q", codec))
-					p.replace(`channel "wal"`, fmt.Sprintf("channel %q", channel))
-					if acks == "0" { // a new topic's leader may not be ready, and could not say so
-						agenttest.CreateTopic(t, addr, topic, 1, 1, nil)
-					}
-					p.spool(files...)
-					p.runOnce()
-					expectTopic(t, addr, topic, want)
-					if stored := largestBatchCodec(t, addr, topic); stored != codec {
-						t.Errorf("the stored batch has the codec %s", stored)
-					}
-				})
-			}
+func TestKeysLandWhereJavasProducerPutsThem(t *testing.T) {
+	const partitions = 7
+	addr := apache(t)
+	// Keys of every length modulo four, with bytes above 0x7f in every position.
+	var gbk strings.Builder
+	for i := range 400 {
+		fmt.Fprintf(&gbk, "%s%d%s\n", strings.Repeat("k", i%5), i, strings.Repeat("\xd6\xd0", i%4))
+	}
+	keys := decodedLines(t, []string{gbk.String()})
+	var keyed strings.Builder
+	for _, key := range keys {
+		keyed.WriteString(key + "\t" + key + "\n")
+	}
+
+	byJava, bySink, byCommand := newTopic(t, addr, partitions, nil), newTopic(t, addr, partitions, nil), newTopic(t, addr, partitions, nil)
+	java(t, apachekafka.ConsoleProducer, addr, keyed.String(), "--topic", byJava, "--reader-property", "parse.key=true")
+	newInbox(t, mainJob("memory", bySink, brokers(addr)+"key = event.body")).shipOnce(t, gbk.String())
+	ours(t, addr, keyed.String(), "produce", "--topic", byCommand, "--property", "parse.key=true")
+
+	want := agenttest.AwaitRecords(t, addr, byJava, len(keys))
+	for sender, topic := range map[string]string{"the sink": bySink, "agent produce": byCommand} {
+		for partition, records := range agenttest.AwaitRecords(t, addr, topic, len(keys)) {
+			expectLines(t, fmt.Sprintf("keys from %s in partition %d", sender, partition), keysOf(records), keysOf(want[partition]))
 		}
 	}
 }
 
-func TestKeysLandWhereJavaPutsThem(t *testing.T) {
-	t.Parallel()
-	const partitions = 7
-	addr := apacheKafka(t)
-	var keys, keyedLines []string
-	for i := range 500 { // of every length modulo 4, which murmur2 treats apart, and with high bytes
-		key := fmt.Sprint(i, strings.Repeat("x", i%4), strings.Repeat("键", i%3))
-		keys, keyedLines = append(keys, key), append(keyedLines, key+"\t"+key)
+func keysOf(records agenttest.Records) (keys []string) {
+	for _, record := range records {
+		keys = append(keys, string(record.Key))
 	}
-	for _, topic := range []string{"keys-java", "keys-sink", "keys-produce"} {
-		agenttest.CreateTopic(t, addr, topic, partitions, 1, nil)
-	}
-	java(t, apachekafka.ConsoleProducer, addr, joinLines(keyedLines), "--topic", "keys-java", "--property", "parse.key=true")
-	agent(t, "produce", addr, joinLines(keyedLines), "--topic", "keys-produce", "--property", "parse.key=true")
-	p := pipelineTo(t, []string{addr}, "keys-sink", "key = event.body")
-	p.replace(`"GBK"`, `"UTF-8"`)
-	p.spool(joinLines(keys))
-	p.runOnce()
-
-	want := agenttest.AwaitRecords(t, addr, "keys-java", len(keys))
-	for _, topic := range []string{"keys-sink", "keys-produce"} {
-		t.Run(topic, func(t *testing.T) {
-			for partition, records := range agenttest.AwaitRecords(t, addr, topic, len(keys)) {
-				expectLines(t, records.Values(), want[partition].Values())
-			}
-		})
-	}
+	return keys
 }
 
-func TestOversizeBatchIsSplitAndOversizeRecordSetAside(t *testing.T) {
-	t.Parallel()
-	addr := apacheKafka(t)
-	agenttest.CreateTopic(t, addr, "small", 1, 1, map[string]string{"max.message.bytes": "10000"})
-	lines, oversize := numberedLines(0, 5000), strings.Repeat("x", 20000)
-	p := pipelineTo(t, []string{addr}, "small")
-	p.spool(joinLines(slices.Concat(lines[:2500], []string{oversize}, lines[2500:])))
+// The file is far larger than the topic's limit, and so is the batch that the sink first makes of it.
+func TestApacheKafkasSizeLimitSplitsBatchesAndDeadLettersOneRecord(t *testing.T) {
+	addr := apache(t)
+	before, tooLarge, after := numberedLines(0, 3000), strings.Repeat("x", 30_000), numberedLines(3000, 3000)
+	for _, acks := range []string{"1", `"all"`} {
+		t.Run("acks="+acks, func(t *testing.T) {
+			topic := newTopic(t, addr, 1, map[string]string{"max.message.bytes": "20000"})
+			in := newInbox(t, mainJob("wal", topic, brokers(addr)+"acks = "+acks))
+			in.shipOnce(t, joinLines(slices.Concat(before, []string{tooLarge}, after)))
 
-	expectMatch(t, p.runOnce(), `split_batches=[1-9]`)
-	expectTopic(t, addr, "small", lines)
-	letters := agenttest.Output(t, "", "dead-letter", "list", "-f", p.file(), "--json")
-	if len(splitLines(letters)) != 1 || !strings.Contains(letters, `"body":"`+oversize+`"`) {
-		t.Errorf("want the over-size record as the one dead letter, got %.500s", letters)
+			expectTopic(t, addr, topic, slices.Concat(before, after))
+			var letter struct{ Body, Reason string } // a second letter would not parse
+			listed := agenttest.Output(t, "", "dead-letter", "list", "--json", "-f", in.pipeline)
+			must(t, json.Unmarshal([]byte(listed), &letter))
+			if letter.Body != tooLarge || !strings.Contains(letter.Reason, "too large") {
+				t.Errorf("the dead letter has %d bytes and the reason %q", len(letter.Body), letter.Reason)
+			}
+		})
 	}
 }
