@@ -42,7 +42,8 @@ func readStructuredData(h *Header, text []byte) (body []byte) {
 		return skip(text[1:], ' ')
 	}
 	rest := text
-	for ok := true; begins(rest, '['); {
+	for begins(rest, '[') {
+		var ok bool
 		if rest, ok = skipElement(rest[1:]); !ok {
 			return text
 		}
