@@ -117,7 +117,7 @@ func (c *channel) recover(dir string) error {
 		return err
 	}
 	c.log, err = seglog.Open(dir, seglog.Options{
-		FileBytes: min(maxFileBytes, c.maxBytes/minFiles, max(minFileBytes, c.floor.headroomBytes/filesPerHeadroom)), Direct: true, OnDamage: c.reportDamage,
+		FileBytes: min(maxFileBytes, c.maxBytes/minFiles, max(minFileBytes, c.floor.headroomBytes/filesPerHeadroom)), OnDamage: c.reportDamage,
 	})
 	if err != nil {
 		return err

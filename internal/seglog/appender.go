@@ -11,7 +11,23 @@ import (
 	"github.com/millrace/millrace/internal/durable"
 )
 
-// appender adds entries to the last file. After one that brings it to FileBytes, it fsyncs that file
+// The library keeps the last file on the heap, in a buffer that grows by copying, so its files must be
+// small, and it fsyncs at the end of each. That halves the speed of a busy log. So from the first entry
+// of bulkBytes on, a writer puts the same bytes in the file directly.
+const (
+	libraryFileBytes = 2 << 20
+	bulkBytes        = 32 << 10
+)
+
+// fileBytes returns the size that fills a file.
+func (l *Log) fileBytes(direct bool) int64 {
+	if direct {
+		return l.options.FileBytes
+	}
+	return min(l.options.FileBytes, libraryFileBytes)
+}
+
+// appender adds entries to the last file. After one that fills it, it fsyncs that file
 // and creates the next. After an error it is only closed.
 type appender interface {
 	append(index uint64, h header, parts [][]byte) error
@@ -19,13 +35,13 @@ type appender interface {
 }
 
 // openAppender fails with wal.ErrCorrupt if the last file is not as the log left it.
-func (l *Log) openAppender(e end) (appender, error) {
-	if l.options.Direct {
+func (l *Log) openAppender(e end, direct bool) (appender, error) {
+	if direct {
 		tail, err := os.OpenFile(l.path(e.tail.first), os.O_WRONLY, 0)
 		return &directAppender{l, tail, e.tail.bytes}, err
 	}
 	library, err := wal.Open(l.dir, &wal.Options{
-		NoSync: true, AllowEmpty: true, SegmentSize: int(l.options.FileBytes), SegmentCacheSize: 1,
+		NoSync: true, AllowEmpty: true, SegmentSize: int(l.fileBytes(false)), SegmentCacheSize: 1,
 		DirPerms: durable.DirMode, FilePerms: durable.FileMode,
 	})
 	if err != nil {
@@ -56,7 +72,7 @@ func (a libraryAppender) append(index uint64, h header, parts [][]byte) error {
 	s.batch.Clear()
 	s.batch.Write(index, s.frame)
 	err := a.WriteBatch(&s.batch)
-	if cap(s.frame) <= defaultFileBytes {
+	if cap(s.frame) <= maxPooledBytes {
 		scratchPool.Put(s)
 	}
 	if err != nil {

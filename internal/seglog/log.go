@@ -1,6 +1,6 @@
 // Package seglog is an append-only log of checksummed entries, in tidwall/wal's files.
 //
-// That library does the writing, unless Options.Direct is set. Recovery, reading, group fsync and
+// That library does the writing, but for bulk traffic (appender.go). Recovery, reading, group fsync and
 // deletion are done here, because the library has no checksums, can't open a torn file, loads whole
 // files to read them, and blocks everyone while it syncs. The bytes are described in
 // docs/formats/segment-log.md.
@@ -20,8 +20,11 @@ import (
 	"github.com/millrace/millrace/internal/durable"
 )
 
-// defaultFileBytes is small because the library keeps the last file on the heap.
-const defaultFileBytes = 2 << 20
+const (
+	defaultFileBytes = 16 << 20
+	// maxPooledBytes keeps one huge entry from pinning a buffer.
+	maxPooledBytes = 2 << 20
+)
 
 var (
 	errClosed   = errors.New("the log is closed")
@@ -30,11 +33,8 @@ var (
 
 // Options are a log's settings. The zero value is ready to use.
 type Options struct {
-	// FileBytes is the size from which the next entry starts a new file.
+	// FileBytes is the size from which the next entry starts a new file. The library ends its own sooner.
 	FileBytes int64
-	// Direct writes the library's format without the library, which copies each entry several times
-	// as its buffer of the last file grows. Such a log holds no file in memory, and needs no Budget.
-	Direct bool
 	// Budget, if set, bounds the memory of all the logs that share it.
 	Budget *Budget
 	// OnDamage is told once of each damaged place that Open or a Reader meets.

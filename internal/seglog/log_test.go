@@ -35,11 +35,12 @@ type fixture struct {
 	*Log
 	t      fataler
 	damage []Damage
+	direct bool
 }
 
 func open(t fataler, dir string, fileBytes int64) *fixture {
 	t.Helper()
-	return openWith(t, dir, Options{FileBytes: fileBytes})
+	return openWith(t, dir, fileBytes, false)
 }
 
 func eachAppender(t *testing.T, test func(t *testing.T, direct bool)) {
@@ -47,10 +48,20 @@ func eachAppender(t *testing.T, test func(t *testing.T, direct bool)) {
 	t.Run("direct", func(t *testing.T) { test(t, true) })
 }
 
-func openWith(t fataler, dir string, options Options) *fixture {
+// Append writes small entries as the fixture's test wants them written.
+func (f *fixture) Append(parts ...[]byte) (Position, error) {
+	if f.direct {
+		f.appendMu.Lock()
+		_ = f.openWriter(true) // Append meets the same error
+		f.appendMu.Unlock()
+	}
+	return f.Log.Append(parts...)
+}
+
+func openWith(t fataler, dir string, fileBytes int64, direct bool) *fixture {
 	t.Helper()
-	f := &fixture{t: t}
-	options.OnDamage = func(d Damage) { f.damage = append(f.damage, d) }
+	f := &fixture{t: t, direct: direct}
+	options := Options{FileBytes: fileBytes, OnDamage: func(d Damage) { f.damage = append(f.damage, d) }}
 	var err error
 	f.Log, err = Open(dir, options)
 	must(t, err)
@@ -115,16 +126,15 @@ func TestRandomUseMatchesAModel(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		dir, err := os.MkdirTemp(base, "")
 		must(t, err)
-		options := func() Options {
-			return Options{FileBytes: rapid.Int64Range(1, 1000).Draw(t, "file size"), Direct: rapid.Bool().Draw(t, "direct")}
-		}
-		f := openWith(t, dir, options())
+		fileBytes := rapid.Int64Range(1, 1000)
+		f := open(t, dir, fileBytes.Draw(t, "file size"))
 		defer func() { must(t, f.Close()) }()
 		var positions []Position
 		var dropped uint64
 		t.Repeat(map[string]func(*rapid.T){
-			"append": func(t *rapid.T) { positions = append(positions, f.commit(rapid.IntRange(1, 4).Draw(t, "count"))...) },
-			"seal":   func(t *rapid.T) { must(t, f.Seal()) },
+			"append":    func(t *rapid.T) { positions = append(positions, f.commit(rapid.IntRange(1, 4).Draw(t, "count"))...) },
+			"go direct": func(*rapid.T) { f.direct = true },
+			"seal":      func(t *rapid.T) { must(t, f.Seal()) },
 			"drop": func(t *rapid.T) {
 				before := rapid.Uint64Range(0, uint64(len(positions)+1)).Draw(t, "before")
 				dropped = max(dropped, before)
@@ -132,7 +142,7 @@ func TestRandomUseMatchesAModel(t *testing.T) {
 			},
 			"reopen": func(t *rapid.T) {
 				must(t, f.Close())
-				f = openWith(t, dir, options())
+				f = open(t, dir, fileBytes.Draw(t, "file size"))
 			},
 			"": func(t *rapid.T) {
 				first, synced, last := f.Bounds()
@@ -152,7 +162,7 @@ func TestRandomUseMatchesAModel(t *testing.T) {
 func TestTheLibraryReadsEveryFile(t *testing.T) {
 	eachAppender(t, func(t *testing.T, direct bool) {
 		dir := t.TempDir()
-		f := openWith(t, dir, Options{FileBytes: 400, Direct: direct})
+		f := openWith(t, dir, 400, direct)
 		f.commit(20)
 		must(t, f.Seal())
 		must(t, f.DropBefore(8))
@@ -176,6 +186,29 @@ func TestTheLibraryReadsEveryFile(t *testing.T) {
 	})
 }
 
+func TestBulkEntriesBypassTheLibraryInItsOwnFormat(t *testing.T) {
+	dir := t.TempDir()
+	sizes := []int{10, bulkBytes, libraryFileBytes, 10}
+	for range 2 { // the second time, the library must not load the large file
+		f := open(t, dir, 0)
+		for i, size := range sizes {
+			_, err := f.Append(make([]byte, size))
+			if must(t, err); f.writer.direct != (i > 0) {
+				t.Errorf("entry %d: direct is %t", i, f.writer.direct)
+			}
+		}
+		must(t, f.Close())
+	}
+	library, err := wal.Open(dir, nil)
+	must(t, err)
+	defer library.Close()
+	for i, size := range slices.Concat(sizes, sizes) {
+		if data, err := library.Read(uint64(i + 1)); len(data) != headerBytes+size {
+			t.Errorf("entry %d has %d bytes: %v", i+1, len(data), err)
+		}
+	}
+}
+
 func TestReadersSeeOnlyWhatIsSynced(t *testing.T) {
 	f := open(t, t.TempDir(), 0)
 	defer f.Close()
@@ -189,7 +222,7 @@ func TestReadersSeeOnlyWhatIsSynced(t *testing.T) {
 func TestWritersSyncersAndReadersOverlap(t *testing.T) {
 	eachAppender(t, func(t *testing.T, direct bool) {
 		const total = 300
-		f := openWith(t, t.TempDir(), Options{FileBytes: 2000, Direct: direct})
+		f := openWith(t, t.TempDir(), 2000, direct)
 		defer f.Close()
 		var writer sync.WaitGroup
 		defer writer.Wait()
@@ -220,7 +253,7 @@ func TestWritersSyncersAndReadersOverlap(t *testing.T) {
 
 func TestFailedWriteCostsOnlyThatEntry(t *testing.T) {
 	eachAppender(t, func(t *testing.T, direct bool) {
-		f := openWith(t, t.TempDir(), Options{Direct: direct})
+		f := openWith(t, t.TempDir(), 0, direct)
 		defer f.Close()
 		f.add(2)
 		appendBytes(t, f.path(1), []byte{200, 1, 'h', 'a', 'l', 'f'})
@@ -239,7 +272,7 @@ func TestFailedWriteCostsOnlyThatEntry(t *testing.T) {
 func TestFailedFsyncIsNotForgottenUntilRollback(t *testing.T) {
 	eachAppender(t, func(t *testing.T, direct bool) {
 		dir := t.TempDir()
-		f := openWith(t, dir, Options{Direct: direct})
+		f := openWith(t, dir, 0, direct)
 		f.commit(2)
 		_, err := f.Append([]byte("never safe"))
 		must(t, err)
@@ -300,15 +333,12 @@ func TestNewerFormatIsRefusedUntouched(t *testing.T) {
 }
 
 func BenchmarkAppend(b *testing.B) {
-	for _, c := range []struct {
-		bytes  int
-		direct bool
-	}{{1 << 10, false}, {1 << 10, true}, {256 << 10, false}, {256 << 10, true}} {
-		b.Run(fmt.Sprintf("%+v", c), func(b *testing.B) {
-			f := openWith(b, b.TempDir(), Options{Direct: c.direct})
+	for _, size := range []int{1 << 10, bulkBytes - 1, bulkBytes, 256 << 10} {
+		b.Run(fmt.Sprint(size), func(b *testing.B) {
+			f := open(b, b.TempDir(), 0)
 			defer f.Close()
-			data := make([]byte, c.bytes)
-			b.SetBytes(int64(c.bytes))
+			data := make([]byte, size)
+			b.SetBytes(int64(size))
 			b.ReportAllocs()
 			for b.Loop() {
 				position, err := f.Append(data)

@@ -137,7 +137,7 @@ func (r *Reader) Close() error {
 		return nil
 	}
 	r.closeFile()
-	if cap(r.scanner.buffer) <= defaultFileBytes {
+	if cap(r.scanner.buffer) <= maxPooledBytes {
 		scannerPool.Put(r.scanner)
 	}
 	r.scanner = nil

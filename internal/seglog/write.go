@@ -17,6 +17,7 @@ const filesPerWriter = 1024
 // writer is what a log holds only while it is being written.
 type writer struct {
 	appender
+	direct bool
 	tail   *os.File // our own descriptor of the last file, so that an fsync blocks no write
 	format *os.File
 	files  int
@@ -25,15 +26,15 @@ type writer struct {
 // Append writes one entry, made of parts in order. It is durable after the next Sync. After an
 // error the entry is not in the log, and earlier ones still are.
 func (l *Log) Append(parts ...[]byte) (Position, error) {
-	position, tailBytes, err := l.append(parts)
+	position, heapBytes, err := l.append(parts)
 	if err != nil {
 		return Position{}, fmt.Errorf("append to log %s: %w", l.dir, err)
 	}
-	l.options.Budget.charge(l, tailBytes)
+	l.options.Budget.charge(l, heapBytes)
 	return position, nil
 }
 
-func (l *Log) append(parts [][]byte) (position Position, tailBytes int64, err error) {
+func (l *Log) append(parts [][]byte) (position Position, heapBytes int64, err error) {
 	dataBytes := 0
 	for _, part := range parts {
 		dataBytes += len(part)
@@ -43,7 +44,7 @@ func (l *Log) append(parts [][]byte) (position Position, tailBytes int64, err er
 	}
 	l.appendMu.Lock()
 	defer l.appendMu.Unlock()
-	if err := l.openWriter(); err != nil {
+	if err := l.openWriter(dataBytes >= bulkBytes); err != nil {
 		return Position{}, 0, err
 	}
 	before := l.end()
@@ -62,25 +63,32 @@ func (l *Log) append(parts [][]byte) (position Position, tailBytes int64, err er
 	l.tail().bytes += written
 	l.totalBytes += written
 	l.mu.Unlock()
-	if tailBytes = position.Offset + written; tailBytes < l.options.FileBytes {
-		return position, tailBytes, nil
+	switch tailBytes := position.Offset + written; {
+	case tailBytes >= l.fileBytes(l.writer.direct):
+		l.followAppender()
+	case !l.writer.direct:
+		heapBytes = tailBytes
 	}
-	l.followAppender()
-	return position, 0, nil
+	return position, heapBytes, nil
 }
 
 // openWriter makes the log ready for a write. The caller holds appendMu.
-func (l *Log) openWriter() error {
+func (l *Log) openWriter(direct bool) error {
+	if l.writer != nil && direct && !l.writer.direct {
+		if err := l.closeWriter(); err != nil {
+			return err
+		}
+	}
 	e := l.end()
 	if e.refusal != nil || l.writer != nil {
 		return e.refusal
 	}
-	if e.tail.bytes >= l.options.FileBytes {
+	if e.tail.bytes >= l.fileBytes(direct) {
 		if err := l.startFile(); err != nil {
 			return err
 		}
 	}
-	var w writer
+	w := writer{direct: direct}
 	var err error
 	if w.tail, err = l.openTail(); err != nil {
 		return err
@@ -88,11 +96,11 @@ func (l *Log) openWriter() error {
 	if w.format, err = os.OpenFile(l.formatPath(), os.O_WRONLY, 0); err != nil {
 		return errors.Join(err, w.tail.Close())
 	}
-	if w.appender, err = l.openAppender(l.end()); err != nil {
+	if w.appender, err = l.openAppender(l.end(), direct); err != nil {
 		err = errors.Join(err, w.tail.Close(), w.format.Close())
 		// The last file was damaged after recovery. Leave it to the readers, who skip damage.
 		if errors.Is(err, wal.ErrCorrupt) && l.end().tail.bytes > 0 && l.startFile() == nil {
-			return l.openWriter()
+			return l.openWriter(direct)
 		}
 		return err
 	}
