@@ -53,6 +53,7 @@ linters:
             - github.com/millrace/millrace/pipelines/component
             - github.com/millrace/millrace/pipelines/event
             - github.com/millrace/millrace/sources/internal
+            - github.com/millrace/millrace/sources/syslog/internal
             - github.com/millrace/millrace/channels/internal
             - github.com/millrace/millrace/sinks/internal
           deny:

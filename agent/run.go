@@ -5,19 +5,15 @@ import (
 	"log/slog"
 	"os"
 	"os/signal"
-	"runtime/debug"
 	"syscall"
 
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
+	"github.com/millrace/millrace/agent/internal/gcpace"
 	"github.com/millrace/millrace/agent/internal/progress"
 	"github.com/millrace/millrace/pipelines"
 )
-
-// gcPercent is below Go's default because the heap is mostly the bodies of events: a collection need
-// not look inside them, so it is cheap, and a full channel should not cost twice its size.
-const gcPercent = 60
 
 func newRunCommand() *cobra.Command {
 	var flags pipelineFlags
@@ -38,9 +34,7 @@ func newRunCommand() *cobra.Command {
 			}
 			// Neither a closed terminal nor a closed pipe may end the agent before it saves its cursors.
 			signal.Ignore(syscall.SIGHUP, syscall.SIGPIPE)
-			if os.Getenv("GOGC") == "" {
-				debug.SetGCPercent(gcPercent)
-			}
+			gcpace.Start()
 			var logs io.Writer = os.Stderr
 			if options.Once && term.IsTerminal(int(os.Stderr.Fd())) {
 				bar := progress.New(os.Stderr)

@@ -55,7 +55,7 @@ func appendHeaders(dst []byte, headers []Header) []byte {
 
 // Decode returns the batch that AppendBinary stored. It keeps no reference to data.
 func Decode(data []byte) (*Batch, error) {
-	d := decoder{rest: data}
+	d := decoder{data: data}
 	if version := d.number(); version > encodingVersion {
 		return nil, fmt.Errorf("%w: version %d, where this release reads %d", ErrNewerEncoding, version, encodingVersion)
 	} else if version == 0 {
@@ -75,27 +75,32 @@ func Decode(data []byte) (*Batch, error) {
 		e.headerEnd = uint32(len(b.own))
 		b.events = append(b.events, e)
 	}
-	if d.failed || bodyBytes != len(d.rest) {
+	if d.failed || bodyBytes != len(d.rest()) {
 		b.Release()
 		return nil, errMalformed
 	}
-	b.arena = append(b.arena, d.rest...)
+	b.arena = append(b.arena, d.rest()...)
 	return b, nil
 }
 
 // decoder reads fields in order. After the first bad one, failed is set and all read as zero.
 type decoder struct {
-	rest   []byte
+	data   []byte
+	at     int // an index, since moving a slice would cost a write barrier for each field
 	failed bool
 }
 
+func (d *decoder) rest() []byte { return d.data[d.at:] }
+
+func (d *decoder) fail() { d.at, d.failed = len(d.data), true }
+
 func (d *decoder) number() uint64 {
-	value, n := binary.Uvarint(d.rest)
+	value, n := binary.Uvarint(d.rest())
 	if n <= 0 {
-		d.rest, d.failed = nil, true
+		d.fail()
 		return 0
 	}
-	d.rest = d.rest[n:]
+	d.at += n
 	return value
 }
 
@@ -107,8 +112,8 @@ func (d *decoder) difference() int64 {
 // length reads a count of things that each take at least a byte of what follows.
 func (d *decoder) length() int {
 	value := d.number()
-	if value > uint64(len(d.rest)) {
-		d.rest, d.failed = nil, true
+	if value > uint64(len(d.rest())) {
+		d.fail()
 		return 0
 	}
 	return int(value)
@@ -116,8 +121,8 @@ func (d *decoder) length() int {
 
 func (d *decoder) text() string {
 	n := d.length()
-	text := string(d.rest[:n])
-	d.rest = d.rest[n:]
+	text := string(d.rest()[:n])
+	d.at += n
 	return text
 }
 
