@@ -35,6 +35,7 @@ type file struct {
 
 	// lastScan is the latest to find the file. If later ones didn't, it is pinned: only handle leads to it.
 	lastScan  int
+	unnamedAt time.Time // when it was first not found
 	changedAt time.Time
 	// shorterSince is when the file was first found to have shrunk.
 	shorterSince time.Time
@@ -43,7 +44,7 @@ type file struct {
 	trouble    error
 }
 
-// maxOpenFiles leaves most descriptors to the rest of the agent.
+// maxOpenFiles is what all tail sources share, which leaves most descriptors to the rest of the agent.
 func maxOpenFiles() int {
 	const most = 2048
 	var limit unix.Rlimit
@@ -143,24 +144,24 @@ func (s *source) compare(f *file, st *stream) error {
 			return nil
 		}
 		f.checked = now
-		s.grow(st, st.print, now)
+		s.grow(st, st.samples, now)
 		return nil
 	}
 	// The new samples are taken first: if the old ones hold afterwards, all are of the same content.
-	grown := st.print
-	if now.Size > st.print.End && (!s.env.Once || !st.measured) {
-		if grown, err = st.print.extended(f.content, now.Size); err != nil {
+	grown := st.samples
+	if now.Size > st.samples.End && (!s.env.Once || !st.measured) {
+		if grown, err = st.samples.extended(f.content, now.Size); err != nil {
 			return err
 		}
 	}
-	found, err := st.print.check(f.content)
+	found, err := st.samples.check(f.content)
 	switch {
 	case err != nil:
 		return err
 	case found == shorter && s.mayBeStale(f):
 	case found != intact:
 		s.orphan(f)
-	case grown.End > st.print.End && st.original != nil:
+	case grown.End > st.samples.End && st.original != nil:
 		s.orphan(f) // a copy that grows has to be identified anew
 		s.drop(map[*stream]bool{st: true})
 	default:

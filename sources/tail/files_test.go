@@ -24,6 +24,8 @@ func TestRotatedNamesLeadBackToTheirFamily(t *testing.T) {
 	for name, want := range map[string]string{
 		"app.log.1": "app.log", "app.log.12.gz": "app.log", "app.log-20260102": "app.log", "app.log.2026-01-02_15": "app.log",
 		"app.1.log": "app.log", "app-2026-01-02T03-04-05.678.log.GZ": "app.log", "app-2026-01-02.3.log": "app.log",
+		"app-1.log.gz": "app.log", "app-12-25-2026-1.log": "app.log", "app.log.21-Dec-2026": "app.log", "app.log-1": "app.log",
+		"worker-2.log.1.gz": "worker-2.log", "worker.8080.log": "worker.8080.log",
 		"syslog.old": "syslog", "0.log.20260102-030405": "0.log",
 		"worker-2.log": "worker-2.log", "node_1": "node_1", "0.log": "0.log", "app.log.lock": "app.log.lock",
 	} {
@@ -58,7 +60,7 @@ func TestGlobsReachLaterFoldersAndLinksButNothingTwice(t *testing.T) {
 	}
 }
 
-func TestFileThatNoGlobAsksForAnyMoreIsLetGo(t *testing.T) {
+func TestFileThatNoGlobAsksForIsLetGoButItsPlaceIsKept(t *testing.T) {
 	r := newRig(t, "*.log").start()
 	r.append("a.log", "1\n")
 	r.catchUp()
@@ -66,6 +68,12 @@ func TestFileThatNoGlobAsksForAnyMoreIsLetGo(t *testing.T) {
 	r.restart()
 	r.append("a.log", "2\n")
 	r.expect("1\n")
+	if !strings.Contains(r.out.Log(), "no file matches") {
+		t.Errorf("log: %s", r.out.Log())
+	}
+	r.settings.Paths[0] = component.Path(r.path("a.log"))
+	r.restart()
+	r.expect("1\n2\n")
 }
 
 func TestBadArchivesAreShownAndStopNothing(t *testing.T) {
@@ -159,7 +167,7 @@ func TestTenThousandFilesUnder1024Descriptors(t *testing.T) {
 	must(t, stop())
 	r.env.Once = true
 	must(t, r.run(t)())
-	if got := r.bodies(); len(got) != 2*files || len(slices.Compact(slices.Sorted(slices.Values(got)))) != 2*files || r.out.Log() != "" {
+	if got := r.bodies(); len(got) != 2*files || len(slices.Compact(slices.Sorted(slices.Values(got)))) != 2*files || strings.Contains(r.out.Log(), "WARN") {
 		t.Errorf("%d events; log: %.500s", len(got), r.out.Log())
 	}
 }

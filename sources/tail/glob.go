@@ -1,6 +1,7 @@
 package tail
 
 import (
+	"errors"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -21,7 +22,7 @@ type sighting struct {
 	path string
 	// location is where it is, with no symbolic links.
 	location string
-	// matched says that a glob matches its present name, and ignored that ignore does.
+	// matched says that a glob matches its present name, and ignored that it is of use only as a copy.
 	matched, ignored bool
 }
 
@@ -40,6 +41,7 @@ type walk struct {
 type folder struct {
 	entries []fs.DirEntry
 	listed  bool
+	rotated map[string][]string
 }
 
 // visit is a folder reached with so many segments of a glob left. A loop of links repeats one.
@@ -96,7 +98,7 @@ func (w *walk) list(location string) []fs.DirEntry {
 		if err != nil && !disk.IsGone(err) {
 			w.failed[location] = err
 		}
-		f = &folder{entries, true}
+		f = &folder{entries: entries, listed: true}
 		w.folders[location] = f
 	}
 	return f.entries
@@ -150,7 +152,15 @@ func (w *walk) enter(path, location, name string, mayBeLink bool, rest []string)
 
 // collect notes the files of a folder that match a glob, or did before they were rotated.
 func (w *walk) collect(path, location, glob string) {
-	for _, entry := range w.list(location) {
+	entries := w.list(location)
+	// A file can be read by its name in a folder that may not be listed.
+	if errors.Is(w.failed[location], fs.ErrPermission) {
+		if info, err := os.Lstat(filepath.Join(location, glob)); err == nil {
+			entries = []fs.DirEntry{fs.FileInfoToDirEntry(info)}
+			delete(w.failed, location)
+		}
+	}
+	for _, entry := range entries {
 		name := entry.Name()
 		if entry.IsDir() {
 			continue
@@ -159,9 +169,12 @@ func (w *walk) collect(path, location, glob string) {
 			w.addMatch(filepath.Join(path, name), filepath.Join(location, name), entry)
 			continue
 		}
+		matched := func(name string) bool { return matches(glob, name) }
 		former := formerNames(name)
-		if i := slices.IndexFunc(former, func(name string) bool { return matches(glob, name) }); i >= 0 {
+		if i := slices.IndexFunc(former, matched); i >= 0 {
 			w.addRotated(filepath.Join(path, former[i]), filepath.Join(location, name))
+		} else if slices.ContainsFunc(beginnings(name), matched) {
+			w.sightings = append(w.sightings, sighting{path: filepath.Join(path, name), location: filepath.Join(location, name), ignored: true})
 		}
 	}
 }
@@ -177,13 +190,26 @@ func (w *walk) addMatch(path, location string, entry fs.DirEntry) {
 		}
 		// A link's target is rotated in the target's own folder.
 		dir, target := filepath.Split(location)
-		for _, sibling := range w.list(filepath.Clean(dir)) {
-			if name := sibling.Name(); strings.HasPrefix(name, stem(target)) && slices.Contains(formerNames(name), target) {
-				w.addRotated(path, dir+name)
-			}
+		for _, name := range w.rotatedForms(filepath.Clean(dir))[target] {
+			w.addRotated(path, dir+name)
 		}
 	}
 	w.sightings = append(w.sightings, sighting{path: path, location: location, matched: true, ignored: ignored})
+}
+
+// rotatedForms returns the names in a folder by each name that they may have had.
+func (w *walk) rotatedForms(location string) map[string][]string {
+	entries := w.list(location)
+	f := w.folders[location]
+	if f.rotated == nil {
+		f.rotated = map[string][]string{}
+		for _, entry := range entries {
+			for _, former := range formerNames(entry.Name()) {
+				f.rotated[former] = append(f.rotated[former], entry.Name())
+			}
+		}
+	}
+	return f.rotated
 }
 
 func stem(name string) string { return strings.TrimSuffix(name, filepath.Ext(name)) }

@@ -3,7 +3,6 @@ package tail
 import (
 	"cmp"
 	"crypto/rand"
-	"maps"
 	"path/filepath"
 	"slices"
 	"time"
@@ -12,12 +11,8 @@ import (
 	"github.com/millrace/millrace/sources/internal/lines"
 )
 
-const (
-	// tellingBytes is so much equal content that it is no mere banner, whatever the files are called.
-	tellingBytes = 4 << 10
-	// archivePatience is how long an archive may be unreadable, while it is written, before that is news.
-	archivePatience = 5 * time.Second
-)
+// archivePatience is how long an archive may be unreadable, while it is written, before that is news.
+const archivePatience = 5 * time.Second
 
 // identifyAll gives each file that has content a stream. It reports whether a file is still to be
 // looked at, which may be what an orphan waits for.
@@ -52,11 +47,34 @@ func (s *source) identifyAll(files []*file) (undecided bool) {
 func (s *source) lineUp(found []*stream) {
 	slices.Reverse(found)
 	slices.SortStableFunc(found, func(a, b *stream) int { return cmp.Compare(a.former.info.Modified, b.former.info.Modified) })
+	orderByDate(found)
 	for _, copies := range []bool{false, true} {
 		for _, st := range found {
 			if copies == (st.original != nil) {
 				s.join(st)
 			}
+		}
+	}
+}
+
+// orderByDate lets the dates in names overrule the files' times, which compressing may have changed.
+func orderByDate(streams []*stream) {
+	places := map[string][]int{}
+	for i, st := range streams {
+		if dateAndTime.MatchString(filepath.Base(st.former.location)) {
+			places[st.family] = append(places[st.family], i)
+		}
+	}
+	for _, indexes := range places {
+		var dated []*stream
+		for _, i := range indexes {
+			dated = append(dated, streams[i])
+		}
+		// Only the day and the time: a counter after them is not written to sort as text.
+		key := func(st *stream) string { return dateAndTime.FindString(filepath.Base(st.former.location)) }
+		slices.SortStableFunc(dated, func(a, b *stream) int { return cmp.Compare(key(a), key(b)) })
+		for n, i := range indexes {
+			streams[i] = dated[n]
 		}
 	}
 }
@@ -71,17 +89,12 @@ func (s *source) isBeingPacked(f *file) bool {
 	return disk.IsArchive(f.location) && f.changedAt.Equal(s.now) && (f.unfinished || s.byLocation[stem(f.location)] != nil)
 }
 
-func (s *source) hasKin(f *file, such func(*stream) bool) bool {
-	family := familyOf(f.location)
-	return slices.ContainsFunc(s.kin[filepath.Base(family)], func(st *stream) bool { return st.family == family && such(st) })
-}
-
 func (s *source) identify(f *file) error {
-	print, err := s.fingerprint(f)
-	if err != nil || print.isEmpty() {
+	samples, err := s.fingerprint(f)
+	if err != nil || samples.isEmpty() {
 		return err
 	}
-	original, err := s.originalOf(f, print)
+	original, err := s.originalOf(f, samples)
 	if err != nil {
 		f.checked = disk.Info{}
 		return err
@@ -93,10 +106,13 @@ func (s *source) identify(f *file) error {
 	}
 	st := &stream{
 		name: "tail:" + rand.Text(), path: f.path, family: familyOf(f.location),
-		print: print, end: print.End, firstModified: f.seen.Modified, measured: true, original: original,
+		samples: samples, end: samples.End, firstModified: f.seen.Modified, measured: true, original: original,
 	}
-	if st.skipTo(lines.Position{Offset: print.Start}); original != nil || s.startsAtEnd(f) {
-		st.skipTo(lines.Position{Offset: print.End, Mark: markOf(f.content)})
+	if st.skipTo(lines.Position{Offset: samples.Start}); original != nil || s.startsAtEnd(f) {
+		st.skipTo(lines.Position{Offset: samples.End, Mark: markOf(f.content)})
+	}
+	if original == nil && !f.matched {
+		s.env.Log.Info("reading a rotated file that was not seen before", "file", f.location, "as", f.path)
 	}
 	s.attach(st, f)
 	s.relate(st)
@@ -109,133 +125,32 @@ func (s *source) startsAtEnd(f *file) bool {
 }
 
 // fingerprint samples what f holds now.
-func (s *source) fingerprint(f *file) (print fingerprint, err error) {
+func (s *source) fingerprint(f *file) (samples fingerprint, err error) {
+	if _, packed := f.content.(*archive); packed != disk.IsArchive(f.location) {
+		s.close(f) // it was opened under another name
+	}
 	if err := s.open(f); err != nil {
-		return print, err
+		return samples, err
 	}
 	now, err := s.statOpen(f.handle)
-	if s.note(f, now); err != nil || now.Size == 0 {
+	if s.note(f, now); err != nil || now.Size == 0 || isUnnamedArchive(f) {
 		f.checked = now
-		return print, err
+		return samples, err
 	}
 	start, found, err := s.textStart(f.content)
 	packed, isArchive := f.content.(*archive)
 	switch {
 	case found && isArchive:
-		print, err = packed.fingerprint(start)
+		samples, err = packed.fingerprint(start)
 	case found && now.Size > start:
-		print, err = fingerprint{Start: start, End: start}.extended(f.content, now.Size)
+		samples, err = fingerprint{Start: start, End: start}.extended(f.content, now.Size)
 	}
 	if f.unfinished = err != nil && isArchive; f.unfinished && s.now.Sub(now.ModifiedAt()) < archivePatience {
 		return fingerprint{}, nil
 	}
 	// A corrupt archive is tried again only when it changes, and a file that shrank under us at once.
-	if isArchive || err == nil && (!found || !print.isEmpty()) {
+	if isArchive || err == nil && (!found || !samples.isEmpty()) {
 		f.checked = now
 	}
-	return print, err
-}
-
-// originalOf returns the stream that f is a copy of, or nil.
-//
-// Files that begin alike look like copies until they differ. So more than equal content is asked for:
-// a name that rotation gives or, where a stream has lost its file, some sign that the file was moved.
-func (s *source) originalOf(f *file, print fingerprint) (*stream, error) {
-	relatives := s.relativesOf(f, print)
-	for _, st := range relatives {
-		if is, err := s.isCopy(f, print, st); is || err != nil {
-			return st, err
-		}
-	}
-	if st, err := s.movedTo(f, print); st != nil {
-		return st, err
-	}
-	for _, st := range relatives {
-		if isEarlyCopy(f, print, st) {
-			return st, nil
-		}
-	}
-	return nil, nil
-}
-
-// movedTo returns the stream whose file was deleted, and moved to f.
-func (s *source) movedTo(f *file, print fingerprint) (*stream, error) {
-	candidates := slices.Collect(maps.Keys(s.orphans))
-	for pinned := range s.opened {
-		if pinned.seen.Deleted && pinned.stream != nil {
-			candidates = append(candidates, pinned.stream)
-		}
-	}
-	for _, st := range candidates {
-		if !st.mayHaveCopy(print) || !wasMoved(st, f) {
-			continue
-		}
-		is, err := reachesPast(f, print, st.print)
-		if is && st.file != nil {
-			s.forget(st.file)
-		}
-		if is || err != nil {
-			return st, err
-		}
-	}
-	return nil, nil
-}
-
-// relativesOf returns the streams that f could be a rotated copy of, the newest first.
-func (s *source) relativesOf(f *file, print fingerprint) (relatives []*stream) {
-	family := familyOf(f.location)
-	if family == f.location {
-		return nil
-	}
-	for _, st := range slices.Backward(s.kin[filepath.Base(family)]) {
-		if st.mayHaveCopy(print) && (st.family == family || print.End-print.Start >= tellingBytes) {
-			relatives = append(relatives, st)
-		}
-	}
-	return relatives
-}
-
-// mayHaveCopy compares marks. The copy of a copy must be just as long, to be the original's too.
-func (st *stream) mayHaveCopy(print fingerprint) bool {
-	return st.print.agrees(print) && (st.original == nil || st.print.End == print.End)
-}
-
-// isCopy compares the end of the shorter content with the other.
-func (s *source) isCopy(f *file, print fingerprint, st *stream) (bool, error) {
-	// The copy may hold more than we had seen of the original.
-	if holder := st.file; holder != nil && s.refresh(holder) {
-		if print.End >= st.print.End {
-			return st.print.agrees(print) && print.End == st.print.End && print.Last == st.print.Last, nil
-		}
-		is, err := print.endsIn(holder.content)
-		if is || err != nil || s.refresh(holder) { // else it was truncated just now
-			return is, err
-		}
-	}
-	return reachesPast(f, print, st.print)
-}
-
-// isEarlyCopy is for copytruncate, where the original gains lines after the copy is made. Then nothing
-// is left of it to compare the copy's end with, and the marks and the times must do.
-func isEarlyCopy(f *file, print fingerprint, st *stream) bool {
-	truncated := st.file == nil || st.isInDoubt()
-	return truncated && print.End < st.print.End && len(print.Marks) > 0 &&
-		st.firstModified <= f.seen.Modified && f.seen.Modified <= st.former.info.Modified
-}
-
-// reachesPast reports whether f holds all that another fingerprint was taken from.
-func reachesPast(f *file, print, other fingerprint) (bool, error) {
-	if print.End <= other.End {
-		return print.End == other.End && print.Last == other.Last, nil
-	}
-	return other.endsIn(f.content)
-}
-
-// wasMoved reports whether there is a sign, beside equal content, that f is an orphan's file.
-func wasMoved(st *stream, f *file) bool {
-	was := st.former
-	return st.print.End-st.print.Start >= tellingBytes ||
-		inodeOf(was.info) == f.inode && was.born == f.born ||
-		was.info.Modified == f.seen.Modified && filepath.Base(was.location) == filepath.Base(f.location) ||
-		st.path == f.path && (was.info.Device != f.seen.Device || was.folder != disk.IdentityAt(filepath.Dir(f.location)))
+	return samples, err
 }

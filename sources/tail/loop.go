@@ -3,6 +3,7 @@ package tail
 import (
 	"context"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/millrace/millrace/pipelines/component"
@@ -16,6 +17,9 @@ const (
 	// repeated until so many times its own length has passed.
 	idleFactor = 8
 )
+
+// running counts the sources of the process, which share its descriptors.
+var running atomic.Int64
 
 // loop gives the source its clock, its wake-ups, and goroutines for what may have to wait.
 type loop struct {
@@ -32,6 +36,8 @@ type loop struct {
 
 func (s *source) Run(ctx context.Context, out component.Emitter) error {
 	s.ctx = ctx
+	running.Add(1)
+	defer running.Add(-1)
 	if !s.env.Once {
 		s.watcher.start(s.env.Log)
 		defer s.watcher.stop()
@@ -74,6 +80,7 @@ func (l *loop) run(ctx context.Context) error {
 func (l *loop) work() error {
 	if !l.now.Before(l.scanAt()) {
 		first := l.firstStart
+		l.maxOpen = max(1, maxOpenFiles()/int(running.Load()))
 		l.scan()
 		l.earliestScanAt = time.Now().Add(max(minScanGap, idleFactor*time.Since(l.now)))
 		l.pollAt = l.now.Add(l.settings.Poll)
@@ -142,7 +149,8 @@ func (l *loop) wait(ctx context.Context, alarm <-chan time.Time) {
 	case e := <-l.watcher.events:
 		l.now = time.Now()
 		l.onEvents(e)
-	case <-l.watcher.errors:
+	case err := <-l.watcher.errors:
+		l.env.Log.Debug("notifications were missed", "error", err)
 		l.scanSoon()
 	case err := <-l.saved:
 		l.saving, l.unsaved = false, l.unsaved || err != nil

@@ -274,7 +274,7 @@ func (m *model) describe() string {
 	for i := 0; m.source != nil && i < len(m.streams); i++ {
 		st := m.streams[i]
 		fmt.Fprintf(&text, "; %s %d<%d<%d orphan:%t copy:%t",
-			filepath.Base(st.former.location), st.print.Start, st.readTo, st.print.End, st.file == nil, st.original != nil)
+			filepath.Base(st.former.location), st.samples.Start, st.readTo, st.samples.End, st.file == nil, st.original != nil)
 	}
 	return text.String()
 }
@@ -286,7 +286,7 @@ func TestEveryLineThatSurvivesArrivesOnceAndInOrder(t *testing.T) {
 		banner := rapid.SampledFrom([]string{"", "", "#\n", strings.Repeat("# the same in every file ......\n", 64)}).Draw(t, "banner")
 		m.start()
 		must(t, m.cursor.Save(m.records()))
-		for _, name := range []string{"a.log", "b.log"}[:rapid.IntRange(1, 2).Draw(t, "logs")] {
+		for _, name := range rapid.SampledFrom([][]string{{"a.log"}, {"a.log", "b.log"}, {"a-20260101.log", "a-20260102.log"}}).Draw(t, "logs") {
 			l := &modelLog{name: name, banner: banner, appends: rapid.Bool().Draw(t, "appends"), files: []*modelFile{{}}}
 			m.logs = append(m.logs, l)
 			m.begin(t, l, false)

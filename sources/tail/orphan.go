@@ -13,6 +13,10 @@ const (
 	orphanScans = 2
 	// orphanMemory is how long a stream that is gone is still recognised, should it turn up after all.
 	orphanMemory = time.Minute
+	// awayMemory is that time when its whole folder went, as with a disk that is not mounted yet, or
+	// while some file can't be read. It holds for up to maxAwayStreams.
+	awayMemory     = 24 * time.Hour
+	maxAwayStreams = 20_000
 )
 
 // orphan parts a file from its stream, if it has one.
@@ -41,16 +45,20 @@ func (s *source) tendOrphans(undecided bool) {
 	dropped := map[*stream]bool{}
 	for st := range s.orphans {
 		switch spare := st.longestCopy(); {
-		case spare != nil && spare.print.End >= st.readTo:
+		case spare != nil && spare.samples.End >= st.readTo:
 			s.moveToCopy(st, spare)
 		case st.isGone():
-			if st.isDone() && s.now.Sub(st.orphanedAt) >= orphanMemory {
+			memory := orphanMemory
+			if st.mayReturn && len(s.orphans)-len(dropped) <= maxAwayStreams {
+				memory = awayMemory
+			}
+			if st.isDone() && s.now.Sub(st.orphanedAt) >= memory {
 				dropped[st] = true
 			}
 		case undecided:
 		default:
 			if st.orphanScans++; st.isGone() {
-				s.countLoss(st, st.readTo)
+				s.giveUp(st)
 			} else {
 				s.scanSoon()
 			}
@@ -61,21 +69,31 @@ func (s *source) tendOrphans(undecided bool) {
 
 func (st *stream) longestCopy() (longest *stream) {
 	for _, spare := range st.copies {
-		if spare.file != nil && (longest == nil || spare.print.End > longest.print.End) {
+		if spare.file != nil && (longest == nil || spare.samples.End > longest.samples.End) {
 			longest = spare
 		}
 	}
 	return longest
 }
 
+func (s *source) giveUp(st *stream) {
+	was := st.former
+	st.mayReturn = disk.IdentityAt(filepath.Dir(was.location)) != was.folder || len(s.env.Status.Troubles()) > 0
+	if !st.measured && st.original == nil && was.location == st.family {
+		s.env.Log.Warn("a file was replaced or removed while the agent was stopped, and no copy was found; whatever it had gained is not read",
+			"file", st.path, "from_offset", st.end)
+	}
+	s.countLoss(st, st.readTo)
+}
+
 func (s *source) moveToCopy(st, spare *stream) {
 	f := spare.file
 	s.drop(map[*stream]bool{spare: true})
 	s.attach(st, f)
-	st.print, st.measured = spare.print, false
-	st.sealed = familyOf(f.location) != f.location && filepath.Base(f.location) != filepath.Base(st.path)
+	st.samples, st.measured = spare.samples, false
+	st.sealed = (familyOf(f.location) != f.location || derivesFrom(f.location, st.path)) && filepath.Base(f.location) != filepath.Base(st.path)
 	s.refresh(f) // the copy may have been unfinished when it was identified
-	s.countLoss(st, st.print.End)
+	s.countLoss(st, st.samples.End)
 	s.enqueue(st)
 }
 

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io"
 	"path/filepath"
+	"slices"
 	"time"
 
 	"github.com/millrace/millrace/pipelines/event"
@@ -77,14 +78,14 @@ type streamReader struct {
 
 func (r *streamReader) Read(p []byte) (int, error) {
 	st := r.st
-	p = p[:min(int64(len(p)), st.print.End-st.readTo)]
+	p = p[:min(int64(len(p)), st.samples.End-st.readTo)]
 	n, err := st.file.content.ReadAt(p, st.readTo)
 	same := n == len(p)
 	if errors.Is(err, io.EOF) {
 		err = nil
 	}
 	if same && err == nil && !disk.IsArchive(st.file.location) {
-		same, err = st.print.endsIn(st.file.content)
+		same, err = st.samples.endsIn(st.file.content)
 	}
 	if r.err = err; err == nil && !same {
 		r.err = errChanged
@@ -132,20 +133,23 @@ func (s *source) startReader(st *stream) (err error) {
 		},
 	}
 	before := st.predecessor
-	if st.predecessor = nil; before == nil || !before.mayHandOver() {
+	if st.predecessor = nil; before == nil || !before.mayHandOverTo(st) {
 		st.reader = s.format.NewReader(in)
 		return nil
 	}
 	next, end, carried, err := before.reader.HandOver(s.ctx, in)
 	if st.reader, before.reader = next, nil; carried {
-		st.carried, before.carried = append(before.carried, before.newTicket(end)), nil
+		st.carried, before.carried = slices.Concat(before.carried, []*ticket{before.newTicket(end)}), nil
 	}
 	return err
 }
 
-// mayHandOver reports whether the stream holds something back that is over, or goes on in the next.
-// Half a line in a file that was only renamed may still be finished there.
-func (st *stream) mayHandOver() bool {
+// mayHandOverTo reports whether the stream holds something back that is over, or goes on in the one
+// that took its name. Half a line in a file that was only renamed may still be finished there.
+func (st *stream) mayHandOverTo(next *stream) bool {
+	if st.path != next.path && !derivesFrom(st.path, next.path) {
+		return false
+	}
 	event, partialLine := st.holds()
 	if st.file == nil || st.sealed && !st.hasUnread() {
 		return event || partialLine
@@ -198,9 +202,9 @@ func (s *source) expectsMore(st *stream) bool {
 	} else if !st.isGone() {
 		return true
 	}
-	next := s.newest[familyOf(st.path)]
+	next := s.newest[lanesOf(st.path)[0]]
 	for next != nil && next.predecessor != st {
 		next = next.predecessor
 	}
-	return next != nil && next.file != nil && next.file.trouble == nil && st.mayHandOver()
+	return next != nil && next.file != nil && next.file.trouble == nil && st.mayHandOverTo(next)
 }

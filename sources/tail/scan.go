@@ -38,7 +38,7 @@ func (s *source) scan() {
 	s.byLocation = make(map[string]*file, len(s.files))
 	var unidentified []*file
 	for _, f := range s.files {
-		if f.stream != nil && (f.seen != f.checked || s.isPinned(f) || f.trouble != nil || !f.shorterSince.IsZero()) {
+		if s.needsRefresh(f) {
 			s.refresh(f)
 			s.trimHandles()
 		}
@@ -57,12 +57,33 @@ func (s *source) scan() {
 	undecided := s.identifyAll(unidentified)
 	s.tendOrphans(undecided)
 	s.firstStart = false
+	if s.scans == 1 {
+		s.logStart(w)
+	}
 	if s.watcher.watch(w.folders) {
 		s.scanSoon()
 	}
 	s.wakeWaiting()
 	s.wakeBy(s.now)
 	s.showProgress()
+}
+
+func (s *source) logStart(w *walk) {
+	if len(s.files) > 0 || len(w.failed) > 0 {
+		s.env.Log.Info("following files", "files", len(s.files))
+		return
+	}
+	s.env.Log.Warn("no file matches yet; a folder needs /* or /** after it, and ~ and $HOME are not expanded", "paths", s.settings.Paths)
+}
+
+func (s *source) needsRefresh(f *file) bool {
+	st := f.stream
+	if st == nil {
+		return false
+	}
+	// A file from the last run is opened even if it is unchanged, so that it can be held when deleted.
+	worthHolding := !st.measured && (st.hasUnread() || len(s.opened) < s.maxOpen)
+	return worthHolding || f.seen != f.checked || s.isPinned(f) || f.trouble != nil || st.isInDoubt()
 }
 
 func rank(seen sighting) int {
@@ -91,6 +112,12 @@ func (s *source) observe(seen sighting, w *walk) {
 		return
 	}
 	f := s.files[inodeOf(info)]
+	if was := s.byLocation[seen.location]; f == nil && s.scans == 1 && was != nil && was.inode.number == info.Inode {
+		// A reboot may give a disk another number. The content is checked as ever.
+		delete(s.files, was.inode)
+		f, was.inode = was, inodeOf(info)
+		s.files[f.inode] = f
+	}
 	switch {
 	case f == nil && len(s.files) >= maxFiles:
 		w.failed["the globs"] = errTooManyFiles
@@ -104,6 +131,9 @@ func (s *source) observe(seen sighting, w *walk) {
 	if f.trouble != nil && f.path != seen.path {
 		s.setTrouble(f, nil)
 	}
+	if seen.ignored && !f.ignored && f.born != 0 && disk.IdentityAt(seen.location).Born == f.born {
+		seen.path, seen.ignored = f.path, false // it is followed, whatever it is called now
+	}
 	f.sighting = seen
 	s.found(f, info)
 }
@@ -111,7 +141,7 @@ func (s *source) observe(seen sighting, w *walk) {
 var errUnreadableArchive = errors.New("only gzip archives can be read; add this one to ignore")
 
 func (s *source) found(f *file, info disk.Info) {
-	f.lastScan = s.scans
+	f.lastScan, f.unnamedAt = s.scans, time.Time{}
 	s.note(f, info)
 	if st := f.stream; st != nil && st.former.location != f.location {
 		st.former.location, s.unsaved = f.location, true
@@ -148,7 +178,7 @@ func (s *source) searchFolder(dir string, w *walk) {
 		info, err := s.stat(location)
 		f := s.files[inodeOf(info)]
 		// Without a handle, the inode may have gone to a file that is none of our business.
-		if err == nil && f != nil && s.isPinned(f) && (f.handle != nil || f.stream != nil && disk.IdentityAt(location).Born == f.born) {
+		if err == nil && f != nil && s.isPinned(f) && (f.handle != nil || (f.stream != nil || f.born != 0) && disk.IdentityAt(location).Born == f.born) {
 			f.location, f.matched = location, false
 			s.found(f, info)
 		}
@@ -172,13 +202,16 @@ func (s *source) releasePins() {
 	var deleted []*file
 	var bytes int64
 	for _, f := range s.files {
+		if s.isPinned(f) && f.unnamedAt.IsZero() {
+			f.unnamedAt = s.now
+		}
 		linger := movedLinger
 		if f.seen.Deleted {
 			linger = deletedLinger
 		}
 		switch drained := f.stream == nil || !f.stream.hasUnread(); {
 		case !s.isPinned(f):
-		case f.handle == nil || drained && s.now.Sub(f.changedAt) >= linger:
+		case f.handle == nil || drained && s.now.Sub(f.changedAt) >= linger && s.now.Sub(f.unnamedAt) >= linger:
 			s.forget(f)
 		case f.seen.Deleted:
 			deleted, bytes = append(deleted, f), bytes+f.seen.Size
@@ -201,7 +234,7 @@ func (s *source) releasePins() {
 // onlyIn returns 1 if f has unread lines that no copy has too, and else 0.
 func onlyIn(f *file) int {
 	if st := f.stream; st != nil && st.hasUnread() {
-		if spare := st.longestCopy(); spare == nil || spare.print.End < st.print.End {
+		if spare := st.longestCopy(); spare == nil || spare.samples.End < st.samples.End {
 			return 1
 		}
 	}

@@ -3,10 +3,11 @@
 // A file is an inode. A stream is what was written to one, from its first byte until it was
 // truncated or deleted; it is known by a fingerprint, and lives on in any copy or archive of it.
 //
-// One loop (source.go) owns both. A scan finds files (glob.go, scan.go), checks that each still
+// One loop (loop.go) owns both. A scan finds files (glob.go, scan.go), checks that each still
 // holds its stream (file.go), and decides whether new content is a stream of its own or a copy
-// (identify.go). A stream that has lost its file moves to a copy or is counted as lost (orphan.go).
-// Between scans, streams take turns to be read (read.go). Scans go on while the channel is full.
+// (identify.go, copies.go). A stream that has lost its file moves to a copy or is counted as lost
+// (orphan.go). Between scans, streams take turns to be read (read.go).
+// Scans go on while the channel is full.
 package tail
 
 import (
@@ -72,6 +73,8 @@ func (s *settings) Check(c component.Checker) {
 		switch {
 		case glob == "" || !doublestar.ValidatePattern(glob):
 			c.Errorf("ignore", `%q is not a glob; write it as "*.tmp" or "**/debug/*.log"`, glob)
+		case strings.HasPrefix(glob, "^") || strings.HasSuffix(glob, "$"):
+			c.Warnf("ignore", `%q looks like a regular expression, but is read as a glob, such as "*.gz"`, glob)
 		case strings.Contains(glob, "/") && !filepath.IsAbs(glob) && !strings.HasPrefix(glob, "**/"):
 			c.Errorf("ignore", `%q can never match: a glob with a / is matched against the whole path; write "**/%s"`, glob, glob)
 		}

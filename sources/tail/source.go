@@ -38,6 +38,8 @@ type source struct {
 	rescan     bool // before the next poll
 	failed     map[string]error
 	unsaved    bool
+	// shelved are saved files that no glob asks for now. They are kept, in case that is a typing error.
+	shelved []record
 
 	files       map[inode]*file
 	byLocation  map[string]*file
@@ -47,7 +49,7 @@ type source struct {
 
 	streams []*stream            // oldest first
 	kin     map[string][]*stream // by the base name of their family
-	newest  map[string]*stream   // by the family of their path
+	newest  map[string]*stream   // by lane
 	orphans map[*stream]bool
 
 	ready   []*stream        // have something to read, and take turns
@@ -72,7 +74,7 @@ func (s *settings) open(env component.Env, now time.Time) (*source, error) {
 		settings: s, env: env, format: format, dataDir: disk.DataDir(env.StateDir),
 		cursor: &cursor.File[record]{Env: env, Type: "tail", Version: cursorVersion},
 		stat:   disk.At, statOpen: disk.Of, now: now, ctx: context.Background(),
-		files: map[inode]*file{}, opened: map[*file]bool{}, maxOpen: maxOpenFiles(),
+		files: map[inode]*file{}, byLocation: map[string]*file{}, opened: map[*file]bool{}, maxOpen: maxOpenFiles(),
 		kin: map[string][]*stream{}, newest: map[string]*stream{}, orphans: map[*stream]bool{},
 		waiting: map[*stream]bool{}, holding: map[*stream]bool{}, committed: make(chan struct{}, 1),
 	}

@@ -12,7 +12,7 @@ import (
 const cursorVersion = 1
 
 // record is a line of the cursor, which docs/formats/tail-cursor.md describes. The first has Since
-// alone, and each further one a stream, oldest first.
+// alone, and each further one a stream, oldest first, or a file that is empty as yet.
 type record struct {
 	Since int64 `json:"since,omitempty"`
 
@@ -41,19 +41,19 @@ type record struct {
 
 func (r record) Valid() bool {
 	const maxMarks = 60
-	return r.Since != 0 || r.Stream != "" && filepath.IsAbs(string(r.Location)) && len(r.Print.Marks) <= maxMarks &&
-		0 <= r.Print.Start && r.Print.Start < r.Print.End && r.Print.Start <= r.Offset
+	return r.Since != 0 || filepath.IsAbs(string(r.Location)) && (r.Stream == "" ||
+		len(r.Print.Marks) <= maxMarks && 0 <= r.Print.Start && r.Print.Start < r.Print.End && r.Print.Start <= r.Offset)
 }
 
 func (s *source) records() []record {
-	records := []record{{Since: s.since}}
+	records := append([]record{{Since: s.since}}, s.shelved...)
 	for _, st := range s.streams {
-		if st.isGone() && st.isDone() {
+		if st.isGone() && st.isDone() && !st.mayReturn {
 			continue
 		}
 		at, was := st.committed, st.former
 		r := record{
-			Stream: st.name, Path: cursor.Path(st.path), Family: cursor.Path(st.family), Print: st.print,
+			Stream: st.name, Path: cursor.Path(st.path), Family: cursor.Path(st.family), Print: st.samples,
 			End: st.end, FirstModified: st.firstModified, Sealed: st.sealed,
 			Location: cursor.Path(was.location), File: was.info, Born: was.born, Folder: was.folder, Orphan: st.file == nil,
 			Offset: at.Offset, InLine: at.InLine, Shift: at.Shift, Mark: at.Mark, Ended: at.Ended, Join: at.Join,
@@ -63,18 +63,32 @@ func (s *source) records() []record {
 		}
 		records = append(records, r)
 	}
+	for _, f := range s.files {
+		if f.stream == nil && f.seen.Size == 0 && !s.isHistory(f) && !s.isPinned(f) {
+			records = append(records, record{Path: cursor.Path(f.path), Location: cursor.Path(f.location), File: f.seen, Born: f.born})
+		}
+	}
 	return records
 }
 
 // load takes up the streams of the last run that the settings still ask for.
 func (s *source) load() error {
 	records, existed, err := s.cursor.Load()
-	s.firstStart, s.since = !existed, s.now.UnixNano()
+	if s.firstStart, s.since = !existed, s.now.UnixNano(); existed {
+		s.since = 1 // should the cursor be damaged, no rotated file is known to be history
+	}
 	byName := map[string]*stream{}
 	for _, r := range records {
-		if r.Since != 0 {
+		switch {
+		case r.Since != 0:
 			s.since = r.Since
-		} else if s.asksFor(string(r.Path)) {
+		case !s.asksFor(string(r.Path)) && byName[r.CopyOf] == nil:
+			if info, err := disk.At(string(r.Location)); err == nil && info.Inode == r.File.Inode {
+				s.shelved = append(s.shelved, r)
+			}
+		case r.Stream == "":
+			s.restoreFile(r)
+		default:
 			byName[r.Stream] = s.restore(r, byName[r.CopyOf])
 		}
 	}
@@ -87,7 +101,7 @@ func (s *source) asksFor(path string) bool {
 
 func (s *source) restore(r record, original *stream) *stream {
 	st := &stream{
-		name: r.Stream, path: string(r.Path), family: string(r.Family), print: r.Print,
+		name: r.Stream, path: string(r.Path), family: string(r.Family), samples: r.Print,
 		end: r.End, firstModified: r.FirstModified, sealed: r.Sealed,
 		former: whereabouts{string(r.Location), r.File, r.Born, r.Folder}, original: original, orphanedAt: s.now,
 	}
@@ -98,11 +112,14 @@ func (s *source) restore(r record, original *stream) *stream {
 		s.orphans[st] = true
 		return st
 	}
-	st.file = &file{
-		sighting: sighting{path: st.path, location: st.former.location},
-		inode:    inodeOf(r.File), born: r.Born, seen: r.File, checked: r.File, stream: st,
-	}
-	s.files[st.file.inode] = st.file
+	st.file = s.restoreFile(r)
+	st.file.stream, st.file.checked = st, r.File
 	s.enqueue(st)
 	return st
+}
+
+func (s *source) restoreFile(r record) *file {
+	f := &file{sighting: sighting{path: string(r.Path), location: string(r.Location)}, inode: inodeOf(r.File), born: r.Born, seen: r.File}
+	s.files[f.inode], s.byLocation[f.location] = f, f
+	return f
 }

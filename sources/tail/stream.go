@@ -14,12 +14,12 @@ type stream struct {
 	name string
 	// path is what events call the file, and family is familyOf where it first lay.
 	path, family string
-	print        fingerprint
+	samples      fingerprint
 	// end is the furthest that it was ever seen to reach, less what has been counted as lost.
 	end int64
 	// firstModified is its file's time when it was first seen.
 	firstModified int64
-	// measured says that print has been brought up to date in this run.
+	// measured says that samples has been brought up to date in this run.
 	measured bool
 
 	// file holds it now. While there is none, it is an orphan, and former describes the last one.
@@ -28,6 +28,7 @@ type stream struct {
 	// orphanScans counts the scans that have found no other file for it.
 	orphanScans int
 	orphanedAt  time.Time
+	mayReturn   bool
 	// sealed says that it lives in a rotated copy, which nobody writes to.
 	sealed bool
 	// original is the stream that this one is a copy of, and that ships its lines.
@@ -65,7 +66,7 @@ type ticket struct {
 	safe   bool
 }
 
-func (st *stream) hasUnread() bool { return st.readTo < st.print.End }
+func (st *stream) hasUnread() bool { return st.readTo < st.samples.End }
 
 func (st *stream) skipTo(at lines.Position) { st.sent, st.committed, st.readTo = at, at, at.Offset }
 
@@ -91,9 +92,9 @@ func (st *stream) holds() (event, partialLine bool) {
 }
 
 // grow notes that a stream's file has been checked, and may have more to read.
-func (s *source) grow(st *stream, print fingerprint, now disk.Info) {
+func (s *source) grow(st *stream, samples fingerprint, now disk.Info) {
 	s.unsaved = s.unsaved || now != st.former.info
-	st.print, st.end, st.measured = print, max(st.end, print.End), true
+	st.samples, st.end, st.measured = samples, max(st.end, samples.End), true
 	st.former.info = now
 	s.enqueue(st)
 }
@@ -121,11 +122,12 @@ func (s *source) join(st *stream) {
 	if st.original != nil {
 		return
 	}
-	lane := familyOf(st.path)
-	if before := s.newest[lane]; before != nil && st.readTo == st.print.Start {
-		st.predecessor, st.predecessorEnd = before, before.print.End
+	for _, lane := range lanesOf(st.path) {
+		if before := s.newest[lane]; before != nil && st.predecessor == nil && st.readTo == st.samples.Start {
+			st.predecessor, st.predecessorEnd = before, before.samples.End
+		}
+		s.newest[lane] = st
 	}
-	s.newest[lane] = st
 	s.enqueue(st)
 }
 
@@ -136,12 +138,14 @@ func (s *source) drop(dropped map[*stream]bool) {
 	}
 	isDropped := func(st *stream) bool { return dropped[st] }
 	for st := range dropped {
-		kin, lane := filepath.Base(st.family), familyOf(st.path)
+		kin := filepath.Base(st.family)
 		if s.kin[kin] = slices.DeleteFunc(s.kin[kin], isDropped); len(s.kin[kin]) == 0 {
 			delete(s.kin, kin)
 		}
-		if s.newest[lane] == st {
-			delete(s.newest, lane)
+		for _, lane := range lanesOf(st.path) {
+			if s.newest[lane] == st {
+				delete(s.newest, lane)
+			}
 		}
 		if st.original != nil {
 			st.original.copies = slices.DeleteFunc(st.original.copies, isDropped)
