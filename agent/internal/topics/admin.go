@@ -79,8 +79,15 @@ func (a *Admin) Grow(_ io.Writer, r Request) error {
 }
 
 // Delete deletes the matching topics. Like Kafka's script, it prints nothing.
-func (a *Admin) Delete(_ io.Writer, r Request) error {
-	return a.changeEach(r, "delete", a.cluster.DeleteTopic)
+func (a *Admin) Delete(out io.Writer, r Request) error {
+	return a.changeEach(r, "delete", func(topic string) error {
+		if err := a.cluster.DeleteTopic(topic); err != nil {
+			return err
+		}
+		// Kafka says nothing, but a name with a dot may match more than was meant.
+		_, err := fmt.Fprintf(out, "Deleted topic %s.\n", topic)
+		return err
+	})
 }
 
 // changeEach goes on past a topic that fails, and reports all that did.
