@@ -12,9 +12,10 @@ build:
 demo: build
 	@examples/gbk-to-kafka/demo.sh bin/agent
 
-# Needs only Go. With a C compiler, add TESTFLAGS=-race.
+# Needs only Go. With a C compiler, add TESTFLAGS=-race. SEED=0 gives the property tests a random seed.
+SEED ?= 1
 test:
-	go test $(TESTFLAGS) ./...
+	RAPID_SEED=$(SEED) go test $(TESTFLAGS) ./...
 
 lint: $(GOLANGCI_LINT)
 	$(GOLANGCI_LINT) run
@@ -22,16 +23,17 @@ lint: $(GOLANGCI_LINT)
 $(GOLANGCI_LINT):
 	GOBIN='$(CURDIR)/$(@D)' go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(GOLANGCI_LINT_VERSION)
 
-# Real clients and a real Apache Kafka. Needs Java 17, Maven, kcat and iconv.
+# Real clients and a real Apache Kafka. README.md lists what it needs.
 interop:
 	go test -tags interop -count=1 -timeout 30m ./internal/interop/...
 	go test -tags interop -count=1 -timeout 10m -run Conformance ./broker
 
-# The crash, power-cut and full-disk tests, for many more rounds than 'make test' gives them.
+# The crash, power-cut, full-disk and rotation tests, for many more rounds than 'make test' gives them.
 faults:
 	go test -tags faults -count=1 -timeout 60m -v ./internal/e2e/...
+	go test -count=1 -timeout 30m ./sources/tail -run Survives -rapid.checks=5000
 
-# Needs kcat, 10 GB of disk and an otherwise idle machine.
+# Needs the peers that README.md lists, 13 GB of disk and an otherwise idle machine.
 bench: build
 	go run ./internal/bench $(BENCHFLAGS)
 

@@ -43,7 +43,7 @@ type settings struct {
 	lines.Settings
 
 	Listen           string         `hcl:"listen,required"`
-	Protocol         string         `hcl:"protocol" oneof:"tcp,udp,unix"`
+	Protocol         string         `hcl:"protocol" oneof:"tcp,udp,unix,tls"`
 	TLS              *tlsSettings   `hcl:"tls,block"`
 	TimeZone         string         `hcl:"time_zone"`
 	Body             string         `hcl:"body" oneof:"message,raw"`
@@ -67,6 +67,9 @@ func (*settings) CannotReplay() {}
 
 func (s *settings) Check(c component.Checker) {
 	s.CheckMessages(c)
+	if s.Protocol == "tls" { // let through to here, since the nearest word, "tcp", would be bad advice
+		c.Errorf("protocol", `TLS is protocol = "tcp" with a block: tls { cert_file = "..." }`)
+	}
 	if s.Protocol == overUnix {
 		s.checkPath(c)
 	} else {

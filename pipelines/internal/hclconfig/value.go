@@ -88,7 +88,7 @@ func (c conversion) parsePath(target *component.Path, text string) error {
 
 func parseDuration(target *time.Duration, text string) (err error) {
 	if *target, err = time.ParseDuration(text); err != nil || *target < 0 {
-		return fmt.Errorf(`%q is not a duration; write it as "500ms", "2s" or "1h30m"`, text)
+		return fmt.Errorf(`%q is not a duration; write it as "500ms", "2s" or "1h30m", and a week as "168h"`, text)
 	}
 	return nil
 }
