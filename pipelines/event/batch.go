@@ -74,7 +74,9 @@ func (b *Batch) Grow(bytes int) {
 // Append adds an event with a copy of body. The headers are this event's alone.
 func (b *Batch) Append(body []byte, t time.Time, at Range, headers ...Header) {
 	b.arena = append(b.arena, body...)
-	b.own = append(b.own, headers...)
+	if len(headers) > 0 {
+		b.own = append(b.own, headers...)
+	}
 	b.events = append(b.events, record{
 		bodyEnd: uint32(len(b.arena)), headerEnd: uint32(len(b.own)), unixNano: t.UnixNano(), at: at,
 	})

@@ -110,9 +110,8 @@ type encoder struct {
 	headerText   []byte
 }
 
-// reset makes room for so many records, and lets go of the last ones' parcels.
+// reset makes room for so many records.
 func (e *encoder) reset(records int) {
-	clear(e.records)
 	if cap(e.records) < records {
 		e.records, e.pointers = make([]sarama.Record, records), make([]*sarama.Record, records)
 		for i := range e.records {
@@ -146,6 +145,8 @@ func (e *encoder) encode(c *chunk) *sarama.RecordBatch {
 		}
 		if p.headerBytes != nil {
 			record.Headers = e.headersOf(p.events, i)
+		} else if record.Headers != nil {
+			record.Headers = nil
 		}
 		delta++
 	}

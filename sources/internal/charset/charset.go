@@ -52,7 +52,7 @@ func (c *Charset) Name() string { return c.name }
 // The text lies in src or in *scratch, which grows as needed.
 func (c *Charset) Decode(d *Decoded, scratch *[]byte, src []byte, from Shift, room int) {
 	*d = Decoded{Shift: from}
-	if len(src) <= room && c.unchanged != nil && c.unchanged(src) {
+	if len(src) <= room && c.Unchanged(src) {
 		d.Text, d.Used = src, len(src)
 		return
 	}
@@ -62,6 +62,9 @@ func (c *Charset) Decode(d *Decoded, scratch *[]byte, src []byte, from Shift, ro
 	}
 	c.decode(d, *scratch, src, room)
 }
+
+// Unchanged reports whether src is known to decode to itself, with ASCII's line ends.
+func (c *Charset) Unchanged(src []byte) bool { return c.unchanged != nil && c.unchanged(src) }
 
 // SourceBytes returns the most source bytes that can decode to so many bytes of UTF-8.
 func (c *Charset) SourceBytes(decoded int) int { return decoded * c.shrink }

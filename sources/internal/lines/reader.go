@@ -136,6 +136,9 @@ func (r *Reader) takePieces(ctx context.Context, ended bool) error {
 	if r.lanes != nil {
 		return r.joinPieces(ctx, ended)
 	}
+	if err := r.takePlain(ctx); err != nil {
+		return err
+	}
 	var p piece
 	for r.split.peek(&p, ended) {
 		to, body := &r.batch, p.Text
