@@ -2,7 +2,7 @@
 //
 // Go lets garbage grow to the size of the live heap. Then a full memory channel costs twice its size,
 // while a small heap is collected every few batches. A collection need not look inside bodies, so it
-// costs about the same for both, and one size of heap, garbage included, suits both.
+// costs about the same for both, and one amount of memory, garbage included, suits both.
 package gcpace
 
 import (
@@ -13,32 +13,40 @@ import (
 )
 
 const (
-	heapBytes = 30 << 20
-	// The bounds keep an idle agent small, and a large broker from collecting all the time.
-	minPercent, maxPercent = 50, 300
-	// step spares the pause that each change of the setting costs.
-	step = 25
+	// usualBytes is the soft limit of the runtime's memory, until what is live needs more.
+	usualBytes = 43 << 20
+	// idlePercent is what paces a heap far below that, so that an idle agent stays small.
+	idlePercent = 300
+	// stepBytes spares the pause that each change of the limit costs.
+	stepBytes = 4 << 20
 )
 
-// Start paces the collector for the rest of the process, unless the user has set GOGC.
+// Start paces the collector for the rest of the process, unless the user has set GOGC or GOMEMLIMIT.
 func Start() {
-	if os.Getenv("GOGC") == "" {
+	if os.Getenv("GOGC")+os.Getenv("GOMEMLIMIT") == "" {
+		debug.SetGCPercent(idlePercent)
 		adjust(0)
 	}
 }
 
 // adjust runs again after each collection, which is what frees the object that it leaves behind.
-func adjust(before int) {
-	live := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
-	metrics.Read(live)
-	percent := percentFor(live[0].Value.Uint64())
-	if percent != before {
-		debug.SetGCPercent(percent)
+// Should it run late, that costs a collection and no memory.
+func adjust(before int64) {
+	limit := max(usualBytes, neededBytes()/stepBytes*stepBytes)
+	if limit != before {
+		debug.SetMemoryLimit(limit)
 	}
-	runtime.AddCleanup(new(*byte), adjust, percent)
+	runtime.AddCleanup(new(*byte), adjust, limit)
 }
 
-func percentFor(liveBytes uint64) int {
-	percent := int(100*heapBytes/max(liveBytes, 1<<20)) - 100
-	return min(max(percent/step*step, minPercent), maxPercent)
+// neededBytes is what is live and half as much garbage, and the stacks and the runtime's own.
+func neededBytes() int64 {
+	read := func(name string) int64 {
+		sample := []metrics.Sample{{Name: name}}
+		metrics.Read(sample)
+		return int64(sample[0].Value.Uint64())
+	}
+	const heap = "/memory/classes/heap/"
+	other := read("/memory/classes/total:bytes") - read(heap+"released:bytes") - read(heap+"free:bytes") - read(heap+"objects:bytes")
+	return read("/gc/heap/live:bytes")*3/2 + other + stepBytes
 }

@@ -2,25 +2,25 @@ package gcpace
 
 import (
 	"runtime"
-	"runtime/metrics"
+	"runtime/debug"
 	"testing"
 
 	"github.com/millrace/millrace/internal/agenttest"
 )
 
-func TestPaceFollowsTheLiveHeap(t *testing.T) {
+func TestLimitFollowsTheLiveHeap(t *testing.T) {
 	t.Setenv("GOGC", "")
+	t.Setenv("GOMEMLIMIT", "")
 	Start()
-	awaitPercent := func(want uint64) {
-		agenttest.WaitFor(t, "the collector's pace to change", func() bool {
+	awaitLimit := func(lowest, highest int64) {
+		agenttest.WaitFor(t, "the limit to change", func() bool {
 			runtime.GC()
-			percent := []metrics.Sample{{Name: "/gc/gogc:percent"}}
-			metrics.Read(percent)
-			return percent[0].Value.Uint64() == want
+			limit := debug.SetMemoryLimit(-1)
+			return lowest <= limit && limit <= highest
 		})
 	}
-	held := make([]byte, 64<<20)
-	awaitPercent(minPercent)
+	held := make([]byte, 100<<20)
+	awaitLimit(150<<20, 180<<20)
 	runtime.KeepAlive(held)
-	awaitPercent(maxPercent)
+	awaitLimit(usualBytes, usualBytes)
 }
