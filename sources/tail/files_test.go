@@ -228,3 +228,30 @@ func TestCheckExplainsGlobsThatCannotWork(t *testing.T) {
 		}
 	}
 }
+
+func TestPollSkipsTheScanOnlyWhileNothingChanges(t *testing.T) {
+	for name, change := range map[string]func(*rig){
+		"a write":      func(r *rig) { r.append("one/a.log", "2\n") },
+		"a new file":   func(r *rig) { r.append("one/b.log", "2\n") },
+		"a new folder": func(r *rig) { r.append("one/sub/a.log", "2\n") },
+		"a link pointed elsewhere": func(r *rig) {
+			r.append("two/a.log", "2\n")
+			r.remove("current")
+			must(r.t, os.Symlink("two", r.path("current")))
+		},
+	} {
+		r := newRig(t, "current/**/*.log")
+		r.append("one/a.log", "1\n")
+		r.touch("one", r.clock.Add(-time.Hour))
+		must(t, os.Symlink("one", r.path("current")))
+		r.start().catchUp()
+		scans := r.scans
+		if r.poll(); r.scans != scans {
+			t.Fatal("a quiet poll scanned")
+		}
+		change(r)
+		if r.poll(); r.scans == scans {
+			t.Errorf("%s went unnoticed", name)
+		}
+	}
+}

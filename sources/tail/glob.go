@@ -34,8 +34,10 @@ type walk struct {
 
 	sightings []sighting
 	folders   map[string]*folder // by location
-	failed    map[string]error
-	visited   map[visit]bool
+	// stamps has how each folder on the way looked before it was read, by its path with links.
+	stamps  map[string]fs.FileInfo
+	failed  map[string]error
+	visited map[visit]bool
 }
 
 type folder struct {
@@ -62,7 +64,10 @@ func segmentsOf(glob string) []string {
 func matches(glob, name string) bool { return glob == name || doublestar.MatchUnvalidated(glob, name) }
 
 func (s *settings) walk(dataDir string) *walk {
-	w := &walk{ignore: s.Ignore, dataDir: dataDir, folders: map[string]*folder{}, failed: map[string]error{}}
+	w := &walk{
+		ignore: s.Ignore, dataDir: dataDir, folders: map[string]*folder{},
+		stamps: map[string]fs.FileInfo{}, failed: map[string]error{},
+	}
 	for _, glob := range s.Paths {
 		w.visited = map[visit]bool{}
 		w.descend("/", "/", segmentsOf(string(glob)))
@@ -110,6 +115,12 @@ func (w *walk) descend(path, location string, segments []string) {
 		return
 	}
 	w.visited[here] = true
+	before, err := os.Stat(path)
+	defer func() {
+		if err == nil && w.folders[location] != nil && w.stamps[path] == nil {
+			w.stamps[path] = before
+		}
+	}()
 	switch segment := segments[0]; {
 	case len(segments) == 1:
 		w.collect(path, location, segment)

@@ -81,7 +81,7 @@ func (l *loop) work() error {
 	if !l.now.Before(l.scanAt()) {
 		first := l.firstStart
 		l.maxOpen = max(1, maxOpenFiles()/int(running.Load()))
-		l.scan()
+		l.poll()
 		l.earliestScanAt = time.Now().Add(max(minScanGap, idleFactor*time.Since(l.now)))
 		l.pollAt = l.now.Add(l.settings.Poll)
 		// Until this is on disk, a restart would take the lines written meanwhile for old ones.

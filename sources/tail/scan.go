@@ -26,7 +26,7 @@ var errTooManyFiles = fmt.Errorf("more than %d files match, and further ones wai
 func (s *source) scan() {
 	w := s.settings.walk(s.dataDir)
 	s.scans++
-	s.rescan = false
+	s.rescan, s.scannedAt, s.folders = false, s.now, w.stamps
 	// A glob's own matches go first, so that they name a file that is also somebody's rotated form.
 	slices.SortStableFunc(w.sightings, func(a, b sighting) int { return cmp.Compare(rank(a), rank(b)) })
 	for _, seen := range w.sightings {

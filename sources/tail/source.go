@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"maps"
 	"os"
 	"slices"
@@ -36,6 +37,9 @@ type source struct {
 	firstStart bool
 	scans      int
 	rescan     bool // before the next poll
+	scannedAt  time.Time
+	quietPolls int
+	folders    map[string]fs.FileInfo // as that scan found them
 	failed     map[string]error
 	unsaved    bool
 	// shelved are saved files that no glob asks for now. They are kept, in case that is a typing error.

@@ -14,7 +14,7 @@ import (
 
 const (
 	// usualBytes is the soft limit of the runtime's memory, until what is live needs more.
-	usualBytes = 43 << 20
+	usualBytes = 40 << 20
 	// idlePercent is what paces a heap far below that, so that an idle agent stays small.
 	idlePercent = 300
 	// stepBytes spares the pause that each change of the limit costs.

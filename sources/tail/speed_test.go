@@ -1,0 +1,19 @@
+package tail
+
+import (
+	"fmt"
+	"testing"
+	"time"
+)
+
+func BenchmarkPollOfAThousandQuietFiles(b *testing.B) {
+	r := newRig(b, "*.log")
+	for i := range 1000 {
+		r.append(fmt.Sprintf("app-%d.log", i), "line\n")
+	}
+	r.start().after(time.Minute)
+	b.ReportAllocs()
+	for b.Loop() {
+		r.poll()
+	}
+}
