@@ -22,12 +22,13 @@ type suite struct {
 	run  func(context.Context, *rig, *report) error
 }
 
+// The quiet suites come first: a disk goes on discarding the gigabytes that the others delete.
 var suites = []suite{
+	{"latency", benchLatency},
+	{"idle", benchIdle},
 	{"files", benchFiles},
 	{"syslog", benchSyslog},
 	{"tail", benchTail},
-	{"latency", benchLatency},
-	{"idle", benchIdle},
 }
 
 type options struct {
