@@ -22,19 +22,22 @@ type stopwatch struct {
 // benchLatency times each line from its write to a consumer's read, through tail, the WAL channel
 // and the broker.
 func benchLatency(ctx context.Context, r *rig, out *report) error {
-	watch := &stopwatch{lines: int(r.latencyTime/latencyLineGap) + 1}
-	if err := r.withTrial(ctx, watch.run); err != nil {
-		return err
+	var rate, p50, p99, longest series
+	for range r.runs {
+		watch := &stopwatch{lines: int(r.latencyTime/latencyLineGap) + 1}
+		if err := r.withTrial(ctx, watch.run); err != nil {
+			return err
+		}
+		millis := watch.milliseconds()
+		rate = append(rate, float64(len(millis))/watch.writingTime().Seconds())
+		p50, p99, longest = append(p50, millis.percentile(50)), append(p99, millis.percentile(99)), append(longest, millis.percentile(100))
 	}
-	millis := watch.milliseconds()
-	rate := float64(len(millis)) / watch.writingTime().Seconds()
 	out.paragraph("## Latency")
-	out.paragraph("From a line's write to a consumer's read, through tail, the WAL channel and the broker, acks=all.")
-	out.table([]string{"lines", "lines a second", "p50, ms", "p99, ms", "longest, ms"}, []string{
-		grouped(float64(len(millis))), grouped(rate),
-		tenths(millis.percentile(50)), tenths(millis.percentile(99)), tenths(millis.percentile(100)),
-	})
-	out.targets(below("p99, ms", millis.percentile(99), 25))
+	out.paragraph("From a line's write to a consumer's read, through tail, the WAL channel and the broker, acks=all. "+
+		"Medians and ranges of %d runs of %s.", r.runs, r.latencyTime)
+	out.table([]string{"lines a second", "p50, ms", "p99, ms", "longest, ms"},
+		[]string{grouped(rate.median()), p50.spread(tenths), p99.spread(tenths), longest.spread(tenths)})
+	out.targets(below("p99, ms", p99.median(), 25))
 	return nil
 }
 

@@ -22,7 +22,6 @@ type suite struct {
 	run  func(context.Context, *rig, *report) error
 }
 
-// The quiet suites come first: a disk goes on discarding the gigabytes that the others delete.
 var suites = []suite{
 	{"latency", benchLatency},
 	{"idle", benchIdle},
