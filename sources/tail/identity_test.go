@@ -175,3 +175,20 @@ func TestFileThatVanishedWhileStoppedIsToldOf(t *testing.T) {
 		t.Errorf("log: %s", log)
 	}
 }
+
+func TestHalfACopyIsForgottenWithItsOriginal(t *testing.T) {
+	r := newRig(t, "*.log*").start()
+	r.append("app.log", banner+numbered(1, 1))
+	r.append("app.log.1", banner[:1025])
+	r.catchUp()
+	r.stop()
+	r.remove("app.log")
+	r.start().kill()
+	r.start()
+	r.overwrite("app.log.1", "")
+	r.moveToAnotherDisk()
+	r.after(2 * orphanMemory)
+	r.restart()
+	r.overwrite("app.log.1", banner+numbered(2, 2))
+	r.expect(banner, numbered(1, 1), banner, numbered(2, 2))
+}

@@ -86,6 +86,7 @@ func (s *source) load() error {
 			if info, err := disk.At(string(r.Location)); err == nil && info.Inode == r.File.Inode {
 				s.shelved = append(s.shelved, r)
 			}
+		case r.Orphan && r.CopyOf != "" && byName[r.CopyOf] == nil: // as in drop
 		case r.Stream == "":
 			s.restoreFile(r)
 		default:

@@ -136,6 +136,14 @@ func (s *source) drop(dropped map[*stream]bool) {
 	if len(dropped) == 0 {
 		return
 	}
+	// A copy with no file may be half of one, and would by itself match any file that begins alike.
+	for st := range dropped {
+		for _, spare := range st.copies {
+			if spare.file == nil {
+				dropped[spare] = true
+			}
+		}
+	}
 	isDropped := func(st *stream) bool { return dropped[st] }
 	for st := range dropped {
 		kin := filepath.Base(st.family)
