@@ -26,8 +26,13 @@ func (s *source) originalOf(f *file, samples fingerprint) (*stream, error) {
 		return st, err
 	}
 	for _, st := range relatives {
-		if isEarlyCopy(f, samples, st) {
-			return st, nil
+		if !isEarlyCopy(f, samples, st) {
+			continue
+		}
+		// A copy that was made after the stream was first seen holds all that it had then.
+		first := fingerprint{Start: samples.Start, End: st.firstEnd, Last: st.firstLast}
+		if is, err := reachesPast(f, samples, first); is || err != nil {
+			return st, err
 		}
 	}
 	return nil, nil
@@ -90,7 +95,7 @@ func (s *source) isCopy(f *file, samples fingerprint, st *stream) (bool, error) 
 // is left of it to compare the copy's end with, and the marks and the times must do.
 func isEarlyCopy(f *file, samples fingerprint, st *stream) bool {
 	truncated := st.file == nil || st.isInDoubt()
-	return truncated && samples.End < st.samples.End && len(samples.Marks) > 0 &&
+	return truncated && st.firstEnd > samples.Start && samples.End < st.samples.End &&
 		st.firstModified <= f.seen.Modified && f.seen.Modified <= st.former.info.Modified
 }
 
@@ -108,7 +113,7 @@ func wasMoved(st *stream, f *file) bool {
 	return st.samples.End-st.samples.Start >= tellingBytes ||
 		inodeOf(was.info) == f.inode && was.born == f.born ||
 		was.info.Modified == f.seen.Modified ||
-		st.path == f.path && (was.info.Device != f.seen.Device || was.folder != disk.IdentityAt(filepath.Dir(f.location)))
+		lanesOf(st.path)[0] == lanesOf(f.path)[0] && (was.info.Device != f.seen.Device || was.folder != disk.IdentityAt(filepath.Dir(f.location)))
 }
 
 // kinOf returns the streams that had a name like f's, in any folder, the newest first.

@@ -106,7 +106,8 @@ func (s *source) identify(f *file) error {
 	}
 	st := &stream{
 		name: "tail:" + rand.Text(), path: f.path, family: familyOf(f.location),
-		samples: samples, end: samples.End, firstModified: f.seen.Modified, measured: true, original: original,
+		samples: samples, end: samples.End, measured: true, original: original,
+		firstModified: f.seen.Modified, firstEnd: samples.End, firstLast: samples.Last,
 	}
 	if st.skipTo(lines.Position{Offset: samples.Start}); original != nil || s.startsAtEnd(f) {
 		st.skipTo(lines.Position{Offset: samples.End, Mark: markOf(f.content)})

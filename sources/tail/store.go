@@ -23,6 +23,8 @@ type record struct {
 	Print         fingerprint `json:"fingerprint,omitzero"`
 	End           int64       `json:"end,omitempty"`
 	FirstModified int64       `json:"first_modified,omitempty"`
+	FirstEnd      int64       `json:"first_end,omitempty"`
+	FirstLast     uint32      `json:"first_last,omitempty"`
 	Sealed        bool        `json:"sealed,omitempty"`
 
 	Location cursor.Path   `json:"location,omitempty"`
@@ -54,7 +56,7 @@ func (s *source) records() []record {
 		at, was := st.committed, st.former
 		r := record{
 			Stream: st.name, Path: cursor.Path(st.path), Family: cursor.Path(st.family), Print: st.samples,
-			End: st.end, FirstModified: st.firstModified, Sealed: st.sealed,
+			End: st.end, FirstModified: st.firstModified, FirstEnd: st.firstEnd, FirstLast: st.firstLast, Sealed: st.sealed,
 			Location: cursor.Path(was.location), File: was.info, Born: was.born, Folder: was.folder, Orphan: st.file == nil,
 			Offset: at.Offset, InLine: at.InLine, Shift: at.Shift, Mark: at.Mark, Ended: at.Ended, Join: at.Join,
 		}
@@ -103,7 +105,7 @@ func (s *source) asksFor(path string) bool {
 func (s *source) restore(r record, original *stream) *stream {
 	st := &stream{
 		name: r.Stream, path: string(r.Path), family: string(r.Family), samples: r.Print,
-		end: r.End, firstModified: r.FirstModified, sealed: r.Sealed,
+		end: r.End, firstModified: r.FirstModified, firstEnd: r.FirstEnd, firstLast: r.FirstLast, sealed: r.Sealed,
 		former: whereabouts{string(r.Location), r.File, r.Born, r.Folder}, original: original, orphanedAt: s.now,
 	}
 	st.skipTo(lines.Position{Offset: r.Offset, InLine: r.InLine, Shift: r.Shift, Mark: r.Mark, Ended: r.Ended, Join: r.Join})

@@ -17,8 +17,9 @@ type stream struct {
 	samples      fingerprint
 	// end is the furthest that it was ever seen to reach, less what has been counted as lost.
 	end int64
-	// firstModified is its file's time when it was first seen.
-	firstModified int64
+	// Its file's time, its end and its last sample when it was first seen.
+	firstModified, firstEnd int64
+	firstLast               uint32
 	// measured says that samples has been brought up to date in this run.
 	measured bool
 
