@@ -2,6 +2,7 @@ package tail
 
 import (
 	"path/filepath"
+	"time"
 
 	"github.com/millrace/millrace/sources/internal/charset"
 	"github.com/millrace/millrace/sources/internal/cursor"
@@ -27,11 +28,12 @@ type record struct {
 	FirstLast     uint32      `json:"first_last,omitempty"`
 	Sealed        bool        `json:"sealed,omitempty"`
 
-	Location cursor.Path   `json:"location,omitempty"`
-	File     disk.Info     `json:"file,omitzero"`
-	Born     int64         `json:"born,omitempty"`
-	Folder   disk.Identity `json:"folder,omitzero"`
-	Orphan   bool          `json:"orphan,omitempty"`
+	Location   cursor.Path   `json:"location,omitempty"`
+	File       disk.Info     `json:"file,omitzero"`
+	Born       int64         `json:"born,omitempty"`
+	Folder     disk.Identity `json:"folder,omitzero"`
+	Orphan     bool          `json:"orphan,omitempty"`
+	OrphanedAt int64         `json:"orphaned_at,omitempty"`
 
 	Offset int64         `json:"offset,omitempty"`
 	InLine bool          `json:"in_line,omitempty"`
@@ -50,15 +52,15 @@ func (r record) Valid() bool {
 func (s *source) records() []record {
 	records := append([]record{{Since: s.since}}, s.shelved...)
 	for _, st := range s.streams {
-		if st.isGone() && st.isDone() && !st.mayReturn {
-			continue
-		}
 		at, was := st.committed, st.former
 		r := record{
 			Stream: st.name, Path: cursor.Path(st.path), Family: cursor.Path(st.family), Print: st.samples,
 			End: st.end, FirstModified: st.firstModified, FirstEnd: st.firstEnd, FirstLast: st.firstLast, Sealed: st.sealed,
 			Location: cursor.Path(was.location), File: was.info, Born: was.born, Folder: was.folder, Orphan: st.file == nil,
 			Offset: at.Offset, InLine: at.InLine, Shift: at.Shift, Mark: at.Mark, Ended: at.Ended, Join: at.Join,
+		}
+		if r.Orphan {
+			r.OrphanedAt = st.orphanedAt.UnixNano()
 		}
 		if st.original != nil {
 			r.CopyOf = st.original.name
@@ -109,10 +111,13 @@ func (s *source) restore(r record, original *stream) *stream {
 		former: whereabouts{string(r.Location), r.File, r.Born, r.Folder}, original: original, orphanedAt: s.now,
 	}
 	st.skipTo(lines.Position{Offset: r.Offset, InLine: r.InLine, Shift: r.Shift, Mark: r.Mark, Ended: r.Ended, Join: r.Join})
+	if r.OrphanedAt != 0 {
+		st.orphanedAt = time.Unix(0, r.OrphanedAt)
+	}
 	s.relate(st)
 	s.join(st)
 	if r.Orphan {
-		s.orphans[st] = true
+		s.orphans[st], st.measured = true, true // the last run saw it go
 		return st
 	}
 	st.file = s.restoreFile(r)
