@@ -4,7 +4,6 @@ import (
 	"path/filepath"
 
 	"github.com/millrace/millrace/pipelines/component"
-	"github.com/millrace/millrace/sources/internal/charset"
 	"github.com/millrace/millrace/sources/internal/cursor"
 	"github.com/millrace/millrace/sources/internal/disk"
 )
@@ -20,14 +19,10 @@ type record struct {
 	FolderID disk.Identity `json:"folder_id"`
 	Stamp    disk.Stamp    `json:"stamp"`
 
-	Offset    int64         `json:"offset"`
-	Sum       uint32        `json:"crc32c"`
-	InLine    bool          `json:"in_line,omitempty"`
-	Shift     charset.Shift `json:"shift,omitempty"`
-	Mark      string        `json:"byte_order_mark,omitempty"`
-	Ended     bool          `json:"ended,omitempty"`
-	Join      string        `json:"join,omitempty"`
-	DiskBytes int64         `json:"disk_bytes"`
+	Offset int64  `json:"offset"`
+	Sum    uint32 `json:"crc32c"`
+	cursor.TextState
+	DiskBytes int64 `json:"disk_bytes"`
 
 	// FormerPath says that the file is finished and lingers, and what its path was.
 	FormerPath cursor.Path `json:"former_path,omitempty"`

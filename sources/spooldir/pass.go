@@ -15,9 +15,6 @@ import (
 	"github.com/millrace/millrace/sources/internal/lines"
 )
 
-// coarsestFileClock is how long two writes can be apart and still leave the same time on a file.
-const coarsestFileClock = 2 * time.Second
-
 // pass opens a file, emits what it holds beyond what was sent, and closes it. It runs beside the
 // loop, and touches only the file's stream.
 type pass struct {
@@ -92,7 +89,7 @@ func (p *pass) attempt(ctx context.Context) outcome {
 	}
 	var text *content
 	if err == nil {
-		proven := !o.hasWriter && began.Sub(now.ModifiedAt()) > coarsestFileClock
+		proven := !o.hasWriter && began.Sub(now.ModifiedAt()) > disk.CoarsestClock
 		text, err = p.resume(ctx, f, now, packed, proven)
 	}
 	if o.checkTime, o.err = time.Since(began), err; err == nil {

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/millrace/millrace/sources/internal/disk"
+	"github.com/millrace/millrace/sources/internal/pace"
 )
 
 // plan queues the listed files that are due a pass, and finishes those that are delivered.
@@ -69,7 +70,7 @@ func (s *source) conclude(o outcome) {
 	}
 	s.setTrouble(f, o.err)
 	// Each pass over a growing file checks all that was sent, so a large one gets fewer.
-	f.nextPassAt = time.Now().Add(idleFactor * o.checkTime)
+	f.nextPassAt = pace.Next(o.checkTime, 0)
 	if o.stamp != (disk.Stamp{}) {
 		s.observe(f, o.stamp)
 		f.looked = o.stamp

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/millrace/millrace/sources/internal/disk"
+	"github.com/millrace/millrace/sources/internal/pace"
 )
 
 const (
@@ -36,7 +37,7 @@ func (s *source) scan() {
 		}
 		s.observe(s.files[path], now)
 	}
-	s.earliestScanAt = time.Now().Add(max(minScanGap, idleFactor*time.Since(began)))
+	s.earliestScanAt = pace.Next(time.Since(began), minScanGap)
 	s.nextScanAt = time.Time{}
 	s.scanBy(time.Now().Add(pollInterval))
 	s.plan(found)

@@ -11,11 +11,8 @@ import (
 	"github.com/millrace/millrace/sources/internal/disk"
 )
 
-const (
-	gzipMagic = "\x1F\x8B"
-	// headBytes covers a tar header.
-	headBytes = 512
-)
+// headBytes covers a tar header.
+const headBytes = 512
 
 var errUnsupported = errors.New("only text and gzip-compressed text can be read, so it is left in place; unpack it, or ignore it")
 
@@ -25,7 +22,7 @@ var signatures = []struct {
 	at     int
 	magics []string
 }{
-	{"gzip", 0, []string{gzipMagic}},
+	{"gzip", 0, []string{disk.GzipMagic}},
 	{"zip", 0, []string{"PK\x03\x04", "PK\x05\x06", "PK\x07\x08"}},
 	{"bzip2", 4, []string{"1AY&SY", "\x17\x72\x45\x38\x50\x90"}},
 	{"xz", 0, []string{"\xFD7zXZ\x00"}},

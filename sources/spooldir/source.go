@@ -20,9 +20,6 @@ import (
 
 const (
 	saveInterval = 250 * time.Millisecond
-	// idleFactor spaces out work that grows with the folder or a file: a scan, a save or a check
-	// is not repeated until so many times its own length has passed.
-	idleFactor = 8
 	// maxNamedFailures bounds the error of a single run. The log has them all.
 	maxNamedFailures = 20
 )

@@ -9,7 +9,7 @@ import (
 
 	"github.com/millrace/millrace/internal/durable"
 	"github.com/millrace/millrace/sources/internal/cursor"
-	"github.com/millrace/millrace/sources/internal/lines"
+	"github.com/millrace/millrace/sources/internal/pace"
 )
 
 // load takes up the files that the cursor knows.
@@ -36,7 +36,7 @@ func (s *source) save(stopping bool) error {
 	began := time.Now()
 	s.syncFinished()
 	err := s.cursor.Save(s.records(stopping))
-	s.unsaved, s.nextSaveAt = err != nil, time.Now().Add(idleFactor*time.Since(began))
+	s.unsaved, s.nextSaveAt = err != nil, pace.Next(time.Since(began), 0)
 	return err
 }
 
@@ -61,8 +61,8 @@ func (s *source) records(stopping bool) []record {
 		at := st.committed
 		records = append(records, record{
 			Path: cursor.Path(f.path), Stream: st.name, ID: st.id, FolderID: st.folderID, Stamp: st.stamp,
-			Offset: at.Offset, Sum: at.Sum, InLine: at.InLine, Shift: at.Shift, Mark: at.Mark,
-			Ended: at.Ended, Join: at.Join, DiskBytes: st.committedBytes, FormerPath: cursor.Path(f.formerPath),
+			Offset: at.Offset, Sum: at.Sum, TextState: cursor.StateAt(at),
+			DiskBytes: st.committedBytes, FormerPath: cursor.Path(f.formerPath),
 			Delivered: st.inFlight == 0 && (f.phase == shipped || f.phase == kept),
 			Drained:   st.inFlight == 0 && stopping && !st.inherited,
 		})
@@ -72,7 +72,7 @@ func (s *source) records(stopping bool) []record {
 }
 
 func fileFrom(r record) *file {
-	at := lines.Position{Offset: r.Offset, Sum: r.Sum, InLine: r.InLine, Shift: r.Shift, Mark: r.Mark, Ended: r.Ended, Join: r.Join}
+	at := r.Position(r.Offset, r.Sum)
 	f := &file{path: string(r.Path), formerPath: string(r.FormerPath), stream: &stream{
 		name: r.Stream, id: r.ID, folderID: r.FolderID, stamp: r.Stamp, inherited: !r.Drained,
 		sent: at, committed: at, sentBytes: r.DiskBytes, committedBytes: r.DiskBytes,

@@ -2,12 +2,14 @@ package spooldir
 
 import (
 	"bytes"
+	"encoding/json"
 	"os"
 	"path/filepath"
 	"strings"
 	"testing"
 
 	"github.com/millrace/millrace/sources/internal/cursor"
+	"github.com/millrace/millrace/sources/internal/lines"
 )
 
 func TestADamagedCursorIsSetAsideAndShippingGoesOn(t *testing.T) {
@@ -94,5 +96,24 @@ func TestCloseWithoutRunWritesNothing(t *testing.T) {
 	s.must(s.prepare(false).source.Close())
 	if entries, _ := os.ReadDir(s.data); len(entries) != 0 {
 		t.Errorf("the data directory holds %v", entries)
+	}
+}
+
+func TestAPositionIsReadAndWrittenAsInVersion1(t *testing.T) {
+	t.Parallel()
+	const stored = `"offset":9,"crc32c":7,"in_line":true,"shift":1,"byte_order_mark":"UTF-16LE","ended":true,"join":"j","disk_bytes":5}`
+	var saved record
+	if err := json.Unmarshal([]byte(`{"path":"a.log","stream":"s",`+stored), &saved); err != nil {
+		t.Fatal(err)
+	}
+	f := fileFrom(saved)
+
+	want := lines.Position{Offset: 9, Sum: 7, InLine: true, Shift: 1, Mark: "UTF-16LE", Ended: true, Join: "j"}
+	if got := f.current().committed; got != want {
+		t.Errorf("read %+v, want %+v", got, want)
+	}
+	s := &source{files: map[string]*file{f.path: f}}
+	if written, err := json.Marshal(s.records(false)[0]); err != nil || !strings.HasSuffix(string(written), stored) {
+		t.Errorf("wrote %s (%v), want it to end in %s", written, err, stored)
 	}
 }

@@ -86,9 +86,9 @@ func (a *archive) fingerprint(start int64) (fingerprint, error) {
 
 // isUnnamedArchive reports whether a file is gzip under another name, as while it is being written.
 func isUnnamedArchive(f *file) bool {
-	var magic [2]byte
+	var magic [len(disk.GzipMagic)]byte
 	_, _ = f.handle.ReadAt(magic[:], 0) // an error comes again when the text is read
-	return magic == [2]byte{0x1F, 0x8B} && !disk.IsArchive(f.location)
+	return string(magic[:]) == disk.GzipMagic && !disk.IsArchive(f.location)
 }
 
 // textStart returns where a file's text begins, and whether it has any. After copytruncate, a writer

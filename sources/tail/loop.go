@@ -7,15 +7,13 @@ import (
 	"time"
 
 	"github.com/millrace/millrace/pipelines/component"
+	"github.com/millrace/millrace/sources/internal/pace"
 )
 
 const (
 	saveInterval = 500 * time.Millisecond
 	// minScanGap gathers a burst of changes into one scan.
 	minScanGap = 5 * time.Millisecond
-	// idleFactor spaces out work that grows with the number of files: a scan or a save is not
-	// repeated until so many times its own length has passed.
-	idleFactor = 8
 )
 
 // running counts the sources of the process, which share its descriptors.
@@ -82,7 +80,7 @@ func (l *loop) work() error {
 		first := l.firstStart
 		l.maxOpen = max(1, maxOpenFiles()/int(running.Load()))
 		l.poll()
-		l.earliestScanAt = time.Now().Add(max(minScanGap, idleFactor*time.Since(l.now)))
+		l.earliestScanAt = pace.Next(time.Since(l.now), minScanGap)
 		l.pollAt = l.now.Add(l.settings.Poll)
 		// Until this is on disk, a restart would take the lines written meanwhile for old ones.
 		if first {
@@ -154,7 +152,7 @@ func (l *loop) wait(ctx context.Context, alarm <-chan time.Time) {
 		l.scanSoon()
 	case err := <-l.saved:
 		l.saving, l.unsaved = false, l.unsaved || err != nil
-		l.saveAt = time.Now().Add(max(saveInterval, idleFactor*time.Since(l.saveAt)))
+		l.saveAt = pace.Next(time.Since(l.saveAt), saveInterval)
 	case <-alarm:
 	case <-ctx.Done():
 	}

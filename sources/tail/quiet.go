@@ -3,18 +3,13 @@ package tail
 import (
 	"io/fs"
 	"os"
-	"time"
 
 	"github.com/millrace/millrace/sources/internal/disk"
 )
 
-const (
-	// maxQuietPolls is how many polls in a row may do without a scan. That bounds the delay of what
-	// isQuiet can't see, such as the middle of a chain of links.
-	maxQuietPolls = 9
-	// coarsestFileClock is how long two changes can be apart and still leave the same time on a folder.
-	coarsestFileClock = 2 * time.Second
-)
+// maxQuietPolls is how many polls in a row may do without a scan. That bounds the delay of what
+// isQuiet can't see, such as the middle of a chain of links.
+const maxQuietPolls = 9
 
 // poll scans, unless a cheaper look shows that nothing has changed.
 func (s *source) poll() {
@@ -29,7 +24,7 @@ func (s *source) isQuiet() bool {
 		return false
 	}
 	for path, before := range s.folders {
-		if !isSameFolder(path, before) || s.scannedAt.Sub(before.ModTime()) < coarsestFileClock {
+		if !isSameFolder(path, before) || s.scannedAt.Sub(before.ModTime()) < disk.CoarsestClock {
 			return false
 		}
 	}

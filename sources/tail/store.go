@@ -4,10 +4,8 @@ import (
 	"path/filepath"
 	"time"
 
-	"github.com/millrace/millrace/sources/internal/charset"
 	"github.com/millrace/millrace/sources/internal/cursor"
 	"github.com/millrace/millrace/sources/internal/disk"
-	"github.com/millrace/millrace/sources/internal/lines"
 )
 
 const cursorVersion = 1
@@ -35,12 +33,10 @@ type record struct {
 	Orphan     bool          `json:"orphan,omitempty"`
 	OrphanedAt int64         `json:"orphaned_at,omitempty"`
 
-	Offset int64         `json:"offset,omitempty"`
-	InLine bool          `json:"in_line,omitempty"`
-	Shift  charset.Shift `json:"shift,omitempty"`
-	Ended  bool          `json:"ended,omitempty"`
-	Join   string        `json:"join,omitempty"`
-	Mark   string        `json:"byte_order_mark,omitempty"`
+	Offset int64 `json:"offset,omitempty"`
+	cursor.TextState
+	// Mark hides TextState's, since version 1 writes it last.
+	Mark string `json:"byte_order_mark,omitempty"`
 }
 
 func (r record) Valid() bool {
@@ -57,7 +53,7 @@ func (s *source) records() []record {
 			Stream: st.name, Path: cursor.Path(st.path), Family: cursor.Path(st.family), Print: st.samples,
 			End: st.end, FirstModified: st.firstModified, FirstEnd: st.firstEnd, FirstLast: st.firstLast, Sealed: st.sealed,
 			Location: cursor.Path(was.location), File: was.info, Born: was.born, Folder: was.folder, Orphan: st.file == nil,
-			Offset: at.Offset, InLine: at.InLine, Shift: at.Shift, Mark: at.Mark, Ended: at.Ended, Join: at.Join,
+			Offset: at.Offset, TextState: cursor.StateAt(at), Mark: at.Mark,
 		}
 		if r.Orphan {
 			r.OrphanedAt = st.orphanedAt.UnixNano()
@@ -110,7 +106,8 @@ func (s *source) restore(r record, original *stream) *stream {
 		end: r.End, firstModified: r.FirstModified, firstEnd: r.FirstEnd, firstLast: r.FirstLast, sealed: r.Sealed,
 		former: whereabouts{string(r.Location), r.File, r.Born, r.Folder}, original: original, orphanedAt: s.now,
 	}
-	st.skipTo(lines.Position{Offset: r.Offset, InLine: r.InLine, Shift: r.Shift, Mark: r.Mark, Ended: r.Ended, Join: r.Join})
+	r.TextState.Mark = r.Mark
+	st.skipTo(r.Position(r.Offset, 0))
 	if r.OrphanedAt != 0 {
 		st.orphanedAt = time.Unix(0, r.OrphanedAt)
 	}

@@ -12,6 +12,12 @@ import (
 	"golang.org/x/sys/unix"
 )
 
+// CoarsestClock is how long two changes can be apart and still leave the same time on a file or folder.
+const CoarsestClock = 2 * time.Second
+
+// GzipMagic is what a gzip file begins with, whatever its name.
+const GzipMagic = "\x1F\x8B"
+
 // ErrNotRegular means that a path leads to a folder, a FIFO, a socket or a device.
 var ErrNotRegular = errors.New("not a regular file")
 
