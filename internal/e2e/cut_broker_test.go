@@ -14,6 +14,7 @@ import (
 	"github.com/IBM/sarama"
 
 	"github.com/millrace/millrace/internal/agenttest"
+	"github.com/millrace/millrace/internal/e2e/faultrig"
 )
 
 func TestPowerCutsBreakNoPromiseOfTheBroker(t *testing.T) {
@@ -41,7 +42,7 @@ func TestPowerCutsBreakNoPromiseOfTheBroker(t *testing.T) {
 // This shows that the test above can fail.
 func TestBrokerWithoutItsFsyncsLosesRecordsToAPowerCut(t *testing.T) {
 	t.Parallel()
-	w := newWorkload(t, seeded(t), "1073741824")
+	w := newWorkload(t, faultrig.Seeded(t), "1073741824")
 	w.power.Ignore(logFile)
 	w.runUntilFailure()
 	lost := w.restartAndAudit()
@@ -115,7 +116,7 @@ func (w *workload) runUntilFailure() {
 		acked, _ := w.progress()
 		return closed(stalled) || acked > before+2000 // far more than those fsyncs can have covered
 	})
-	dawdle(w.power.random, stalledFor)
+	faultrig.Dawdle(w.power.random, stalledFor)
 	w.power.fail(w.agent)
 }
 

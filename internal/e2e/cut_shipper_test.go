@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/millrace/millrace/internal/agenttest"
+	"github.com/millrace/millrace/internal/e2e/faultrig"
 	"github.com/millrace/millrace/internal/powercut"
 )
 
@@ -63,7 +64,7 @@ func TestWALWithoutItsFsyncsLosesLinesToAPowerCut(t *testing.T) {
 			s := newShipper(t, b.addr)
 			s.rateLimit, s.batchSize = "1KiB", "1KiB"
 			s.spareSource()
-			p := newPower(t, seeded(t), s.dataDir)
+			p := newPower(t, faultrig.Seeded(t), s.dataDir)
 			p.Ignore(logFile)
 			s.drop(1000)
 			s.cutOften(p, 1)
@@ -81,7 +82,7 @@ func TestWALWithoutItsFsyncsLosesLinesToAPowerCut(t *testing.T) {
 // The first run creates every folder and file, and takes lines all the way to the broker's log.
 func TestPowerCutAtAnyFsyncOfTheFirstRunLosesNoLine(t *testing.T) {
 	t.Parallel()
-	random := seeded(t)
+	random := faultrig.Seeded(t)
 	cuts := 0
 	for fsyncs, over := random.IntN(stride), false; !over; fsyncs += stride {
 		over = !cutFirstRun(t, fsyncs, (*powercut.Disk).Cut)

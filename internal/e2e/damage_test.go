@@ -12,13 +12,14 @@ import (
 	"testing"
 
 	"github.com/millrace/millrace/internal/agenttest"
+	"github.com/millrace/millrace/internal/e2e/faultrig"
 )
 
 func TestTornWALTailIsCutAndAllBeforeItDelivered(t *testing.T) {
 	t.Parallel()
 	w := newStoredWAL(t)
 	last := w.entries[len(w.entries)-1]
-	for kept := seeded(t).IntN(stride); kept < last.bytes; kept += stride {
+	for kept := faultrig.Seeded(t).IntN(stride); kept < last.bytes; kept += stride {
 		for _, zeros := range []int{0, 4096} {
 			t.Run(fmt.Sprintf("%d bytes and %d zeros", kept, zeros), func(t *testing.T) {
 				s := w.clone(t)

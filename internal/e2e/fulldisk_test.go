@@ -11,15 +11,23 @@ import (
 	"testing"
 
 	"github.com/millrace/millrace/internal/agenttest"
+	"github.com/millrace/millrace/internal/e2e/faultrig"
 )
 
 const noSpace = "no space left on device"
 
+// onSmallDisk runs body, which must be the whole of a top-level test, with a disk of smallDiskBytes.
+func onSmallDisk(t *testing.T, body func(*faultrig.SmallDisk)) {
+	if refusal := faultrig.InNamespace(t, func() { body(faultrig.MountSmallDisk(t, smallDiskBytes)) }); refusal != nil {
+		t.Skip(refusal)
+	}
+}
+
 func TestWALLargerThanItsDiskPausesSourcesAndThenDrains(t *testing.T) {
-	onSmallDisk(t, func(disk smallDisk) {
+	onSmallDisk(t, func(disk *faultrig.SmallDisk) {
 		b := newBroker(t)
-		s, agent := fillWithWAL(disk, b)
-		disk.fillLeaving(0)
+		s, agent := fillWithWAL(t, disk, b)
+		disk.FillLeaving(0)
 		b.start()
 		s.finishWith(agent).expectAllOnce(t) // with no more room than the WAL frees
 		s.expectDrained()
@@ -27,11 +35,11 @@ func TestWALLargerThanItsDiskPausesSourcesAndThenDrains(t *testing.T) {
 }
 
 func TestWALDrainsAfterARestartWithNoFreeSpace(t *testing.T) {
-	onSmallDisk(t, func(disk smallDisk) {
+	onSmallDisk(t, func(disk *faultrig.SmallDisk) {
 		b := newBroker(t)
-		s, agent := fillWithWAL(disk, b)
+		s, agent := fillWithWAL(t, disk, b)
 		agent.Kill()
-		disk.fillLeaving(0)
+		disk.FillLeaving(0)
 		held := s.verifyWAL()
 		if held*s.width < smallDiskBytes/2 {
 			t.Fatalf("the WAL holds only %d lines", held)
@@ -42,19 +50,19 @@ func TestWALDrainsAfterARestartWithNoFreeSpace(t *testing.T) {
 		b.start()
 		topic := s.follow()
 		await(t, agent, "the WAL to drain, while another program takes what it frees", func() bool {
-			disk.fillLeaving(0)
+			disk.FillLeaving(0)
 			return topic.highest() >= held
 		})
-		disk.release()
+		disk.Release()
 		s.finishWith(agent).expectAll(t)
 		s.expectDrained()
 	})
 }
 
 // fillWithWAL returns a running shipper whose broker is down, and whose WAL has filled the disk.
-func fillWithWAL(disk smallDisk, b *broker) (*shipper, *agenttest.Agent) {
-	s := newShipper(disk.t, b.addr)
-	s.dataDir, s.maxSize, s.width = filepath.Join(disk.dir, "data"), "1GiB", 1000
+func fillWithWAL(t *testing.T, disk *faultrig.SmallDisk, b *broker) (*shipper, *agenttest.Agent) {
+	s := newShipper(t, b.addr)
+	s.dataDir, s.maxSize, s.width = filepath.Join(disk.Dir, "data"), "1GiB", 1000
 	s.minFreeSpace = "0B"
 	lastFile := s.dropBytes(2 * smallDiskBytes)
 	agent := s.start()
@@ -68,7 +76,7 @@ func fillWithWAL(disk smallDisk, b *broker) (*shipper, *agenttest.Agent) {
 
 // The WAL must leave the broker room to store, or neither could ever free any.
 func TestWALAndBrokerThatShareASmallDiskKeepMoving(t *testing.T) {
-	onSmallDisk(t, func(disk smallDisk) {
+	onSmallDisk(t, func(disk *faultrig.SmallDisk) {
 		dir := t.TempDir()
 		pipeline := agenttest.WritePipeline(t, dir, `
 			broker {
@@ -90,7 +98,7 @@ func TestWALAndBrokerThatShareASmallDiskKeepMoving(t *testing.T) {
 		const lines = 2 * smallDiskBytes / 1000
 		must(t, os.Mkdir(filepath.Join(dir, "inbox"), 0o700))
 		must(t, os.WriteFile(filepath.Join(dir, "inbox", "a.log"), bytes.Repeat(fmt.Appendf(nil, "%999d\n", 0), lines), 0o600))
-		agent := agenttest.Start(t, pipeline, "--once", "--data-dir", filepath.Join(disk.dir, "data"))
+		agent := agenttest.Start(t, pipeline, "--once", "--data-dir", filepath.Join(disk.Dir, "data"))
 		if status := agent.Wait(); status != 0 {
 			t.Fatalf("status %d", status)
 		}
@@ -110,25 +118,24 @@ func (s *shipper) expectDrained() {
 }
 
 func TestBrokerBelowMinFreeSpaceHoldsProducesAndServesReads(t *testing.T) {
-	onSmallDisk(t, func(disk smallDisk) { starveBroker(disk, "2MiB", 1<<20, "below min_free_space") })
+	onSmallDisk(t, func(disk *faultrig.SmallDisk) { starveBroker(t, disk, "2MiB", 1<<20, "below min_free_space") })
 }
 
 func TestBrokerWithoutAFloorOutlivesAFullDisk(t *testing.T) {
-	onSmallDisk(t, func(disk smallDisk) { starveBroker(disk, "0B", 0, noSpace) })
+	onSmallDisk(t, func(disk *faultrig.SmallDisk) { starveBroker(t, disk, "0B", 0, noSpace) })
 }
 
 // starveBroker leaves a broker so many free bytes for a while, with a restart in between.
-func starveBroker(disk smallDisk, minFreeSpace string, freeBytes int64, complaint string) {
-	t := disk.t
+func starveBroker(t *testing.T, disk *faultrig.SmallDisk, minFreeSpace string, freeBytes int64, complaint string) {
 	b := newBroker(t)
-	b.dataDir, b.minFreeSpace = filepath.Join(disk.dir, "data"), minFreeSpace
+	b.dataDir, b.minFreeSpace = filepath.Join(disk.Dir, "data"), minFreeSpace
 	server, s := b.start(), newShipper(t, b.addr)
 	s.channel = "memory" // so that a file stays until the broker has taken its lines
 	agent := s.start()
 	s.awaitFinished(agent, s.drop(1000))
 	stored := s.written
 
-	disk.fillLeaving(freeBytes)
+	disk.FillLeaving(freeBytes)
 	heldFile := s.drop(1000)
 	expectHeld := func() {
 		awaitLog(t, server, complaint)
@@ -142,6 +149,6 @@ func starveBroker(disk smallDisk, minFreeSpace string, freeBytes int64, complain
 	server = b.start()
 	expectHeld()
 
-	disk.release()
+	disk.Release()
 	s.finishWith(agent).expectAllOnce(t)
 }

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/millrace/millrace/internal/agenttest"
+	"github.com/millrace/millrace/internal/e2e/faultrig"
 )
 
 const (
@@ -64,7 +65,7 @@ func TestLinesSentToASilentBrokerDoNotCountAsDelivered(t *testing.T) {
 			s.drop(10)
 			await(t, agent, "the first lines", func() bool { return topic.highest() == s.written })
 			server.Signal(syscall.SIGSTOP)
-			s.trickle(seeded(t), 20)
+			s.trickle(faultrig.Seeded(t), 20)
 			time.Sleep(silence)
 			expectRunning(t, agent)
 			agent.Kill()
@@ -112,7 +113,7 @@ func (k *killer) killOften(rounds int) {
 	for round := range rounds {
 		if round%4 == 3 {
 			agent := k.start()
-			dawdle(k.random, startup)
+			faultrig.Dawdle(k.random, startup)
 			k.kill(agent)
 			continue
 		}
@@ -121,7 +122,7 @@ func (k *killer) killOften(rounds int) {
 			k.trickle(k.random, 120)
 		}
 		k.trickle(k.random, 10+k.random.IntN(30))
-		dawdle(k.random, arrivalGap)
+		faultrig.Dawdle(k.random, arrivalGap)
 		k.kill(agent)
 		if k.aimed++; k.undelivered() > 0 {
 			k.midFlight++

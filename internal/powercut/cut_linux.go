@@ -44,6 +44,15 @@ func (d *Disk) CutLeniently(p Process, random *rand.Rand) {
 	})
 }
 
+// Adopt takes all that the folder holds now for durable. Call it after changing files there while no
+// program runs, or the next cut would undo the change.
+func (d *Disk) Adopt() {
+	d.t.Helper()
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.must(d.adopt())
+}
+
 // fate decides what a cut leaves of an inode.
 type fate func(*inode) (state, error)
 

@@ -47,6 +47,14 @@ func TestWhatACutLeavesIsDurable(t *testing.T) {
 	expect(t, d.dir, "a=x old=12")
 }
 
+func TestAdoptedChangesOutlastACut(t *testing.T) {
+	d := newDisk(t)
+	d.Kill(run(t, d, "append a x; remove old"))
+	d.Adopt()
+	d.Cut(run(t, d, "append a y"))
+	expect(t, d.dir, "a=x")
+}
+
 func TestKillLeavesUnsyncedDataToTheNextCut(t *testing.T) {
 	d := newDisk(t)
 	d.Kill(run(t, d, "append old 2; append a x"))
