@@ -58,7 +58,7 @@ func parseFlags() (options, error) {
 	}
 	var opts options
 	flag.IntVar(&opts.lines, "lines", 2_000_000, "lines in each run")
-	flag.IntVar(&opts.runs, "runs", 5, "runs of each shipper")
+	flag.IntVar(&opts.runs, "runs", 5, "runs of each shipper; the tail suite makes twice as many")
 	flag.StringVar(&opts.agent, "agent", "", "the agent to measure (default: the checkout's bin/agent)")
 	flag.StringVar(&opts.dir, "dir", "", "a folder on the disk to use (default: the checkout's .cache/bench)")
 	flag.DurationVar(&opts.latencyTime, "latency-time", 15*time.Second, "how long the latency suite writes")

@@ -27,7 +27,8 @@ type result struct {
 func (r *rig) race(ctx context.Context, in *input, runs int, shippers ...shipper) ([]result, error) {
 	results := make([]result, len(shippers))
 	for run := 1; run <= runs; run++ {
-		for i, s := range shippers {
+		for _, i := range turns(run, len(shippers)) {
+			s := shippers[i]
 			err := r.withTrial(ctx, func(ctx context.Context, t trial) error {
 				spent, err := s.ship(ctx, t, in)
 				if err != nil {
@@ -44,6 +45,19 @@ func (r *rig) race(ctx context.Context, in *input, runs int, shippers ...shipper
 		}
 	}
 	return results, nil
+}
+
+// turns returns the order of the shippers in a run, counted from 1. Every second run goes backwards,
+// so that a machine that is speeding up or slowing down favours none.
+func turns(run, shippers int) []int {
+	order := make([]int, shippers)
+	for i := range order {
+		order[i] = i
+	}
+	if run%2 == 0 {
+		slices.Reverse(order)
+	}
+	return order
 }
 
 func (s shipper) verify(ctx context.Context, t trial, in *input) error {

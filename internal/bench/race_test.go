@@ -1,6 +1,9 @@
 package main
 
-import "testing"
+import (
+	"slices"
+	"testing"
+)
 
 func TestSeriesStatistics(t *testing.T) {
 	var countdown series
@@ -17,5 +20,12 @@ func TestSeriesStatistics(t *testing.T) {
 		if c.got != c.want {
 			t.Errorf("%s is %v, want %v", name, c.got, c.want)
 		}
+	}
+}
+
+func TestEverySecondRunGoesBackwards(t *testing.T) {
+	got := slices.Concat(turns(1, 3), turns(2, 3), turns(3, 3))
+	if want := []int{0, 1, 2, 2, 1, 0, 0, 1, 2}; !slices.Equal(got, want) {
+		t.Errorf("three runs go in the order %v, want %v", got, want)
 	}
 }
