@@ -25,6 +25,7 @@ type tally struct {
 type partition struct {
 	topic    *tally
 	replicas []int
+	before   []int // where the data is now; nil for a new partition
 }
 
 func newLayout(brokers []Broker) *layout {
@@ -96,9 +97,7 @@ func replaced(replicas []int, i, b int) []int {
 	return replicas
 }
 
-// promoted returns a copy of replicas in which positions i and j have changed places.
-func promoted(replicas []int, i, j int) []int {
-	swapped := replaced(replicas, i, replicas[j])
-	swapped[j] = replicas[i]
-	return swapped
+// swapped returns a copy of replicas in which positions i and j have changed places.
+func swapped(replicas []int, i, j int) []int {
+	return replaced(replaced(replicas, i, replicas[j]), j, replicas[i])
 }

@@ -38,7 +38,7 @@ func Place(brokers []Broker, topic, all [][]int32, count, copies int) [][]int32 
 	for _, p := range partitions {
 		l.grow(p, copies)
 	}
-	l.levelFollowers(partitions)
+	l.levelReplicas(partitions, 1, func(_ *partition, i, _ int) bool { return i > 0 })
 	l.spreadSeconds(partitions)
 	return l.result(partitions)
 }

@@ -45,7 +45,7 @@ func (l *layout) bestLeader(t *tally) int {
 }
 
 // bestReplica picks a broker that p lacks for position i, which is vacant or just past the end. Even counts weigh
-// less than new pairs here, or every round of a large topic would repeat the same ones; levelFollowers mends them.
+// less than new pairs here, or every round of a large topic would repeat the same ones; levelReplicas mends them.
 func (l *layout) bestReplica(p *partition, i int) int {
 	return cheapest(0, len(l.brokers), func(b int) (cost, bool) {
 		pair := [2]int{p.replicas[0], b}
@@ -64,56 +64,5 @@ func (l *layout) bestReplica(p *partition, i int) int {
 func (l *layout) grow(p *partition, copies int) {
 	for len(p.replicas) < copies {
 		l.set(p, append(slices.Clone(p.replicas), l.bestReplica(p, len(p.replicas))))
-	}
-}
-
-// change is the cost of moving p's replica at position i to broker b. It is below zero for an improvement, and then
-// lowers a sum of squares, so that a series of improvements ends.
-func (l *layout) change(p *partition, i, b int) cost {
-	a := p.replicas[i]
-	return cost{
-		l.down(b) - l.down(a),
-		l.rackmates(p.replicas, i, b) - l.rackmates(p.replicas, i, a),
-		p.topic.replicas[b] + 1 - p.topic.replicas[a],
-		l.cluster.replicas[b] + 1 - l.cluster.replicas[a],
-	}
-}
-
-// levelFollowers moves followers for as long as that improves the layout.
-func (l *layout) levelFollowers(partitions []*partition) {
-	for moved := true; moved; {
-		moved = false
-		for _, p := range partitions {
-			for i := len(p.replicas) - 1; i > 0; i-- {
-				b := cheapest(0, len(l.brokers), func(b int) (cost, bool) {
-					c := l.change(p, i, b)
-					better := c.less(cost{}) && !slices.Contains(p.replicas, b)
-					if better {
-						c[len(c)-1] = l.cluster.seconds[[2]int{p.replicas[0], b}]
-					}
-					return c, better
-				})
-				if b >= 0 {
-					l.set(p, replaced(p.replicas, i, b))
-					moved = true
-				}
-			}
-		}
-	}
-}
-
-// spreadSeconds orders the followers so that the partitions of a leader that fails go to different brokers.
-func (l *layout) spreadSeconds(partitions []*partition) {
-	for _, p := range partitions {
-		replicas := p.replicas
-		if len(replicas) < 3 {
-			continue
-		}
-		l.set(p, nil)
-		second := cheapest(1, len(replicas), func(i int) (cost, bool) {
-			pair := [2]int{replicas[0], replicas[i]}
-			return cost{l.down(replicas[i]), p.topic.seconds[pair], l.cluster.seconds[pair]}, true
-		})
-		l.set(p, promoted(replicas, 1, second))
 	}
 }
