@@ -20,17 +20,18 @@ type topicsAction struct {
 }
 
 var topicsActions = []topicsAction{
-	{"create", "create a topic", []string{"topic"}, []string{"partitions", "replication-factor", "config", "if-not-exists"}, (*topics.Admin).Create},
+	{"create", "create a topic", []string{"topic"}, []string{"partitions", "replication-factor", "replica-assignment", "config", "if-not-exists"}, (*topics.Admin).Create},
 	{"list", "list topics", nil, []string{"topic", "json"}, (*topics.Admin).List},
-	{"describe", "show topics' partitions and configs", nil, []string{"topic", "if-exists", "json"}, (*topics.Admin).Describe},
-	{"alter", "raise topics' number of partitions", []string{"topic", "partitions"}, []string{"if-exists"}, (*topics.Admin).Grow},
+	{"describe", "show topics' partitions and configs", nil, append(topics.FilterFlags(), "topic", "if-exists", "json"), (*topics.Admin).Describe},
+	{"alter", "raise topics' number of partitions", []string{"topic", "partitions"}, []string{"replica-assignment", "if-exists"}, (*topics.Admin).Grow},
 	{"delete", "delete topics", []string{"topic"}, []string{"if-exists"}, (*topics.Admin).Delete},
 }
 
 type topicsFlags struct {
-	client  clientFlags
-	configs []string
-	request topics.Request
+	client     clientFlags
+	configs    []string
+	assignment string
+	request    topics.Request
 }
 
 func newTopicsCommand() *cobra.Command {
@@ -49,6 +50,10 @@ func newTopicsCommand() *cobra.Command {
 	flags.StringVar(&f.request.Topic, "topic", "", "the topic's `name`; except with --create, a regular expression")
 	flags.Int32Var(&f.request.Partitions, "partitions", 0, "`number` of partitions; unset: the broker's default")
 	flags.Int16Var(&f.request.Replicas, "replication-factor", 0, "`number` of copies; unset: the broker's default")
+	flags.StringVar(&f.assignment, "replica-assignment", "", "each partition's brokers, as `1:2,2:3,...`")
+	for _, filter := range topics.Filters {
+		flags.Bool(filter.Flag, false, "describe only partitions "+filter.Help)
+	}
 	flags.StringArrayVar(&f.configs, "config", nil, "a topic config, as `name=value`; repeats")
 	flags.BoolVar(&f.request.IfNotExists, "if-not-exists", false, "succeed if the topic to create is there already")
 	flags.BoolVar(&f.request.IfExists, "if-exists", false, "succeed if no topic matches")
@@ -63,6 +68,9 @@ func (f *topicsFlags) run(cmd *cobra.Command) error {
 		return err
 	}
 	if err := f.completeRequest(cmd, action); err != nil {
+		return err
+	}
+	if err := f.readAssignment(cmd, action); err != nil {
 		return err
 	}
 	target, err := f.client.target(cmd)
@@ -82,7 +90,7 @@ func chooseTopicsAction(cmd *cobra.Command) (topicsAction, error) {
 	var names []string
 	for _, action := range topicsActions {
 		names = append(names, "--"+action.name)
-		if cmd.Flags().Lookup(action.name).Value.String() == "true" {
+		if isSet(cmd, action.name) {
 			chosen = append(chosen, action)
 		}
 	}
@@ -90,6 +98,10 @@ func chooseTopicsAction(cmd *cobra.Command) (topicsAction, error) {
 		return topicsAction{}, usageErrorf("give exactly one of %s", strings.Join(names, ", "))
 	}
 	return chosen[0], chosen[0].checkFlags(cmd)
+}
+
+func isSet(cmd *cobra.Command, flag string) bool {
+	return cmd.Flags().Lookup(flag).Value.String() == "true"
 }
 
 func (a topicsAction) checkFlags(cmd *cobra.Command) error {
@@ -110,6 +122,7 @@ func (a topicsAction) checkFlags(cmd *cobra.Command) error {
 
 func (f *topicsFlags) completeRequest(cmd *cobra.Command, action topicsAction) (err error) {
 	given, request := cmd.Flags().Changed, &f.request
+	request.Filters = slices.DeleteFunc(slices.Clone(topics.Filters), func(filter topics.Filter) bool { return !isSet(cmd, filter.Flag) })
 	switch {
 	case given("topic") && request.Topic == "":
 		return usageErrorf("--topic is empty")
@@ -124,6 +137,29 @@ func (f *topicsFlags) completeRequest(cmd *cobra.Command, action topicsAction) (
 	}
 	if err != nil {
 		return usageError{err}
+	}
+	return nil
+}
+
+func (f *topicsFlags) readAssignment(cmd *cobra.Command, action topicsAction) error {
+	given, request := cmd.Flags().Changed, &f.request
+	if !given("replica-assignment") {
+		return nil
+	}
+	if action.name == "create" && (given("partitions") || given("replication-factor")) {
+		return usageErrorf("--replica-assignment takes the place of --partitions and --replication-factor")
+	}
+	for text := range strings.SplitSeq(f.assignment, ",") {
+		replicas, err := kafkacli.ParseReplicas(text, ":")
+		if err != nil {
+			return usageErrorf("--replica-assignment: %w", err)
+		}
+		if request.Assignment = append(request.Assignment, replicas); len(replicas) != len(request.Assignment[0]) {
+			return usageErrorf("--replica-assignment must give every partition the same number of replicas")
+		}
+	}
+	if given("partitions") && len(request.Assignment) != int(request.Partitions) {
+		return usageErrorf("--replica-assignment must list all %d partitions, the present ones too", request.Partitions)
 	}
 	return nil
 }

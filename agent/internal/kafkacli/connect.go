@@ -70,7 +70,7 @@ func (t Target) Connect(ctx context.Context, adjust ...func(*sarama.Config)) (sa
 	defer time.AfterFunc(limit, func() { giveUp(fmt.Errorf("no answer within %s", limit)) }).Stop()
 	client, err := sarama.NewClient(t.servers, config)
 	if err != nil {
-		return nil, fmt.Errorf("cannot reach a Kafka broker at %s: %w", strings.Join(t.servers, ","), connectFailure(ctx, err))
+		return nil, unreachable(ctx, strings.Join(t.servers, ","), err)
 	}
 	return client, nil
 }

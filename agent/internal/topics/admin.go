@@ -24,6 +24,8 @@ type Request struct {
 	Pattern     kafkacli.Pattern // the topics of any other action
 	Partitions  int32            // 0: the broker's default
 	Replicas    int16            // 0: the broker's default
+	Assignment  [][]int32        // the replicas of each partition; nil: the broker chooses
+	Filters     []Filter         // describe only partitions that one of them picks
 	Configs     map[string]string
 	IfNotExists bool
 	IfExists    bool
@@ -57,6 +59,12 @@ func (a *Admin) Create(out io.Writer, r Request) error {
 		ReplicationFactor: cmp.Or(r.Replicas, brokerDefault),
 		ConfigEntries:     map[string]*string{},
 	}
+	if r.Assignment != nil {
+		detail.ReplicaAssignment = map[int32][]int32{}
+		for i, replicas := range r.Assignment {
+			detail.ReplicaAssignment[int32(i)] = replicas
+		}
+	}
 	for name, value := range r.Configs {
 		detail.ConfigEntries[name] = new(strings.TrimSpace(value))
 	}
@@ -72,33 +80,35 @@ func (a *Admin) Create(out io.Writer, r Request) error {
 }
 
 // Grow raises the matching topics' number of partitions. Like Kafka's script, it prints nothing.
+// As there, an assignment covers the present partitions too, and is ignored for them.
 func (a *Admin) Grow(_ io.Writer, r Request) error {
-	return a.changeEach(r, "alter", func(topic string) error {
-		return a.cluster.CreatePartitions(topic, r.Partitions, nil, false)
+	return a.changeEach(r, "alter", func(topic *sarama.TopicMetadata) error {
+		added := r.Assignment[min(len(topic.Partitions), len(r.Assignment)):]
+		return a.cluster.CreatePartitions(topic.Name, r.Partitions, added, false)
 	})
 }
 
 // Delete deletes the matching topics. Like Kafka's script, it prints nothing.
 func (a *Admin) Delete(out io.Writer, r Request) error {
-	return a.changeEach(r, "delete", func(topic string) error {
-		if err := a.cluster.DeleteTopic(topic); err != nil {
+	return a.changeEach(r, "delete", func(topic *sarama.TopicMetadata) error {
+		if err := a.cluster.DeleteTopic(topic.Name); err != nil {
 			return err
 		}
 		// Kafka says nothing, but a name with a dot may match more than was meant.
-		_, err := fmt.Fprintf(out, "Deleted topic %s.\n", topic)
+		_, err := fmt.Fprintf(out, "Deleted topic %s.\n", topic.Name)
 		return err
 	})
 }
 
 // changeEach goes on past a topic that fails, and reports all that did.
-func (a *Admin) changeEach(r Request, verb string, change func(topic string) error) error {
+func (a *Admin) changeEach(r Request, verb string, change func(*sarama.TopicMetadata) error) error {
 	matches, err := a.findRequired(r)
 	if err != nil {
 		return err
 	}
 	var failures []error
 	for _, topic := range matches {
-		if err := change(topic.Name); err != nil {
+		if err := change(topic); err != nil {
 			failures = append(failures, fmt.Errorf("%s topic %q: %w", verb, topic.Name, brokersReason(err)))
 		}
 	}
