@@ -41,16 +41,17 @@ func TestADeletedTopicLeavesNothingToItsSuccessor(t *testing.T) {
 	beforeDeletion := r.crashImage()
 	byID := &kmsg.DeleteTopicsRequest{Version: 6, Topics: []kmsg.DeleteTopicsRequestTopic{{TopicID: r.describe(name, false).TopicID}}}
 	equal(t, "the name deleted", *r.ask(byID).(*kmsg.DeleteTopicsResponse).Topics[0].Topic, name)
-	eventually(t, "the files to go", func() bool { return len(files(t, r.config, "topics/*")) == 0 })
+	eventually(t, "the files to go", func() bool { return len(files(t, r.config, "topics/*.*-*")) == 0 })
 	r.create(name)
 	r.produce(name, batch("new").From(1, 0, 0))
 	must(t, r.broker.Close())
 
 	// A crash brings the old files back.
+	must(t, os.Remove(files(t, beforeDeletion, "topics/disk.json")[0]))
 	must(t, os.CopyFS(filepath.Join(r.config.DataDir, "topics"), os.DirFS(filepath.Join(beforeDeletion.DataDir, "topics"))))
 	r = r.restart()
 	r.expectLog(name, "0:new")
-	eventually(t, "the old files to go again", func() bool { return len(files(t, r.config, "topics/*")) == 1 })
+	eventually(t, "the old files to go again", func() bool { return len(files(t, r.config, "topics/*.*-*")) == 1 })
 }
 
 func TestFilesOfAnUnknownTopicAreKept(t *testing.T) {
@@ -59,7 +60,7 @@ func TestFilesOfAnUnknownTopicAreKept(t *testing.T) {
 	must(t, os.Mkdir(filepath.Join(config.DataDir, "topics", "t.6ba7b810-9dad-11d1-80b4-00c04fd430c8"), 0o700))
 	r := startWith(t, config)
 	eventually(t, "a warning", func() bool { return r.log.has("belongs to no topic") })
-	equal(t, "the folders kept", len(files(t, config, "topics/*")), 1)
+	equal(t, "the folders kept", len(files(t, config, "topics/*.*-*")), 1)
 }
 
 func TestDeletionCanBeForbidden(t *testing.T) {

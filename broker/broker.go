@@ -1,60 +1,43 @@
-// Package broker is a Kafka-protocol broker that runs inside another program. What it acknowledges
-// with acks=all, and what a consumer has read, survives a power cut. See docs/broker.md.
+// Package broker is a Kafka-protocol broker that runs inside another program, alone or as a member
+// of a cluster. What it acknowledges with acks=all, and what a consumer has read, is on the disk of
+// every in-sync replica. See docs/broker.md and docs/cluster.md.
 package broker
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"log/slog"
-	"math"
 	"net"
-	"path/filepath"
 	"slices"
 	"sync"
 	"syscall"
 	"time"
-
-	"github.com/millrace/millrace/broker/internal/api"
-	"github.com/millrace/millrace/broker/internal/controller"
-	"github.com/millrace/millrace/broker/internal/identity"
-	"github.com/millrace/millrace/broker/internal/metadata"
-	"github.com/millrace/millrace/broker/internal/records"
-	"github.com/millrace/millrace/broker/internal/replica"
-	"github.com/millrace/millrace/broker/internal/server"
-	"github.com/millrace/millrace/broker/internal/settings"
 )
 
-// The folders of a data directory.
-const (
-	controllerFolder = "controller"
-	topicsFolder     = "topics"
-)
+// aloneStartWait bounds the start of a broker that has nobody to wait for.
+const aloneStartWait = 30 * time.Second
 
 // Broker is a running broker.
 type Broker struct {
-	addr     string
+	addr   string
+	failed chan error
+
+	stopJoining context.CancelFunc
+	joining     sync.WaitGroup
+
 	stops    []func() error // of its parts, in the order in which they started
 	stopOnce sync.Once
 	stopErr  error
 }
 
-// Start returns once the broker serves clients.
+// Start returns once the broker serves clients or, in a cluster, must wait for other members. It
+// then joins as soon as it can, and closes its clients' connections until it has.
 func Start(config Config) (*Broker, error) {
-	if err := config.refusals(); err != nil {
-		return nil, fmt.Errorf("start the broker: %w", err)
-	}
-	config.Logger = cmp.Or(config.Logger, slog.Default())
-	// The port comes first, so that a broker that cannot have it leaves the data alone.
-	listener, err := net.Listen("tcp", config.listen())
-	if errors.Is(err, syscall.EADDRINUSE) {
-		return nil, fmt.Errorf("start the broker: another program listens on %s; stop it, or set listen to another port: %w", config.listen(), syscall.EADDRINUSE)
-	} else if err != nil {
-		return nil, fmt.Errorf("start the broker: %w", err)
-	}
-	b := new(Broker)
-	if err := b.start(config, listener); err != nil {
-		return nil, fmt.Errorf("start the broker: %w", errors.Join(err, b.Close(), listener.Close()))
+	b := &Broker{failed: make(chan error, 1), stopJoining: func() {}}
+	if err := b.start(config); err != nil {
+		return nil, fmt.Errorf("start the broker: %w", errors.Join(err, b.Close()))
 	}
 	return b, nil
 }
@@ -62,10 +45,15 @@ func Start(config Config) (*Broker, error) {
 // Addr returns an address at which a client on this host reaches the broker.
 func (b *Broker) Addr() string { return b.addr }
 
-// Close answers the requests that have been read, makes all that was written durable, and stops.
-// Further calls return the same result.
+// Failed gives the reason if the cluster refuses or removes the broker after Start. Close it then.
+func (b *Broker) Failed() <-chan error { return b.failed }
+
+// Close hands the broker's partitions to other members, answers the requests that have been read,
+// makes all that was written durable, and stops. Further calls return the same result.
 func (b *Broker) Close() error {
 	b.stopOnce.Do(func() {
+		b.stopJoining()
+		b.joining.Wait()
 		for _, stop := range slices.Backward(b.stops) {
 			b.stopErr = errors.Join(b.stopErr, stop())
 		}
@@ -73,66 +61,57 @@ func (b *Broker) Close() error {
 	return b.stopErr
 }
 
-func (b *Broker) start(config Config, listener net.Listener) error {
-	bound := listener.Addr().(*net.TCPAddr)
-	if b.addr = bound.String(); bound.IP.IsUnspecified() {
-		b.addr = address{"127.0.0.1", bound.Port}.String()
+func (b *Broker) fail(err error) {
+	select {
+	case b.failed <- err:
+	default:
 	}
-	advertised, err := config.advertised(bound.Port)
-	if err != nil {
-		return err
-	}
-	parts := api.Config{
-		BrokerID: config.ID, Listen: bound.String(), Advertise: advertised.String(),
-		Inspector: records.NewInspector(), Logger: config.Logger,
-	}
-	parts.Settings, _ = settings.ParseBroker(config.Properties)
-	self := metadata.Broker{ID: config.ID, Host: advertised.host, Port: int32(advertised.port), Rack: parts.Settings.Rack}
-	if parts.Controller, err = b.join(config, self); err != nil {
-		return err
-	}
-	parts.Replicas, err = replica.NewManager(replica.Config{
-		Dir: filepath.Join(config.DataDir, topicsFolder), MinFreeSpace: config.MinFreeSpace,
-		Settings: parts.Settings, Inspector: parts.Inspector, Logger: config.Logger,
-	})
-	if err != nil {
-		return err
-	}
-	parts.Controller.Watch(parts.Replicas.Apply)
-	b.stops = append(b.stops, parts.Replicas.Close, serve(listener, parts).Close)
-	config.Logger.Info("the broker is serving", "id", config.ID, "listen", parts.Listen, "advertise", parts.Advertise)
-	return nil
 }
 
-// join starts the controller and registers this start of the broker with it.
-func (b *Broker) join(config Config, self metadata.Broker) (*controller.Controller, error) {
-	id, err := identity.Claim(config.DataDir, config.ID, controllerFolder, topicsFolder)
-	if err != nil {
-		return nil, err
+func (b *Broker) start(config Config) error {
+	if err := config.refusals(); err != nil {
+		return err
 	}
-	member, err := controller.Open(controller.Config{
-		Dir: filepath.Join(config.DataDir, controllerFolder), BrokerID: config.ID,
-		Bootstrap: id.ClusterID == "", Logger: config.Logger,
+	config.Logger = cmp.Or(config.Logger, slog.Default())
+	a := &assembly{Broker: b, config: config}
+	if err := a.open(); err != nil {
+		return err
+	}
+	if len(config.Members) == 0 {
+		ctx, cancel := context.WithTimeout(context.Background(), aloneStartWait)
+		defer cancel()
+		return a.join(ctx, func() {})
+	}
+	ctx, cancel := context.WithCancel(context.Background())
+	b.stopJoining = cancel
+	started := make(chan struct{})
+	waiting := sync.OnceFunc(func() { close(started) })
+	b.joining.Go(func() {
+		if err := a.join(ctx, waiting); err != nil {
+			b.fail(err)
+		} else {
+			waiting()
+		}
 	})
-	if err != nil {
-		return nil, err
+	select {
+	case err := <-b.failed:
+		return err
+	case <-started:
+		return nil
 	}
-	b.stops = append(b.stops, member.Close)
-	self.DirectoryID = id.DirectoryID
-	image, err := member.Register(self)
-	if err != nil {
-		return nil, err
-	}
-	return member, id.Join(config.DataDir, image.ClusterID)
 }
 
-func serve(listener net.Listener, parts api.Config) *server.Server {
-	return server.Serve(listener, server.Config{
-		Handler:         api.NewService(parts).Handle,
-		MaxRequestBytes: parts.Settings.MaxRequestBytes,
-		QueuedBytes:     parts.Settings.QueuedRequestBytes,
-		MaxConnections:  parts.Settings.MaxConnections,
-		IdleTimeout:     time.Duration(min(parts.Settings.ConnectionIdleMs, math.MaxInt32)) * time.Millisecond,
-		Logger:          parts.Logger,
+// listen binds a port, and names the setting that is to blame if it cannot.
+func (b *Broker) listen(addr, advice string) (net.Listener, error) {
+	listener, err := net.Listen("tcp", addr)
+	if errors.Is(err, syscall.EADDRINUSE) {
+		return nil, fmt.Errorf("another program listens on %s; stop it, or %s: %w", addr, advice, syscall.EADDRINUSE)
+	} else if err != nil {
+		return nil, fmt.Errorf("%w; %s", err, advice)
+	}
+	b.stops = append(b.stops, func() error {
+		_ = listener.Close() // whoever serves it has done so, if it came to that
+		return nil
 	})
+	return listener, nil
 }

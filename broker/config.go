@@ -33,6 +33,13 @@ type Config struct {
 	// MinFreeSpace is the free bytes below which produces are refused. Nil is 1 GiB, or a twentieth
 	// of a smaller disk.
 	MinFreeSpace *int64
+	// Members holds the host and port of each broker's cluster port, by id. Without any, the broker is
+	// a cluster of one, and has no such port.
+	Members map[int32]string
+	// ClusterListen is the cluster port to bind; "" is this broker's in Members.
+	ClusterListen string
+	// Secret is what the members have in common. It may be "" only if all are on loopback.
+	Secret string
 	// Properties are further settings, under Kafka's names.
 	Properties map[string]string
 	// Logger is slog's default if nil.
@@ -40,7 +47,8 @@ type Config struct {
 }
 
 // Check reports every problem with the settings, without any I/O. The field is "id", "listen",
-// "advertise", "min_free_space" or "config". Start refuses any problem that is not a warning.
+// "advertise", "min_free_space", "config", "cluster.members", "cluster.listen" or "cluster.secret".
+// Start refuses any problem that is not a warning.
 func (c Config) Check(problem func(field, message string, warning bool)) {
 	if c.ID < 0 {
 		problem("id", fmt.Sprintf("a broker's id must be 0 or more, not %d", c.ID), false)
@@ -56,6 +64,7 @@ func (c Config) Check(problem func(field, message string, warning bool)) {
 	if c.MinFreeSpace != nil && *c.MinFreeSpace < 0 {
 		problem("min_free_space", fmt.Sprintf("the free space to keep must be 0 or more, not %d", *c.MinFreeSpace), false)
 	}
+	c.checkCluster(problem)
 	_, problems := settings.ParseBroker(c.Properties)
 	for _, p := range problems {
 		problem("config", p.Message, p.Warning)

@@ -109,11 +109,11 @@ func TestStartRefusesDataThatItCannotTrustAndLeavesItAlone(t *testing.T) {
 		"raft.db is missing":                          func(c *broker.Config) { must(t, os.RemoveAll(in(c, "controller"))) },
 		"was written by a newer release": func(c *broker.Config) {
 			rewrite(t, in(c, "identity.json"), func(data []byte) []byte {
-				return bytes.Replace(data, []byte(`"version": 1`), []byte(`"version": 2`), 1)
+				return bytes.Replace(data, []byte(`"version": 2`), []byte(`"version": 3`), 1)
 			})
 		},
 		"snapshot: a newer release wrote it": func(c *broker.Config) {
-			rewrite(t, in(c, "controller/snapshot"), envelope.Format{Magic: "MRSN", Version: 2}.Wrap)
+			rewrite(t, in(c, "controller/snapshot"), envelope.Format{Magic: "MRSN", Version: 3}.Wrap)
 		},
 	} {
 		r := start(t)

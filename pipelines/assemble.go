@@ -17,6 +17,7 @@ import (
 type assembly struct {
 	options       Options
 	brokerAddr    string
+	brokerFailed  <-chan error
 	reservedBytes int64
 	letters       *deadletter.Writer
 	replayer      *replayer
@@ -95,7 +96,7 @@ func (a *assembly) openBroker(settings component.Opener[Broker]) error {
 	if err != nil {
 		return fmt.Errorf("broker: %w", err)
 	}
-	a.brokerAddr, a.reservedBytes = broker.Addr(), broker.ReservedBytes()
+	a.brokerAddr, a.reservedBytes, a.brokerFailed = broker.Addr(), broker.ReservedBytes(), broker.Failed()
 	a.closers = append(a.closers, broker.Close)
 	return nil
 }

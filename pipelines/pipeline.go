@@ -23,6 +23,8 @@ type Broker interface {
 	Addr() string
 	// ReservedBytes returns the free space below which it stops storing.
 	ReservedBytes() int64
+	// Failed gives the reason if the broker cannot go on, which ends the run.
+	Failed() <-chan error
 	Close() error
 }
 

@@ -104,7 +104,8 @@ func (r *run) run(ctx context.Context) error {
 	return errors.Join(r.failures...)
 }
 
-// keepTime ends the waiting when Once times out, or when a shutdown has had its time.
+// keepTime ends the waiting when Once times out, when a shutdown has had its time, or when the broker
+// has failed.
 func (r *run) keepTime(reading, waiting context.Context) {
 	var timeout <-chan time.Time
 	if r.options.Once && r.options.Timeout > 0 {
@@ -119,6 +120,10 @@ func (r *run) keepTime(reading, waiting context.Context) {
 			stopping, shutdownOver = nil, time.After(r.shutdownTimeout)
 		case <-shutdownOver:
 			r.abort(errors.New("the shutdown_timeout passed"))
+			return
+		case err := <-r.brokerFailed:
+			r.fail(fmt.Errorf("broker: %w", err))
+			r.abort(errors.New("the broker failed"))
 			return
 		case <-timeout:
 			r.abort(fmt.Errorf("timed out after %v", r.options.Timeout))

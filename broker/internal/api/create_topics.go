@@ -1,6 +1,8 @@
 package api
 
 import (
+	"context"
+
 	"github.com/google/uuid"
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -72,7 +74,7 @@ func (s *Service) createTopic(t kmsg.CreateTopicsRequestTopic, validateOnly bool
 	if !validateOnly {
 		s.Logger.Info("created a topic", "topic", t.Topic, "partitions", len(replicas))
 	}
-	return image.Topics[t.Topic], nil
+	return topicRef{name: t.Topic}.find(image)
 }
 
 // change tries a command on the current image first, so that one that is refused costs no fsync.
@@ -81,7 +83,7 @@ func (s *Service) change(command metadata.Command, validateOnly bool) (*metadata
 	if err != nil || validateOnly {
 		return image, err
 	}
-	return s.Controller.Propose(command)
+	return s.Controller.Propose(context.Background(), command)
 }
 
 func (s *Service) topicConfigs(t kmsg.CreateTopicsRequestTopic) (map[string]string, error) {
@@ -105,7 +107,7 @@ func (s *Service) topicConfigs(t kmsg.CreateTopicsRequestTopic) (map[string]stri
 
 func (s *Service) placeTopic(image *metadata.Image, t kmsg.CreateTopicsRequestTopic) ([][]int32, error) {
 	if len(t.ReplicaAssignment) == 0 {
-		return image.Place(orDefault(int(t.NumPartitions), s.Settings.NumPartitions), orDefault(int(t.ReplicationFactor), s.Settings.ReplicationFactor))
+		return image.Place(nil, orDefault(int(t.NumPartitions), int(s.Settings.NumPartitions)), orDefault(int(t.ReplicationFactor), s.defaultCopies()))
 	}
 	if t.NumPartitions != -1 || t.ReplicationFactor != -1 {
 		return nil, refusal.New(kerr.InvalidRequest, "beside a replica assignment, the number of partitions and the replication factor must be -1")
@@ -120,17 +122,19 @@ func (s *Service) placeTopic(image *metadata.Image, t kmsg.CreateTopicsRequestTo
 	return replicas, nil
 }
 
-func orDefault(asked int, standard int64) int {
+func (s *Service) defaultCopies() int { return s.Settings.DefaultCopies(s.Controller.Members()) }
+
+func orDefault(asked, standard int) int {
 	if asked == -1 {
-		return int(standard)
+		return standard
 	}
 	return asked
 }
 
 func (s *Service) describeCreated(out *kmsg.CreateTopicsResponseTopic, topic *metadata.Topic) {
 	out.TopicID = topic.ID
-	out.NumPartitions, out.ReplicationFactor = int32(len(topic.Partitions)), int16(len(topic.Partitions[0].Replicas))
-	for _, d := range s.Settings.DescribeTopic(topic.Configs) {
+	out.NumPartitions, out.ReplicationFactor = int32(len(topic.Partitions)), int16(topic.Partitions[0].Copies())
+	for _, d := range s.Settings.DescribeTopic(topic.Configs, topic.Partitions[0].Copies()) {
 		out.Configs = append(out.Configs, kmsg.CreateTopicsResponseTopicConfig{Name: d.Name, Value: &d.Value, Source: int8(d.Sources[0].Origin)})
 	}
 }

@@ -44,7 +44,7 @@ func (s *Service) deleteTopic(version int16, out *kmsg.DeleteTopicsResponseTopic
 	if err != nil {
 		return err
 	}
-	if _, err := s.Controller.Propose(metadata.Command{DeleteTopic: &metadata.DeleteTopic{ID: topic.ID}}); err != nil {
+	if _, err := s.change(metadata.Command{DeleteTopic: &metadata.DeleteTopic{ID: topic.ID}}, false); err != nil {
 		return err
 	}
 	s.Logger.Info("deleted a topic", "topic", topic.Name)

@@ -40,7 +40,7 @@ func (s *Service) propertiesOf(resource kmsg.DescribeConfigsRequestResource) ([]
 		if err != nil {
 			return nil, err
 		}
-		return s.Settings.DescribeTopic(topic.Configs), nil
+		return s.Settings.DescribeTopic(topic.Configs, topic.Partitions[0].Copies()), nil
 	case resource.ResourceType != kmsg.ConfigResourceTypeBroker:
 		return nil, refusal.New(kerr.InvalidRequest, "only topics and brokers have properties, not resource type %d", resource.ResourceType)
 	case name == "": // the defaults that were set for the whole cluster while it ran
@@ -48,7 +48,7 @@ func (s *Service) propertiesOf(resource kmsg.DescribeConfigsRequestResource) ([]
 	case name != strconv.Itoa(int(s.BrokerID)):
 		return nil, refusal.New(kerr.InvalidRequest, "this is broker %d, not broker %q", s.BrokerID, name)
 	}
-	return s.Settings.DescribeBroker(s.BrokerID, s.Listen, s.Advertise), nil
+	return s.Settings.DescribeBroker(s.BrokerID, s.Listen, s.Advertise, s.Controller.Members()), nil
 }
 
 func describeProperty(req *kmsg.DescribeConfigsRequest, of kmsg.ConfigResourceType, d settings.Description) kmsg.DescribeConfigsResponseResourceConfig {

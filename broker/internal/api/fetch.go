@@ -22,7 +22,8 @@ const (
 )
 
 // fetch is a long poll for records below the high watermark. It declines sessions, so every request
-// and every reply lists all its partitions. Whoever asks is treated as a consumer.
+// and every reply lists all its partitions. A follower's fetch is refused: those come through the
+// cluster port, and count as proof that records are safe.
 func (s *Service) fetch(r request) (server.Call, error) {
 	req, err := decode[*kmsg.FetchRequest](r)
 	return server.Call{Finish: func(ctx context.Context) (server.Reply, error) {
@@ -69,7 +70,9 @@ func (s *Service) newPoll(req *kmsg.FetchRequest) *poll {
 	for _, t := range req.Topics {
 		for i := range t.Partitions {
 			part := fetchPart{asked: &t.Partitions[i], next: t.Partitions[i].FetchOffset}
-			if part.replica, part.err = s.Replicas.Get(t.Topic, part.asked.Partition); part.err == nil {
+			if req.ReplicaID >= 0 {
+				part.err = kerr.ClusterAuthorizationFailed
+			} else if part.replica, part.err = s.Replicas.Get(t.Topic, part.asked.Partition); part.err == nil {
 				part.err = part.checkDivergence()
 			}
 			p.parts = append(p.parts, part)

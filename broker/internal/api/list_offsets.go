@@ -1,6 +1,8 @@
 package api
 
 import (
+	"errors"
+
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
@@ -8,7 +10,10 @@ import (
 	"github.com/millrace/millrace/broker/internal/replica"
 )
 
-const firstMaxTimestampListOffsets = 7
+const (
+	firstOffsetNotAvailable      = 5
+	firstMaxTimestampListOffsets = 7
+)
 
 // listOffsets finds the earliest offset, the latest, the first at or after a time, or that of the
 // latest timestamp. Where no record matches, the offset is -1 and there is no error.
@@ -37,5 +42,9 @@ func (s *Service) lookUp(version int16, topic string, p kmsg.ListOffsetsRequestT
 	if err != nil {
 		return replica.Found{}, err
 	}
-	return source.Lookup(p.Timestamp, p.CurrentLeaderEpoch)
+	found, err := source.Lookup(p.Timestamp, p.CurrentLeaderEpoch)
+	if errors.Is(err, kerr.OffsetNotAvailable) && version < firstOffsetNotAvailable {
+		err = kerr.LeaderNotAvailable
+	}
+	return found, err
 }

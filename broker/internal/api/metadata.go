@@ -2,7 +2,6 @@ package api
 
 import (
 	"errors"
-	"maps"
 	"slices"
 
 	"github.com/google/uuid"
@@ -18,13 +17,15 @@ import (
 func (s *Service) metadata(req *kmsg.MetadataRequest) kmsg.Response {
 	image := s.Controller.Image()
 	resp := kmsg.NewPtrMetadataResponse()
-	resp.ClusterID, resp.ControllerID = &image.ClusterID, s.BrokerID
+	resp.ClusterID, resp.ControllerID = &image.ClusterID, s.controllerID(image)
 	for _, id := range image.BrokerIDs() {
-		resp.Brokers = append(resp.Brokers, describeBroker(image.Brokers[id]))
+		if b := image.Brokers[id]; b.Active() {
+			resp.Brokers = append(resp.Brokers, describeBroker(b))
+		}
 	}
 	if req.Topics == nil || req.Version == 0 && len(req.Topics) == 0 {
-		for _, name := range slices.Sorted(maps.Keys(image.Topics)) {
-			resp.Topics = append(resp.Topics, describeTopic(image.Topics[name]))
+		for _, topic := range image.SortedTopics() {
+			resp.Topics = append(resp.Topics, describeTopic(image, topic))
 		}
 		return resp
 	}
@@ -33,10 +34,19 @@ func (s *Service) metadata(req *kmsg.MetadataRequest) kmsg.Response {
 	for _, asked := range req.Topics {
 		if ref := refTo(asked.Topic, asked.TopicID); !seen[ref] {
 			seen[ref] = true
-			resp.Topics = append(resp.Topics, s.describeAsked(ref, mayCreate))
+			resp.Topics = append(resp.Topics, s.describeAsked(image, ref, mayCreate))
 		}
 	}
 	return resp
+}
+
+// controllerID is where clients send admin requests. Any broker takes them, so while there is no
+// controller it names this one.
+func (s *Service) controllerID(image *metadata.Image) int32 {
+	if id := s.Controller.Leader(); image.Brokers[id].Active() {
+		return id
+	}
+	return s.BrokerID
 }
 
 // topicRef names a topic by its id or, if that is zero, by its name.
@@ -65,8 +75,8 @@ func (ref topicRef) find(image *metadata.Image) (*metadata.Topic, error) {
 	return nil, refusal.New(kerr.UnknownTopicOrPartition, "there is no topic %q", ref.name)
 }
 
-func (s *Service) describeAsked(ref topicRef, mayCreate bool) kmsg.MetadataResponseTopic {
-	topic, err := ref.find(s.Controller.Image())
+func (s *Service) describeAsked(image *metadata.Image, ref topicRef, mayCreate bool) kmsg.MetadataResponseTopic {
+	topic, err := ref.find(image)
 	if err != nil && ref.id == uuid.Nil {
 		if badName := metadata.CheckName(ref.name); badName != nil {
 			err = badName
@@ -75,7 +85,7 @@ func (s *Service) describeAsked(ref topicRef, mayCreate bool) kmsg.MetadataRespo
 		}
 	}
 	if err == nil {
-		return describeTopic(topic)
+		return describeTopic(image, topic)
 	}
 	out := kmsg.NewMetadataResponseTopic()
 	out.ErrorCode, out.TopicID = refusal.Code(err), ref.id
@@ -86,11 +96,13 @@ func (s *Service) describeAsked(ref topicRef, mayCreate bool) kmsg.MetadataRespo
 }
 
 func (s *Service) autoCreate(ref topicRef) (*metadata.Topic, error) {
+	defer s.spreadSince(s.Controller.Image())
 	topic, err := s.createTopic(kmsg.CreateTopicsRequestTopic{Topic: ref.name, NumPartitions: -1, ReplicationFactor: -1}, false)
 	switch {
 	case errors.Is(err, kerr.TopicAlreadyExists): // another client was quicker
 		return ref.find(s.Controller.Image())
-	case errors.Is(err, kerr.RequestTimedOut): // this is the code on which clients ask again
+	case errors.Is(err, kerr.RequestTimedOut), errors.Is(err, kerr.InvalidReplicationFactor) && s.defaultCopies() <= s.Controller.Members():
+		// The controller is changing, or members have yet to join. On this code clients ask again.
 		return nil, refusal.New(kerr.LeaderNotAvailable, "%v", err)
 	case err != nil: // the reply has no room for the reason
 		s.Logger.Warn("cannot create a topic that a client asked for", "topic", ref.name, "error", err)
@@ -106,13 +118,18 @@ func describeBroker(b metadata.Broker) kmsg.MetadataResponseBroker {
 	return out
 }
 
-func describeTopic(topic *metadata.Topic) kmsg.MetadataResponseTopic {
+func describeTopic(image *metadata.Image, topic *metadata.Topic) kmsg.MetadataResponseTopic {
 	out := kmsg.NewMetadataResponseTopic()
 	out.Topic, out.TopicID = &topic.Name, topic.ID
 	for i, p := range topic.Partitions {
-		out.Partitions = append(out.Partitions, kmsg.MetadataResponseTopicPartition{
+		described := kmsg.MetadataResponseTopicPartition{
 			Partition: int32(i), Leader: p.Leader, LeaderEpoch: p.LeaderEpoch, Replicas: p.Replicas, ISR: p.ISR,
-		})
+			OfflineReplicas: slices.DeleteFunc(slices.Clone(p.Replicas), func(id int32) bool { return image.Brokers[id].Active() }),
+		}
+		if p.Leader == metadata.NoLeader {
+			described.ErrorCode = kerr.LeaderNotAvailable.Code
+		}
+		out.Partitions = append(out.Partitions, described)
 	}
 	return out
 }

@@ -6,8 +6,8 @@ import (
 	"github.com/millrace/millrace/broker/internal/refusal"
 )
 
-// offsetForLeaderEpoch says where a leader epoch ended. Each start of the broker begins a new one,
-// and consumers then ask, to learn whether what they have read is still in the log.
+// offsetForLeaderEpoch says where a leader epoch ended. After each election
+// consumers ask, to learn whether what they have read is still in the log.
 func (s *Service) offsetForLeaderEpoch(req *kmsg.OffsetForLeaderEpochRequest) kmsg.Response {
 	resp := kmsg.NewPtrOffsetForLeaderEpochResponse()
 	for _, t := range req.Topics {

@@ -9,6 +9,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/millrace/millrace/broker/internal/partition"
 	"github.com/millrace/millrace/broker/internal/records"
 	"github.com/millrace/millrace/broker/internal/refusal"
 	"github.com/millrace/millrace/broker/internal/replica"
@@ -39,7 +40,7 @@ type appended struct {
 	appendTime bool
 }
 
-// produce appends at once, and leaves only the wait for the fsync to Finish. So a connection's
+// produce appends at once, and leaves only the wait for the replicas to Finish. So a connection's
 // batches are stored in order, and many share one fsync.
 func (s *Service) produce(r request) (server.Call, error) {
 	req, err := decodeProduce(r)
@@ -75,6 +76,9 @@ func (s *Service) appendBatch(req *kmsg.ProduceRequest, topic string, p kmsg.Pro
 	}
 	target, err := s.Replicas.Get(topic, p.Partition)
 	if err != nil {
+		if len(p.Records) >= records.HeaderBytes { // this broker may be about to hear of the partition
+			s.Replicas.Refused(partition.Name{Topic: topic, Index: p.Partition}, p.Records, now)
+		}
 		return appended{err: err}
 	}
 	inForce := target.Topic()
@@ -89,7 +93,7 @@ func (s *Service) appendBatch(req *kmsg.ProduceRequest, topic string, p kmsg.Pro
 	if batch.Codec() == records.Zstd && req.Version < firstZstdProduce {
 		return appended{err: refusal.New(kerr.UnsupportedCompressionType, "zstd needs Produce version %d", firstZstdProduce)}
 	}
-	receipt, err := target.Append(batch, now)
+	receipt, err := target.Append(batch, req.Acks == acksAll, now)
 	return appended{receipt, err, req.Acks == acksAll || inForce.FlushMessages == 1, rules.AppendTime}
 }
 
@@ -104,23 +108,25 @@ func checkProduce(req *kmsg.ProduceRequest) error {
 }
 
 func awaitProduce(req *kmsg.ProduceRequest, results []appended, deadline time.Time) kmsg.Response {
+	ctx, cancel := context.WithDeadline(context.Background(), deadline)
+	defer cancel()
 	resp := kmsg.NewPtrProduceResponse()
 	resp.Topics = make([]kmsg.ProduceResponseTopic, len(req.Topics))
 	for i, t := range req.Topics {
 		out := kmsg.ProduceResponseTopic{Topic: t.Topic, Partitions: make([]kmsg.ProduceResponseTopicPartition, len(t.Partitions))}
 		for j, p := range t.Partitions {
-			out.Partitions[j] = results[j].await(p.Partition, req.Version, deadline)
+			out.Partitions[j] = results[j].await(ctx, p.Partition, req.Version)
 		}
 		resp.Topics[i], results = out, results[len(t.Partitions):]
 	}
 	return resp
 }
 
-func (a appended) await(partition int32, version int16, deadline time.Time) kmsg.ProduceResponseTopicPartition {
+func (a appended) await(ctx context.Context, index int32, version int16) kmsg.ProduceResponseTopicPartition {
 	out := kmsg.NewProduceResponseTopicPartition()
-	out.Partition, out.BaseOffset = partition, -1
+	out.Partition, out.BaseOffset = index, -1
 	if a.err == nil && a.awaitFsync {
-		a.err = a.receipt.Await(deadline)
+		a.err = a.receipt.Await(ctx)
 	}
 	if a.err != nil {
 		out.ErrorCode, out.ErrorMessage = refusal.Describe(knownTo(version >= firstStorageErrorProduce, a.err))

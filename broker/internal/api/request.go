@@ -85,6 +85,18 @@ func entries(body kmsg.Request) (count int) {
 		for _, t := range body.Topics {
 			count += 1 + len(t.Partitions)
 		}
+	case *kmsg.ElectLeadersRequest:
+		for _, t := range body.Topics {
+			count += 1 + len(t.Partitions)
+		}
+	case *kmsg.AlterPartitionAssignmentsRequest:
+		for _, t := range body.Topics {
+			count += 1 + len(t.Partitions)
+		}
+	case *kmsg.ListPartitionReassignmentsRequest:
+		for _, t := range body.Topics {
+			count += 1 + len(t.Partitions)
+		}
 	case *kmsg.MetadataRequest:
 		return len(body.Topics)
 	case *kmsg.FindCoordinatorRequest:

@@ -5,6 +5,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/millrace/millrace/broker/internal/metadata"
 	"github.com/millrace/millrace/broker/internal/server"
 )
 
@@ -25,12 +26,33 @@ func endpoints() []endpoint {
 		{kmsg.Metadata, 0, 12, inTurn((*Service).metadata)},
 		{kmsg.FindCoordinator, 0, 4, inTurn((*Service).findCoordinator)},
 		{kmsg.ApiVersions, 0, 4, inTurn((*Service).apiVersions)},
-		{kmsg.CreateTopics, 0, 7, inTurn((*Service).createTopics)},
-		{kmsg.DeleteTopics, 0, 6, inTurn((*Service).deleteTopics)},
+		{kmsg.CreateTopics, 0, 7, changing((*Service).createTopics)},
+		{kmsg.DeleteTopics, 0, 6, changing((*Service).deleteTopics)},
 		{kmsg.InitProducerID, 0, 4, inTurn((*Service).initProducerID)},
 		{kmsg.OffsetForLeaderEpoch, 2, 4, inTurn((*Service).offsetForLeaderEpoch)},
 		{kmsg.DescribeConfigs, 0, 4, inTurn((*Service).describeConfigs)},
-		{kmsg.CreatePartitions, 0, 3, inTurn((*Service).createPartitions)},
+		{kmsg.DescribeLogDirs, 0, 4, inTurn((*Service).describeLogDirs)},
+		{kmsg.CreatePartitions, 0, 3, changing((*Service).createPartitions)},
+		{kmsg.ElectLeaders, 0, 2, changing((*Service).electLeaders)},
+		{kmsg.AlterPartitionAssignments, 0, 1, changing((*Service).alterPartitionReassignments)},
+		{kmsg.ListPartitionReassignments, 0, 0, inTurn((*Service).listPartitionReassignments)},
+		{kmsg.DescribeCluster, 0, 2, inTurn((*Service).describeCluster)},
+		{kmsg.UnregisterBroker, 0, 0, changing((*Service).unregisterBroker)},
+	}
+}
+
+// changing is inTurn for a handler that may change the metadata. The reply waits until the other
+// brokers know of that.
+func changing[Request kmsg.Request](handle func(*Service, Request) kmsg.Response) func(*Service, request) (server.Call, error) {
+	return inTurn(func(s *Service, req Request) kmsg.Response {
+		defer s.spreadSince(s.Controller.Image())
+		return handle(s, req)
+	})
+}
+
+func (s *Service) spreadSince(before *metadata.Image) {
+	if s.Controller.Image() != before {
+		s.Controller.Spread()
 	}
 }
 

@@ -1,52 +1,66 @@
-// Package controller keeps the cluster's metadata in Raft. A single broker is a cluster of one
-// voter. Records never pass through here.
+// Package controller keeps the cluster's metadata in Raft. The member that leads Raft is the
+// controller. A single broker is a cluster of one voter. Records never pass through here.
 package controller
 
 import (
-	"encoding/base64"
-	"encoding/json"
+	"cmp"
+	"context"
 	"errors"
 	"fmt"
-	"io/fs"
 	"log/slog"
-	"os"
-	"path/filepath"
-	"strconv"
+	"net"
 	"sync"
+	"sync/atomic"
 	"time"
 
-	"github.com/google/uuid"
-	"github.com/hashicorp/go-hclog"
 	"github.com/hashicorp/raft"
-	"github.com/twmb/franz-go/pkg/kerr"
 
+	"github.com/millrace/millrace/broker/internal/broadcast"
 	"github.com/millrace/millrace/broker/internal/metadata"
-	"github.com/millrace/millrace/broker/internal/refusal"
-	"github.com/millrace/millrace/internal/durable"
+	"github.com/millrace/millrace/broker/internal/peer"
 )
 
-const (
-	heartbeatTimeout = time.Second
-	electionWait     = 30 * time.Second
-	proposeWait      = 10 * time.Second
-	snapshotCommands = 1024 // between snapshots, and kept in the log behind one
-	producerIDBlock  = 1000
-)
+// Protocols is the versions of the protocol between brokers, and of the commands, that this release
+// speaks. A feature of a later version may be used only once Image.Protocol has reached it.
+var Protocols = metadata.Versions{Min: 1, Max: 1}
 
-// Config says where the controller lives.
+// Config says where the controller lives, and how it acts when it leads.
 type Config struct {
 	Dir       string
-	BrokerID  int32
-	Bootstrap bool // whether it may found a cluster if Dir holds none
-	Logger    *slog.Logger
+	ClusterID string // of the data directory; "" if it has joined none
+	Node      *peer.Node
+	Listener  net.Listener // of the cluster port; nil for a node that is alone
+
+	Defaults       metadata.Defaults
+	SessionTimeout time.Duration
+	RebalanceEvery time.Duration // 0 for never
+
+	// Expelled is called at most once, when the cluster no longer takes this start of the broker.
+	Expelled func(error)
+	Logger   *slog.Logger
 }
 
 // Controller is this broker's member of the Raft group. It is safe for concurrent use.
 type Controller struct {
-	raft   *raft.Raft
-	fsm    *fsm
-	store  *store
+	config Config
+	id     int32
+	node   *peer.Node
 	logger *slog.Logger
+	fsm    *fsm
+
+	stores     *stores                // nil while the member is blank; belongs to Join
+	group      atomic.Pointer[group]  // nil until Raft runs
+	clusterID  atomic.Pointer[string] // known before the image is
+	office     atomic.Pointer[office] // nil unless this is the controller, with all earlier commands applied
+	tookOffice broadcast.Signal
+	previous   atomic.Pointer[contact]
+
+	membership sync.Mutex       // held while Raft's members are changed
+	session    metadata.Session // set by Join
+
+	closing context.Context
+	stop    context.CancelFunc
+	running sync.WaitGroup
 
 	producerIDs struct {
 		sync.Mutex
@@ -54,134 +68,103 @@ type Controller struct {
 	}
 }
 
-// Open returns once this member leads.
+// Open checks what is stored, and begins to answer on the cluster port. Raft starts with Join.
 func Open(config Config) (*Controller, error) {
-	raftConfig := newRaftConfig(config)
-	// A member's address is its broker id. A lone voter dials nobody, so it needs no port.
-	_, transport := raft.NewInmemTransport(raft.ServerAddress(raftConfig.LocalID))
-	if err := prepare(config, raftConfig, transport); err != nil {
+	c := &Controller{config: config, id: config.Node.Self().ID, node: config.Node, logger: config.Logger}
+	c.fsm = newFSM(c.observe)
+	c.clusterID.Store(&config.ClusterID)
+	var err error
+	c.stores, err = openStores(config.Dir, config.Logger)
+	switch _, blank := errors.AsType[blank](err); {
+	case err != nil && c.node.IsAlone() && (!blank || config.ClusterID != ""):
 		return nil, err
+	case err != nil && !blank:
+		return nil, fmt.Errorf("%w; if the other members are well, remove %s, and the metadata is copied from them", err, config.Dir)
 	}
-	store, snapshots, err := openStores(config.Dir, config.Logger)
-	if err != nil {
-		return nil, err
-	}
-	c := &Controller{fsm: new(fsm), store: store, logger: config.Logger}
-	c.fsm.image.Store(new(metadata.Image))
-	if c.raft, err = raft.NewRaft(raftConfig, c.fsm, store, store, snapshots, transport); err != nil {
-		return nil, errors.Join(err, store.Close())
-	}
-	if err := c.elect(raftConfig.LocalID); err != nil {
-		return nil, errors.Join(err, c.stop())
-	}
+	c.closing, c.stop = context.WithCancel(context.Background())
+	c.node.Handle(peer.KindVet, peer.JSON(c.vet))
+	c.node.Handle(peer.KindAdmit, peer.JSON(c.admit))
+	c.node.Handle(peer.KindPropose, peer.JSON(c.commitForPeer))
+	c.node.Handle(peer.KindHeartbeat, peer.JSON(c.hear))
+	c.node.Handle(peer.KindAwait, peer.JSON(c.awaitForPeer))
+	stored := c.stores.members()
+	c.node.Serve(config.Listener, func() peer.Standing {
+		s := peer.Standing{ClusterID: cmp.Or(*c.clusterID.Load(), c.Image().ClusterID), Members: stored, Controller: c.office.Load() != nil}
+		if g := c.group.Load(); g != nil {
+			s.Members = len(g.servers())
+		}
+		return s
+	})
 	return c, nil
 }
 
-func newRaftConfig(config Config) *raft.Config {
-	c := raft.DefaultConfig()
-	c.LocalID = raft.ServerID(strconv.Itoa(int(config.BrokerID)))
-	c.HeartbeatTimeout, c.ElectionTimeout = 2*heartbeatTimeout, 2*heartbeatTimeout // until elect
-	c.SnapshotThreshold, c.TrailingLogs = snapshotCommands, snapshotCommands
-	c.NoLegacyTelemetry = true
-	errorLog := slog.NewLogLogger(config.Logger.Handler(), slog.LevelError)
-	c.Logger = hclog.FromStandardLogger(errorLog, &hclog.LoggerOptions{Name: "raft", Level: hclog.Error})
-	return c
-}
-
-func prepare(config Config, raftConfig *raft.Config, transport raft.Transport) error {
-	path := filepath.Join(config.Dir, logFile)
-	_, err := os.Stat(path)
-	missing := errors.Is(err, fs.ErrNotExist)
-	if missing && !config.Bootstrap {
-		return fmt.Errorf("%s is missing, and with it the list of topics; restore it, or use another data directory", path)
-	}
-	if err := errors.Join(durable.MkdirAll(config.Dir), durable.RemoveTemporaries(config.Dir)); err != nil || !missing {
-		return err
-	}
-	return bootstrap(config.Dir, raftConfig, transport)
-}
-
-// elect spares a lone voter its wait for a leader that cannot exist: when the heartbeat timeout is
-// shortened, Raft looks at once whether it has passed.
-func (c *Controller) elect(self raft.ServerID) error {
-	members := c.raft.GetConfiguration().Configuration().Servers
-	if len(members) != 1 || members[0].ID != self {
-		return fmt.Errorf("the metadata is that of a cluster with the members %v, not of broker %s alone", members, self)
-	}
-	timeouts := c.raft.ReloadableConfig()
-	timeouts.HeartbeatTimeout, timeouts.ElectionTimeout = heartbeatTimeout, heartbeatTimeout
-	if err := c.raft.ReloadConfig(timeouts); err != nil {
-		return err
-	}
-	select {
-	case <-c.raft.LeaderCh():
-		return nil
-	case <-time.After(electionWait):
-		return fmt.Errorf("the controller did not elect itself within %v; is its disk writable?", electionWait)
-	}
-}
-
-// Image returns the current metadata.
+// Image returns the current metadata. Until Join has returned, it may be out of date.
 func (c *Controller) Image() *metadata.Image { return c.fsm.image.Load() }
 
+// Session names this start of the broker, once Join has returned.
+func (c *Controller) Session() metadata.Session { return c.session }
+
+// Leader returns the controller's id, or metadata.NoLeader.
+func (c *Controller) Leader() int32 {
+	g := c.group.Load()
+	if g == nil {
+		return metadata.NoLeader
+	}
+	_, id := g.LeaderWithID()
+	return peer.BrokerID(id)
+}
+
+// Members returns how many brokers the cluster has, or will once those in the settings have joined.
+func (c *Controller) Members() int {
+	image := c.Image()
+	count := len(image.Brokers)
+	for _, id := range c.node.Self().Listed {
+		if _, known := image.Brokers[id]; !known && !image.WasRemoved(id) {
+			count++
+		}
+	}
+	return count
+}
+
 // Watch calls watcher with the current image, and then with each new one before anybody else sees it.
+// Nil ends that.
 func (c *Controller) Watch(watcher func(*metadata.Image)) {
 	c.fsm.mu.Lock()
 	defer c.fsm.mu.Unlock()
-	c.fsm.watcher = watcher
-	watcher(c.Image())
-}
-
-// Propose returns the image that command led to, once it is durable. After REQUEST_TIMED_OUT the
-// command may or may not take effect.
-func (c *Controller) Propose(command metadata.Command) (*metadata.Image, error) {
-	payload, err := json.Marshal(command)
-	if err != nil {
-		return nil, err
+	if c.fsm.watcher = watcher; watcher != nil {
+		watcher(c.Image())
 	}
-	future := c.raft.Apply(commandFormat.Wrap(payload), proposeWait)
-	if err := future.Error(); err != nil {
-		return nil, refusal.New(kerr.RequestTimedOut, "the controller could not commit the change: %v", err)
-	}
-	result, _ := future.Response().(outcome)
-	return result.image, result.err
 }
 
-// Register announces this start of the broker. Until then, Image may be out of date.
-func (c *Controller) Register(self metadata.Broker) (*metadata.Image, error) {
-	clusterID := uuid.New()
-	return c.Propose(metadata.Command{RegisterBroker: &metadata.RegisterBroker{
-		Broker: self, ClusterID: base64.RawURLEncoding.EncodeToString(clusterID[:]),
-	}})
-}
-
-// NewProducerID returns an id that was never issued before, and never will be again.
-func (c *Controller) NewProducerID() (int64, error) {
-	ids := &c.producerIDs
-	ids.Lock()
-	defer ids.Unlock()
-	if ids.next == ids.end {
-		image, err := c.Propose(metadata.Command{ReserveProducerIDs: &metadata.ReserveProducerIDs{Count: producerIDBlock}})
-		if err != nil {
-			return 0, err
-		}
-		ids.next, ids.end = image.NextProducerID-producerIDBlock, image.NextProducerID
-	}
-	ids.next++
-	return ids.next - 1, nil
-}
-
-// Close takes a snapshot, which shortens the next start, and stops.
+// Close takes a snapshot, which shortens the next start, and stops. Join must have returned.
 func (c *Controller) Close() error {
-	if c.raft.State() == raft.Leader {
-		if err := c.raft.Snapshot().Error(); err != nil && !errors.Is(err, raft.ErrNothingNewToSnapshot) {
-			c.logger.Warn("no metadata snapshot was taken; the Raft log holds every change", "error", err)
+	if g := c.group.Load(); g != nil && c.Image().Index > 0 {
+		if err := g.Snapshot().Error(); err != nil && !errors.Is(err, raft.ErrNothingNewToSnapshot) {
+			c.logger.Debug("no metadata snapshot was taken; the Raft log holds every change", "error", err)
 		}
 	}
-	return c.stop()
+	return c.halt()
 }
 
-func (c *Controller) stop() error {
-	close(c.store.closing)
-	return errors.Join(c.raft.Shutdown().Error(), c.store.Close())
+func (c *Controller) halt() (err error) {
+	c.stop()
+	if g := c.group.Load(); g != nil {
+		err = g.shutDown()
+	}
+	c.running.Wait()
+	err = errors.Join(err, c.node.Close())
+	if c.stores != nil {
+		err = errors.Join(err, c.stores.log.Close())
+	}
+	return err
+}
+
+// pause reports whether the time passed, or wake fired, before ctx ended.
+func pause(ctx context.Context, d time.Duration, wake <-chan struct{}) bool {
+	select {
+	case <-time.After(d):
+	case <-wake:
+	case <-ctx.Done():
+	}
+	return ctx.Err() == nil
 }

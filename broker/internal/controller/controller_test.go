@@ -13,6 +13,7 @@ import (
 
 	"github.com/millrace/millrace/broker/internal/envelope"
 	"github.com/millrace/millrace/broker/internal/metadata"
+	"github.com/millrace/millrace/broker/internal/peer"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
@@ -25,16 +26,22 @@ func must(t *testing.T, err error) {
 }
 
 func newConfig(t *testing.T) Config {
-	return Config{Dir: t.TempDir(), BrokerID: 1, Bootstrap: true, Logger: slog.New(slog.DiscardHandler)}
+	return Config{Dir: t.TempDir(), Logger: slog.New(slog.DiscardHandler)}
+}
+
+func tryOpen(config Config) (c *Controller, err error) {
+	if config.Node, err = peer.New(peer.Config{ID: 1, Protocols: Protocols}); err != nil {
+		return nil, err
+	}
+	return Open(config)
 }
 
 func open(t *testing.T, config Config) (*Controller, *metadata.Image) {
 	t.Helper()
-	c, err := Open(config)
+	c, err := tryOpen(config)
 	must(t, err)
-	image, err := c.Register(metadata.Broker{ID: 1})
-	must(t, err)
-	return c, image
+	must(t, c.Join(t.Context(), metadata.RegisterBroker{Broker: metadata.Broker{ID: 1}}, func() {}))
+	return c, c.Image()
 }
 
 func TestMetadataOutlivesTheCuttingOfTheLog(t *testing.T) {
@@ -45,7 +52,7 @@ func TestMetadataOutlivesTheCuttingOfTheLog(t *testing.T) {
 	for range proposers {
 		group.Go(func() {
 			for range each {
-				if _, err := c.Propose(metadata.Command{ReserveProducerIDs: &metadata.ReserveProducerIDs{Count: 1}}); err != nil {
+				if _, err := c.Propose(t.Context(), metadata.Command{ReserveProducerIDs: &metadata.ReserveProducerIDs{Count: 1}}); err != nil {
 					t.Error(err)
 				}
 			}
@@ -55,7 +62,7 @@ func TestMetadataOutlivesTheCuttingOfTheLog(t *testing.T) {
 	must(t, c.Close())
 
 	c, after := open(t, config)
-	first, err := c.store.FirstIndex()
+	first, err := c.stores.log.FirstIndex()
 	must(t, err)
 	if first == 1 || after.NextProducerID != proposers*each || after.ClusterID != before.ClusterID || after.Brokers[1].Epoch <= before.Brokers[1].Epoch {
 		t.Errorf("the log begins at %d, and the image went from %+v to %+v", first, before, after)
@@ -63,7 +70,7 @@ func TestMetadataOutlivesTheCuttingOfTheLog(t *testing.T) {
 	must(t, c.Close())
 
 	must(t, os.Truncate(filepath.Join(config.Dir, snapshotFile), 20))
-	if _, err := Open(config); err == nil || !strings.Contains(err.Error(), "no snapshot covers") {
+	if _, err := tryOpen(config); err == nil || !strings.Contains(err.Error(), "no snapshot covers") {
 		t.Errorf("with the snapshot damaged and the log cut, Open returned %v", err)
 	}
 }
@@ -79,19 +86,19 @@ func TestProducerIDsAreNeverIssuedTwice(t *testing.T) {
 			}
 			last = id
 		}
-		must(t, c.stop()) // without a snapshot
+		must(t, c.halt()) // without a snapshot
 	}
 }
 
 func TestANewerCommandStopsTheMetadataAndTheNextStart(t *testing.T) {
 	config := newConfig(t)
 	c, _ := open(t, config)
-	must(t, c.raft.Apply(envelope.Format{Magic: commandFormat.Magic, Version: 2}.Wrap(nil), 0).Error())
+	must(t, c.group.Load().Apply(envelope.Format{Magic: commandFormat.Magic, Version: commandFormat.Version + 1}.Wrap(nil), 0).Error())
 	if _, err := c.NewProducerID(); err == nil {
 		t.Error("a later command was applied")
 	}
 	must(t, c.Close())
-	if _, err := Open(config); err == nil || !strings.Contains(err.Error(), "newer release") {
+	if _, err := tryOpen(config); err == nil || !strings.Contains(err.Error(), "newer release") {
 		t.Errorf("Open returned %v", err)
 	}
 }
@@ -100,7 +107,7 @@ func TestAnInterruptedBootstrapIsDoneAgain(t *testing.T) {
 	config := newConfig(t)
 	must(t, os.WriteFile(filepath.Join(config.Dir, "."+logFile), []byte("half a database"), 0o600))
 	c, _ := open(t, config)
-	if state := c.raft.State(); state != raft.Leader {
+	if state := c.group.Load().State(); state != raft.Leader {
 		t.Errorf("the controller is a %v", state)
 	}
 	must(t, c.Close())

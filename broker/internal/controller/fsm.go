@@ -9,22 +9,31 @@ import (
 
 	"github.com/hashicorp/raft"
 
+	"github.com/millrace/millrace/broker/internal/broadcast"
 	"github.com/millrace/millrace/broker/internal/envelope"
 	"github.com/millrace/millrace/broker/internal/metadata"
 )
 
-var commandFormat = envelope.Format{Magic: "MRCM", Version: 1}
+var commandFormat = envelope.Format{Magic: "MRCM", Version: 2}
 
 // fsm applies the Raft log to the metadata image.
 type fsm struct {
-	image atomic.Pointer[metadata.Image]
+	image     atomic.Pointer[metadata.Image]
+	published broadcast.Signal
+	observe   func(before, after *metadata.Image, live bool) // live once there is a watcher
 
 	mu      sync.Mutex // held while an image is published
 	watcher func(*metadata.Image)
 	halted  error // set by a command that cannot be read: to skip it would fork the metadata
 }
 
-// outcome is what a command's proposer gets back.
+func newFSM(observe func(before, after *metadata.Image, live bool)) *fsm {
+	f := &fsm{observe: observe}
+	f.image.Store(new(metadata.Image))
+	return f
+}
+
+// outcome is what a command's proposer gets back. It has no image if the machine has halted.
 type outcome struct {
 	image *metadata.Image
 	err   error
@@ -41,18 +50,18 @@ func (f *fsm) Apply(entry *raft.Log) any {
 		return outcome{err: f.halted}
 	}
 	next, err := f.image.Load().Apply(command, entry.Index)
-	if err == nil {
-		f.publish(next)
-	}
+	f.publish(next)
 	return outcome{next, err}
 }
 
 // publish tells the watcher first, so that a client never hears of a partition that is not served yet.
 func (f *fsm) publish(image *metadata.Image) {
+	f.observe(f.image.Load(), image, f.watcher != nil)
 	if f.watcher != nil {
 		f.watcher(image)
 	}
 	f.image.Store(image)
+	f.published.Fire()
 }
 
 func (f *fsm) Snapshot() (raft.FSMSnapshot, error) {

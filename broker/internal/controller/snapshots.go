@@ -16,7 +16,7 @@ import (
 	"github.com/millrace/millrace/internal/durable"
 )
 
-var snapshotFormat = envelope.Format{Magic: "MRSN", Version: 1}
+var snapshotFormat = envelope.Format{Magic: "MRSN", Version: 2}
 
 // snapshotStore keeps the latest snapshot in one file that is replaced atomically. Raft's own
 // store never syncs a snapshot's folder, so a power cut could empty it after the log was cut.
@@ -49,12 +49,12 @@ func (s *snapshotStore) load() error {
 	return nil
 }
 
-// index returns the last command that the snapshot covers.
-func (s *snapshotStore) index() uint64 {
+// meta is zero if there is no snapshot.
+func (s *snapshotStore) meta() raft.SnapshotMeta {
 	if latest := s.latest.Load(); latest != nil {
-		return latest.Raft.Index
+		return latest.Raft
 	}
-	return 0
+	return raft.SnapshotMeta{}
 }
 
 func (s *snapshotStore) Create(version raft.SnapshotVersion, index, term uint64, members raft.Configuration, membersIndex uint64, _ raft.Transport) (raft.SnapshotSink, error) {

@@ -3,6 +3,7 @@ package controller
 import (
 	"errors"
 	"fmt"
+	"io/fs"
 	"log/slog"
 	"os"
 	"path/filepath"
@@ -13,6 +14,7 @@ import (
 	"github.com/hashicorp/raft"
 	raftboltdb "github.com/hashicorp/raft-boltdb/v2"
 	"go.etcd.io/bbolt"
+	"golang.org/x/time/rate"
 
 	"github.com/millrace/millrace/broker/internal/envelope"
 	"github.com/millrace/millrace/internal/durable"
@@ -21,6 +23,7 @@ import (
 const (
 	logFile      = "raft.db"
 	snapshotFile = "snapshot"
+	termKey      = "CurrentTerm" // Raft's own
 
 	// reservedBytes of zeros follow a new database, so that a start on a full disk can register.
 	reservedBytes = 256 << 10
@@ -32,9 +35,10 @@ const (
 // store is Raft's log and its term and vote.
 type store struct {
 	*raftboltdb.BoltStore
-	logger    *slog.Logger
-	closing   chan struct{}
-	abandoned atomic.Bool // a term was not saved, so nothing may be written under it
+	logger     *slog.Logger
+	complaints rate.Sometimes
+	closing    chan struct{}
+	abandoned  atomic.Bool // a term was not saved, so nothing may be written under it
 }
 
 func openBolt(path string, noSync bool) (*raftboltdb.BoltStore, error) {
@@ -44,16 +48,48 @@ func openBolt(path string, noSync bool) (*raftboltdb.BoltStore, error) {
 	})
 }
 
-// bootstrap makes the log of a cluster of one. It appears whole or not at all: neither a half-made
-// database nor a term without members could ever start.
-func bootstrap(dir string, config *raft.Config, transport raft.Transport) error {
+// stores is all that a member keeps on disk.
+type stores struct {
+	log       *store
+	snapshots *snapshotStore
+	group     raft.Configuration // the latest in them when they were opened
+}
+
+// members returns the size of the Raft group. s may be nil.
+func (s *stores) members() int {
+	if s == nil {
+		return 0
+	}
+	return len(s.group.Servers)
+}
+
+// blank is the error for a member that has no Raft state.
+type blank struct{ error }
+
+// createStores replaces a blank member's files. A founder's log makes it a cluster of one.
+func createStores(dir string, id int32, founder bool, logger *slog.Logger) (*stores, error) {
+	if err := errors.Join(durable.MkdirAll(dir), durable.RemoveTemporaries(dir), os.RemoveAll(filepath.Join(dir, snapshotFile))); err != nil {
+		return nil, err
+	}
+	if err := createLog(dir, newRaftConfig(id, logger), founder); err != nil {
+		return nil, err
+	}
+	return loadStores(dir, logger)
+}
+
+// createLog makes the log appear whole or not at all: neither a half-made database nor a term without
+// members could ever start.
+func createLog(dir string, config *raft.Config, founder bool) error {
 	draft := filepath.Join(dir, "."+logFile)
 	db, err := openBolt(draft, true)
 	if err != nil {
 		return err
 	}
-	members := raft.Configuration{Servers: []raft.Server{{ID: config.LocalID, Address: transport.LocalAddr()}}}
-	err = raft.BootstrapCluster(config, db, db, new(snapshotStore), transport, members)
+	if founder {
+		address, transport := raft.NewInmemTransport(raft.ServerAddress(config.LocalID))
+		members := raft.Configuration{Servers: []raft.Server{{ID: config.LocalID, Address: address}}}
+		err = raft.BootstrapCluster(config, db, db, new(snapshotStore), transport, members)
+	}
 	if err := errors.Join(err, db.Close()); err != nil {
 		return err
 	}
@@ -68,8 +104,24 @@ func bootstrap(dir string, config *raft.Config, transport raft.Transport) error 
 	return os.Rename(draft, filepath.Join(dir, logFile))
 }
 
-// openStores opens the log and the snapshot, and checks that together they hold all the metadata.
-func openStores(dir string, logger *slog.Logger) (s *store, snapshots *snapshotStore, err error) {
+// openStores fails with blank if there are none, or if they hold no term or no members.
+func openStores(dir string, logger *slog.Logger) (*stores, error) {
+	path := filepath.Join(dir, logFile)
+	if _, err := os.Stat(path); errors.Is(err, fs.ErrNotExist) {
+		return nil, blank{fmt.Errorf("%s is missing, and with it the list of topics; restore it, or use another data directory", path)}
+	}
+	s, err := loadStores(dir, logger)
+	if err != nil {
+		return nil, err
+	}
+	if term, _ := s.log.GetUint64([]byte(termKey)); term == 0 || s.members() == 0 {
+		return nil, blank{errors.Join(fmt.Errorf("%s is empty; restore it, or use another data directory", path), s.log.Close())}
+	}
+	return s, nil
+}
+
+// loadStores opens the log and the snapshot, and checks that together they hold all the metadata.
+func loadStores(dir string, logger *slog.Logger) (s *stores, err error) {
 	path := filepath.Join(dir, logFile)
 	// bbolt panics on a damaged page, and faults on a file that was cut short.
 	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
@@ -78,48 +130,54 @@ func openStores(dir string, logger *slog.Logger) (s *store, snapshots *snapshotS
 			err = fmt.Errorf("%s is damaged: %v", path, cause)
 		}
 	}()
-	snapshots = &snapshotStore{path: filepath.Join(dir, snapshotFile)}
+	snapshots := &snapshotStore{path: filepath.Join(dir, snapshotFile)}
 	snapshotErr := snapshots.load()
 	if snapshotErr != nil && !errors.Is(snapshotErr, envelope.ErrDamaged) {
-		return nil, nil, snapshotErr
+		return nil, snapshotErr
 	}
 	db, err := openBolt(path, false)
 	if err != nil {
-		return nil, nil, fmt.Errorf("open %s: %w", path, err)
+		return nil, fmt.Errorf("open %s: %w", path, err)
 	}
-	if err := errors.Join(checkLog(db, snapshots.index()), durable.SyncDir(dir)); err != nil {
-		return nil, nil, errors.Join(snapshotErr, fmt.Errorf("%s: %w", path, err), db.Close())
+	group, err := checkLog(db, snapshots.meta())
+	if err := errors.Join(err, durable.RemoveTemporaries(dir), durable.SyncDir(dir)); err != nil {
+		return nil, errors.Join(snapshotErr, fmt.Errorf("%s: %w", path, err), db.Close())
 	}
 	if snapshotErr != nil {
 		logger.Warn("the metadata snapshot is damaged; the Raft log still holds all of it", "error", snapshotErr)
 	}
-	return &store{BoltStore: db, logger: logger, closing: make(chan struct{})}, snapshots, nil
+	log := &store{BoltStore: db, logger: logger, closing: make(chan struct{}), complaints: rate.Sometimes{Interval: 10 * time.Second}}
+	return &stores{log, snapshots, group}, nil
 }
 
-// checkLog reads every command after the snapshot, before Raft starts and writes a new term.
-func checkLog(log raft.LogStore, snapshotIndex uint64) error {
+// checkLog reads every command after the snapshot, before Raft starts and writes a new term. It
+// returns the latest members.
+func checkLog(log raft.LogStore, snapshot raft.SnapshotMeta) (raft.Configuration, error) {
+	group := snapshot.Configuration
 	last, err := log.LastIndex()
-	if err != nil {
-		return err
-	}
-	if last == 0 && snapshotIndex == 0 {
-		return errors.New("the Raft log is empty")
-	}
-	for index := snapshotIndex + 1; index <= last; index++ {
+	for index := snapshot.Index + 1; index <= last && err == nil; index++ {
 		var entry raft.Log
-		if err := log.GetLog(index, &entry); err != nil {
-			return fmt.Errorf("read entry %d, which no snapshot covers: %w", index, err)
-		}
-		if entry.Index != index || entry.Type > raft.LogConfiguration {
-			return fmt.Errorf("entry %d is damaged", index)
-		}
-		if entry.Type == raft.LogCommand {
-			if _, err := decodeCommand(&entry); err != nil {
-				return err
-			}
+		switch unread := log.GetLog(index, &entry); {
+		case unread != nil:
+			err = fmt.Errorf("read entry %d, which no snapshot covers: %w", index, unread)
+		case entry.Index != index || entry.Type > raft.LogConfiguration:
+			err = fmt.Errorf("entry %d is damaged", index)
+		case entry.Type == raft.LogCommand:
+			_, err = decodeCommand(&entry)
+		case entry.Type == raft.LogConfiguration:
+			group = raft.DecodeConfiguration(entry.Data)
 		}
 	}
-	return nil
+	return group, err
+}
+
+// StoreLogs reports a failing disk, which to Raft is only a reason to try again.
+func (s *store) StoreLogs(entries []*raft.Log) error {
+	err := s.BoltStore.StoreLogs(entries)
+	if err != nil {
+		s.complaints.Do(func() { s.logger.Error("cannot write the Raft log", "error", err) })
+	}
+	return err
 }
 
 // SetUint64 waits out a failing disk, because Raft panics when it cannot save its term.

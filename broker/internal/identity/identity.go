@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"github.com/google/uuid"
 
@@ -16,7 +17,7 @@ import (
 
 const (
 	fileName = "identity.json"
-	version  = 1 // of the directory's whole layout
+	version  = 2 // of the directory's whole layout
 )
 
 // Identity says whose data a directory holds.
@@ -25,6 +26,13 @@ type Identity struct {
 	BrokerID    int32     `json:"broker_id"`
 	DirectoryID uuid.UUID `json:"directory_id"`
 	ClusterID   string    `json:"cluster_id"` // empty until the broker has first registered
+	Disks       []Disk    `json:"disks,omitempty"`
+}
+
+// Disk is a folder that holds partitions. A relative path starts at the data directory.
+type Disk struct {
+	Path string    `json:"path"`
+	ID   uuid.UUID `json:"id"`
 }
 
 // Claim returns the identity of dir, and gives it one if it holds none of dataFolders yet.
@@ -53,16 +61,13 @@ func Claim(dir string, brokerID int32, dataFolders ...string) (Identity, error) 
 	return id, errors.Join(durable.MkdirAll(dir), durable.SyncDir(dir))
 }
 
-// Join records the cluster that the broker has registered with, and refuses any other later.
-func (id Identity) Join(dir, clusterID string) error {
-	switch id.ClusterID {
-	case clusterID:
+// Join records the cluster that the broker has registered with, and the disks that it did so with.
+func (id Identity) Join(dir, clusterID string, disks []Disk) error {
+	if id.ClusterID == clusterID && slices.Equal(id.Disks, disks) {
 		return nil
-	case "":
-		id.ClusterID = clusterID
-		return id.save(dir)
 	}
-	return fmt.Errorf("%s holds data of cluster %s, but the controller's metadata is that of cluster %s", dir, id.ClusterID, clusterID)
+	id.Version, id.ClusterID, id.Disks = version, clusterID, disks
+	return id.save(dir)
 }
 
 func create(dir string, brokerID int32, dataFolders []string) (Identity, error) {

@@ -5,32 +5,64 @@ package metadata
 import (
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/google/uuid"
+	"github.com/twmb/franz-go/pkg/kerr"
+
+	"github.com/millrace/millrace/broker/internal/refusal"
 )
 
 // Image is the cluster's metadata at one moment. It is never changed once published, so readers
 // need no lock.
 type Image struct {
+	Index          uint64            `json:"index"` // of the last command, in the Raft log
 	ClusterID      string            `json:"cluster_id"`
+	Protocol       int               `json:"protocol"` // the version that every member speaks
+	Defaults       Defaults          `json:"defaults"`
 	Brokers        map[int32]Broker  `json:"brokers"`
 	Topics         map[string]*Topic `json:"topics"`
 	NextProducerID int64             `json:"next_producer_id"`
+
+	// Removed holds the data directory of each broker that was taken out, and may not return with it.
+	Removed map[int32]uuid.UUID `json:"removed,omitempty"`
 
 	// DeletedTopics holds the latest deletions, oldest first. A broker removes a topic's files
 	// only on this evidence, never because it merely does not know the topic.
 	DeletedTopics []uuid.UUID `json:"deleted_topics"`
 }
 
+// Defaults are the settings on which the controller and the leaders must agree, for topics that
+// have none of their own.
+type Defaults struct {
+	MinISR          int  `json:"min_isr,omitempty"` // 0 goes by the number of copies
+	UncleanElection bool `json:"unclean_election,omitempty"`
+}
+
+// Versions is a range of versions of the protocol between brokers, and of the commands here.
+type Versions struct {
+	Min int `json:"min"`
+	Max int `json:"max"`
+}
+
 // Broker is a broker's latest registration.
 type Broker struct {
 	ID          int32     `json:"id"`
-	Epoch       int64     `json:"epoch"` // rises with each start
+	Epoch       int64     `json:"epoch"`       // rises with each start
+	Incarnation uuid.UUID `json:"incarnation"` // random for each start
 	DirectoryID uuid.UUID `json:"directory_id"`
 	Host        string    `json:"host"`
 	Port        int32     `json:"port"`
 	Rack        string    `json:"rack,omitempty"`
+	ClusterAddr string    `json:"cluster_addr,omitempty"`
+	Protocols   Versions  `json:"protocols"`
+
+	Fenced   bool `json:"fenced,omitempty"`   // taken for dead: it leads nothing and is in no ISR
+	Stopping bool `json:"stopping,omitempty"` // it stays fenced until its next start
 }
+
+// Active reports whether the broker may lead, and join an ISR.
+func (b Broker) Active() bool { return b.Host != "" && !b.Fenced }
 
 // Topic is one life of a topic: a name that is deleted and created again gets another ID.
 type Topic struct {
@@ -40,12 +72,10 @@ type Topic struct {
 	Partitions []Partition       `json:"partitions"`
 }
 
-// Partition says which brokers hold a partition, and which of them leads.
-type Partition struct {
-	Replicas    []int32 `json:"replicas"`
-	ISR         []int32 `json:"isr"`
-	Leader      int32   `json:"leader"`
-	LeaderEpoch int32   `json:"leader_epoch"`
+// PartitionID names a partition of one life of a topic.
+type PartitionID struct {
+	Topic uuid.UUID `json:"topic"`
+	Index int32     `json:"index"`
 }
 
 // TopicByID returns nil if no topic has this id.
@@ -58,9 +88,51 @@ func (im *Image) TopicByID(id uuid.UUID) *Topic {
 	return nil
 }
 
-// BrokerIDs returns the registered brokers in order.
+// SortedTopics returns the topics by name.
+func (im *Image) SortedTopics() []*Topic {
+	return slices.SortedFunc(maps.Values(im.Topics), func(a, b *Topic) int { return strings.Compare(a.Name, b.Name) })
+}
+
+// FindPartition refuses a partition that does not exist.
+func (im *Image) FindPartition(topic string, index int32) (PartitionID, Partition, error) {
+	t := im.Topics[topic]
+	if t == nil || index < 0 || int(index) >= len(t.Partitions) {
+		return PartitionID{}, Partition{}, refusal.New(kerr.UnknownTopicOrPartition, "there is no topic %q with a partition %d", topic, index)
+	}
+	return PartitionID{t.ID, index}, t.Partitions[index], nil
+}
+
+// BrokerIDs returns the brokers in order, the fenced ones too.
 func (im *Image) BrokerIDs() []int32 {
 	return slices.Sorted(maps.Keys(im.Brokers))
+}
+
+// WasRemoved reports whether a broker was taken out of the cluster, and has not been added again.
+func (im *Image) WasRemoved(id int32) bool {
+	_, removed := im.Removed[id]
+	return removed
+}
+
+// ActiveEpochs returns the broker epoch of each active broker.
+func (im *Image) ActiveEpochs() map[int32]int64 {
+	epochs := make(map[int32]int64, len(im.Brokers))
+	for id, b := range im.Brokers {
+		if b.Active() {
+			epochs[id] = b.Epoch
+		}
+	}
+	return epochs
+}
+
+// Partitions yields every partition, in no order.
+func (im *Image) Partitions(yield func(PartitionID, Partition) bool) {
+	for _, t := range im.Topics {
+		for i, p := range t.Partitions {
+			if !yield(PartitionID{t.ID, int32(i)}, p) {
+				return
+			}
+		}
+	}
 }
 
 func (im *Image) partitionCount() int {
@@ -74,9 +146,13 @@ func (im *Image) partitionCount() int {
 // draft returns a copy whose maps may be changed. The topics in them are still shared.
 func (im *Image) draft() *Image {
 	next := *im
-	next.Brokers = make(map[int32]Broker, len(im.Brokers))
-	next.Topics = make(map[string]*Topic, len(im.Topics))
-	maps.Copy(next.Brokers, im.Brokers)
-	maps.Copy(next.Topics, im.Topics)
+	next.Brokers, next.Topics, next.Removed = cloned(im.Brokers), cloned(im.Topics), cloned(im.Removed)
 	return &next
+}
+
+// cloned, unlike maps.Clone, never returns nil.
+func cloned[K comparable, V any](m map[K]V) map[K]V {
+	clone := make(map[K]V, len(m))
+	maps.Copy(clone, m)
+	return clone
 }

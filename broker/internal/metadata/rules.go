@@ -8,6 +8,7 @@ import (
 
 	"github.com/millrace/millrace/broker/internal/refusal"
 	"github.com/millrace/millrace/broker/internal/settings"
+	"github.com/millrace/millrace/internal/placement"
 )
 
 var legalName = regexp.MustCompile(`^[a-zA-Z0-9._-]{1,249}$`)
@@ -34,22 +35,25 @@ func (im *Image) CheckNewName(name string) error {
 	return CheckName(name)
 }
 
-// Place chooses the replicas of count new partitions, taking the brokers in turn.
-func (im *Image) Place(count, copies int) ([][]int32, error) {
+// Place chooses the replicas of count new partitions of topic, which is nil if it is new too.
+func (im *Image) Place(topic *Topic, count, copies int) ([][]int32, error) {
 	if err := im.checkRoom(count); err != nil {
 		return nil, err
 	}
-	brokers := im.BrokerIDs()
+	var brokers []placement.Broker
+	for _, id := range im.BrokerIDs() {
+		brokers = append(brokers, placement.Broker{ID: id, Rack: im.Brokers[id].Rack, Down: !im.Brokers[id].Active()})
+	}
 	if copies < 1 || copies > len(brokers) {
 		return nil, refusal.New(kerr.InvalidReplicationFactor, "the replication factor is %d, but must be from 1 to the number of brokers, %d", copies, len(brokers))
 	}
-	placed, first := make([][]int32, count), im.partitionCount()
-	for p := range placed {
-		for c := range copies {
-			placed[p] = append(placed[p], brokers[(first+p+c)%len(brokers)])
+	var own, all [][]int32
+	for id, p := range im.Partitions {
+		if all = append(all, p.Replicas); topic != nil && id.Topic == topic.ID {
+			own = append(own, p.Replicas)
 		}
 	}
-	return placed, nil
+	return placement.Place(brokers, own, all, count, copies), nil
 }
 
 func (im *Image) checkRoom(count int) error {
@@ -62,9 +66,9 @@ func (im *Image) checkRoom(count int) error {
 	return nil
 }
 
-func (im *Image) checkReplicas(replicas []int32, siblings []Partition) error {
-	if len(replicas) == 0 || len(siblings) > 0 && len(replicas) != len(siblings[0].Replicas) {
-		return refusal.New(kerr.InvalidReplicaAssignment, "every partition of a topic needs the same number of replicas, and at least one")
+func (im *Image) checkReplicas(replicas []int32) error {
+	if len(replicas) == 0 {
+		return refusal.New(kerr.InvalidReplicaAssignment, "a partition needs at least one replica")
 	}
 	for i, id := range replicas {
 		if _, ok := im.Brokers[id]; !ok {

@@ -3,45 +3,28 @@ package partition
 import (
 	"slices"
 	"sort"
-
-	"github.com/twmb/franz-go/pkg/kerr"
-
-	"github.com/millrace/millrace/broker/internal/refusal"
 )
 
 // NoEpoch stands for a leader epoch that is not known.
 const NoEpoch = -1
 
-// epochStart is the first offset of a leader epoch. In a list, both fields rise.
+// epochStart is the first offset of a leader epoch that wrote something. In a list, both fields rise.
 type epochStart struct {
 	Epoch  int32
 	Offset int64
 }
 
-// CheckEpoch fences a request that knows another leader epoch than the partition's.
-func (s *State) CheckEpoch(epoch int32) error {
-	switch {
-	case epoch == NoEpoch || epoch == s.leaderEpoch:
-		return nil
-	case epoch < s.leaderEpoch:
-		return refusal.New(kerr.FencedLeaderEpoch, "leader epoch %d is over; it is now %d", epoch, s.leaderEpoch)
-	}
-	return refusal.New(kerr.UnknownLeaderEpoch, "leader epoch %d has not begun; it is now %d", epoch, s.leaderEpoch)
-}
-
-// EpochEnd returns the latest epoch that is not above the one asked for, and where that ends. Both
-// are -1 for an epoch that has not begun.
+// EpochEnd returns the log's latest epoch that is not above the one asked for, and where that ends.
+// If it has none, it returns the one asked for, and where its own begin.
 func (s *State) EpochEnd(asked int32) (epoch int32, end int64) {
 	next := sort.Search(len(s.epochs), func(i int) bool { return s.epochs[i].Epoch > asked })
-	switch {
-	case asked < 0 || asked > s.leaderEpoch:
-		return NoEpoch, -1
-	case next == len(s.epochs):
-		return s.leaderEpoch, s.end
-	case next == 0:
-		return asked, s.epochs[0].Offset
+	if epoch, end = asked, s.end; next > 0 {
+		epoch = s.epochs[next-1].Epoch
 	}
-	return s.epochs[next-1].Epoch, s.epochs[next].Offset
+	if next < len(s.epochs) {
+		end = s.epochs[next].Offset
+	}
+	return epoch, end
 }
 
 // EpochAt returns the epoch that offset belongs to.
@@ -52,9 +35,11 @@ func (s *State) EpochAt(offset int64) int32 {
 	return NoEpoch
 }
 
-// Trimmed forgets the epochs that end before start, the log's new first offset.
+// Trimmed takes note of the log's new first offset. The epoch of the record before it is kept, since
+// that tells whether another log that reaches start has taken the same course.
 func (s *State) Trimmed(start int64) {
-	s.epochs = slices.Delete(s.epochs, 0, max(s.epochIndexAt(start), 0))
+	s.start, s.highWatermark = start, max(s.highWatermark, start)
+	s.epochs = slices.Delete(s.epochs, 0, max(s.epochIndexAt(start-1), 0))
 }
 
 func (s *State) epochIndexAt(offset int64) int {
@@ -62,13 +47,7 @@ func (s *State) epochIndexAt(offset int64) int {
 }
 
 func (s *State) noteEpoch(epoch int32, offset int64) {
-	if last := len(s.epochs) - 1; last >= 0 {
-		if s.epochs[last].Epoch >= epoch {
-			return
-		}
-		if s.epochs[last].Offset == offset {
-			s.epochs = s.epochs[:last] // it wrote nothing
-		}
+	if last := len(s.epochs) - 1; epoch != NoEpoch && (last < 0 || s.epochs[last].Epoch < epoch) {
+		s.epochs = append(s.epochs, epochStart{epoch, offset})
 	}
-	s.epochs = append(s.epochs, epochStart{epoch, offset})
 }

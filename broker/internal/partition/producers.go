@@ -35,16 +35,8 @@ type sentBatch struct {
 	Placement
 }
 
-// Deferred takes note that b was turned away for now, and will be sent again. An unknown producer
-// may start anywhere, so the batch behind b in its pipeline could otherwise overtake it.
-func (s *State) Deferred(b records.Batch, nowMs int64) {
-	if b.ProducerID() >= 0 {
-		s.producerOf(b, nowMs)
-	}
-}
-
-// AwaitResends does as Deferred for the producers that lost all their batches when the log was cut
-// back from the state lost.
+// AwaitResends keeps the place of the producers that lost all their batches when the log was cut back
+// from the state lost, so that a later batch cannot overtake those that are sent again.
 func (s *State) AwaitResends(lost *State) {
 	for id, p := range lost.producers {
 		if s.producers[id] == nil && len(s.producers) < MaxProducers {

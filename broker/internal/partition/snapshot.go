@@ -28,7 +28,9 @@ func (s *State) Restore(snapshot []byte) error {
 	r := &kbin.Reader{Src: snapshot}
 	s.end, s.epochs = r.Int64(), nil
 	for range r.ArrayLen() {
-		s.epochs = append(s.epochs, epochStart{r.Int32(), r.Int64()})
+		if e := (epochStart{r.Int32(), r.Int64()}); e.Offset < s.end {
+			s.epochs = append(s.epochs, e)
+		}
 	}
 	clear(s.producers)
 	for range r.ArrayLen() {
@@ -57,9 +59,11 @@ func (p *producer) appendTo(data []byte) []byte {
 
 func readProducer(r *kbin.Reader) *producer {
 	p := &producer{epoch: r.Int16(), seenMs: r.Int64(), expected: r.Int32()}
-	p.opening = p.expected
 	for range r.ArrayLen() {
 		p.recent = append(p.recent, sentBatch{r.Int32(), Placement{r.Int64(), r.Int64(), r.Int64()}})
+	}
+	if p.opening = p.expected; len(p.recent) > 0 {
+		p.opening = p.recent[0].BaseSequence
 	}
 	return p
 }

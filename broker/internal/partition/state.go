@@ -1,12 +1,12 @@
-// Package partition decides what a partition does: which offsets a batch gets, which batches are
-// repeats, what consumers may see, and what retention removes.
+// Package partition is what follows from a replica's log: which offsets a batch gets, which batches
+// are repeats, where each leader epoch ends, and what retention removes.
 //
 // It touches no disk, network or clock, and takes no lock. Its callers must, in this order:
 //
 //  1. restore the latest snapshot, and pass each batch after it to Appended;
-//  2. call Lead, and Synced with the end of the log;
+//  2. call Trimmed with the start of the log, and Synced with its end;
 //  3. for each produced batch call Admit, store the batch unless it is a repeat, then call Appended;
-//  4. call Synced after each fsync, and answer acks=all once HighWatermark covers the batch.
+//  4. call Synced after each fsync.
 package partition
 
 import (
@@ -16,19 +16,24 @@ import (
 	"github.com/millrace/millrace/broker/internal/refusal"
 )
 
-// State is one partition's state. All but the leader epoch and the high watermark is a function
-// of the log.
+// State is one replica's log in outline. When the log is cut back, a new State is built from it.
 type State struct {
-	leaderEpoch   int32
-	end           int64 // the offset of the next batch
-	highWatermark int64
-	epochs        []epochStart
-	producers     map[int64]*producer
+	start, highWatermark, synced, end int64 // in rising order
+
+	epochs    []epochStart
+	producers map[int64]*producer
 }
 
 // New returns the state of an empty partition.
-func New() *State {
-	return &State{leaderEpoch: NoEpoch, producers: map[int64]*producer{}}
+func New() *State { return &State{producers: map[int64]*producer{}} }
+
+// NewAt returns the state of an empty log that goes on from a record of lastEpoch, just before start.
+func NewAt(start int64, lastEpoch int32) *State {
+	s := New()
+	s.noteEpoch(lastEpoch, start-1)
+	s.Synced(start)
+	s.Trimmed(start)
+	return s
 }
 
 // Placement is where a batch is in the log.
@@ -38,21 +43,21 @@ type Placement struct {
 	MaxTimestamp int64
 }
 
-// LeaderEpoch returns the epoch that new batches get.
-func (s *State) LeaderEpoch() int32 { return s.leaderEpoch }
+// Start returns the log's first offset.
+func (s *State) Start() int64 { return s.start }
 
-// HighWatermark returns the offset below which consumers may read.
+// HighWatermark returns the offset below which records are committed, and consumers may read.
 func (s *State) HighWatermark() int64 { return s.highWatermark }
 
-// Lead begins a leader epoch at the end of the log. An older epoch is ignored.
-func (s *State) Lead(epoch int32) {
-	s.leaderEpoch = max(s.leaderEpoch, epoch)
-	s.noteEpoch(epoch, s.end)
-}
+// SyncedEnd returns the offset below which the log is durable.
+func (s *State) SyncedEnd() int64 { return s.synced }
+
+// End returns the offset of the next batch.
+func (s *State) End() int64 { return s.end }
 
 // Admit stamps a batch for the end of the log and returns its place. For a repeat, which must not
 // be stored, it returns the place of the original.
-func (s *State) Admit(b records.Batch) (place Placement, repeat bool, err error) {
+func (s *State) Admit(b records.Batch, leaderEpoch int32) (place Placement, repeat bool, err error) {
 	if p := s.producers[b.ProducerID()]; p != nil {
 		if original, ok := p.find(b); ok {
 			return original, true, nil
@@ -61,7 +66,7 @@ func (s *State) Admit(b records.Batch) (place Placement, repeat bool, err error)
 			return place, false, err
 		}
 	}
-	b.Stamp(s.end, s.leaderEpoch)
+	b.Stamp(s.end, leaderEpoch)
 	return placementOf(b), false, nil
 }
 
@@ -77,15 +82,18 @@ func (s *State) Appended(b records.Batch, nowMs int64) {
 // Synced takes note that the log is durable below end. That lies beyond the last batch when damage
 // has taken the log's tail, whose offsets are then passed over.
 func (s *State) Synced(end int64) {
-	s.end = max(s.end, end)
-	s.highWatermark = max(s.highWatermark, end)
+	s.end, s.synced = max(s.end, end), max(s.synced, end)
 }
 
-// CheckFetch refuses an offset outside the log, which begins at start. An offset that is written
-// but not yet visible is in range.
-func (s *State) CheckFetch(offset, start int64) error {
-	if offset < start || offset > s.end {
-		return refusal.New(kerr.OffsetOutOfRange, "offset %d is outside the log, which runs from %d to %d", offset, start, s.end)
+// Commit raises the high watermark towards offset, as far as the log is durable.
+func (s *State) Commit(offset int64) {
+	s.highWatermark = max(s.highWatermark, min(offset, s.synced))
+}
+
+// CheckFetch refuses an offset outside the log. One that is written but not yet visible is in range.
+func (s *State) CheckFetch(offset int64) error {
+	if offset < s.start || offset > s.end {
+		return refusal.New(kerr.OffsetOutOfRange, "offset %d is outside the log, which runs from %d to %d", offset, s.start, s.end)
 	}
 	return nil
 }

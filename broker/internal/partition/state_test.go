@@ -22,15 +22,16 @@ func single(producerID int64, sequence int32) records.Batch {
 func TestAProducersBatchesAreStoredOnceAndInOrder(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		s, snapshot, covered := New(), New().Snapshot(), 0
-		s.Lead(0)
 		var log []records.Batch
-		s.Deferred(single(1, 0), 0) // a connection delivers the first batch first
+		var refusals Refusals
+		refusals.Note(Name{}, single(1, 0), 0) // a connection delivers the first batch first
 		t.Repeat(map[string]func(*rapid.T){
 			"send": func(t *rapid.T) {
 				oldest := max(len(log)-rememberedBatches, 0)
 				sequence := rapid.IntRange(oldest, len(log)+rememberedBatches).Draw(t, "sequence")
 				b := single(1, int32(sequence))
-				place, repeat, err := s.Admit(b)
+				place, repeat, err := s.Admit(b, 0)
+				err = errors.Join(err, refusals.Check(Name{}, s, b, 0))
 				if errors.Is(err, kerr.OutOfOrderSequenceNumber) != (sequence > len(log)) || repeat != (sequence < len(log)) {
 					t.Fatalf("with %d stored: repeat %t, %v", len(log), repeat, err)
 				}
@@ -46,7 +47,7 @@ func TestAProducersBatchesAreStoredOnceAndInOrder(t *testing.T) {
 			"checkpoint": func(*rapid.T) { s.Synced(int64(len(log))); snapshot, covered = s.Snapshot(), len(log) },
 			"cut back": func(t *rapid.T) {
 				lost := s
-				s, log = New(), log[:lost.HighWatermark()]
+				s, log = New(), log[:lost.SyncedEnd()]
 				if err := s.Restore(snapshot); err != nil {
 					t.Fatal(err)
 				}
@@ -55,7 +56,6 @@ func TestAProducersBatchesAreStoredOnceAndInOrder(t *testing.T) {
 				}
 				s.Synced(int64(len(log)))
 				s.AwaitResends(lost)
-				s.Lead(lost.LeaderEpoch() + 1)
 			},
 		})
 	})
@@ -90,16 +90,17 @@ func TestRetentionTakesOnlyAPrefixBelowTheHighWatermark(t *testing.T) {
 		ms, bytes, highWatermark int64
 		want                     int
 	}{
-		"no limits":                  {segments, -1, -1, 30, 0},
-		"a young segment shields":    {segments, 2000, -1, 30, 1},
-		"all are old":                {segments, 0, -1, 30, 3},
-		"the last is not yet synced": {segments, 0, -1, 29, 2},
-		"an empty segment stays":     {withEmpty, 0, 0, 30, 3},
-		"just too little to drop":    {segments, -1, 201, 30, 0},
-		"just enough to drop":        {segments, -1, 200, 30, 1},
+		"no limits":                 {segments, -1, -1, 30, 0},
+		"a young segment shields":   {segments, 2000, -1, 30, 1},
+		"all are old":               {segments, 0, -1, 30, 3},
+		"the last is not committed": {segments, 0, -1, 29, 2},
+		"an empty segment stays":    {withEmpty, 0, 0, 30, 3},
+		"just too little to drop":   {segments, -1, 201, 30, 0},
+		"just enough to drop":       {segments, -1, 200, 30, 1},
 	} {
 		s := New()
-		s.Synced(test.highWatermark)
+		s.Synced(30)
+		s.Commit(test.highWatermark)
 		if got := s.Expired(test.segments, &settings.Topic{RetentionMs: test.ms, RetentionBytes: test.bytes}, 4000); got != test.want {
 			t.Errorf("%s: %d segments expire, want %d", name, got, test.want)
 		}

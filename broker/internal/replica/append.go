@@ -1,6 +1,7 @@
 package replica
 
 import (
+	"context"
 	"errors"
 	"time"
 
@@ -9,6 +10,7 @@ import (
 	"github.com/millrace/millrace/broker/internal/partition"
 	"github.com/millrace/millrace/broker/internal/records"
 	"github.com/millrace/millrace/broker/internal/refusal"
+	"github.com/millrace/millrace/broker/internal/replication"
 	"github.com/millrace/millrace/internal/seglog"
 )
 
@@ -19,50 +21,46 @@ var errMustRoll = errors.New("the batch needs a new segment")
 
 // Receipt is the place of a batch that is written, and perhaps not yet durable.
 type Receipt struct {
-	partition.Placement
+	replication.Ticket
 	LogStart int64
 
-	replica *Replica
-	state   *partition.State // replaced when the log is cut back, which voids the receipt
+	replica  *Replica
+	toCommit bool
+	header   [records.HeaderBytes]byte
 }
 
 // Append writes a batch that has passed records.Inspector, and schedules an fsync. It stamps b, and
-// does not keep it. A repeated batch gets the receipt of the original.
-func (r *Replica) Append(b records.Batch, now time.Time) (Receipt, error) {
-	noRoom := r.manager.floor.check()
-	receipt, err := r.append(b, now, noRoom, false)
+// does not keep it. A repeated batch gets the receipt of the original. toCommit is acks=all.
+func (r *Replica) Append(b records.Batch, toCommit bool, now time.Time) (Receipt, error) {
+	noRoom := r.disk.floor.check()
+	receipt, err := r.append(b, toCommit, now, noRoom, false)
 	if errors.Is(err, errMustRoll) {
 		r.flushMu.Lock()
-		defer r.flushMu.Unlock()
-		return r.append(b, now, noRoom, true)
+		receipt, err = r.append(b, toCommit, now, noRoom, true)
+		r.flushMu.Unlock()
+	}
+	if kerr.IsRetriable(err) {
+		r.manager.Refused(r.name, b, now)
 	}
 	return receipt, err
 }
 
-func (r *Replica) append(b records.Batch, now time.Time, noRoom error, holdsFlushLock bool) (Receipt, error) {
+func (r *Replica) append(b records.Batch, toCommit bool, now time.Time, noRoom error, holdsFlushLock bool) (Receipt, error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if err := r.ready(); err != nil {
-		if r.state != nil && errors.Is(err, kerr.KafkaStorageError) {
-			r.state.Deferred(b, now.UnixMilli())
+	if err := r.leads(partition.NoEpoch); err != nil {
+		return Receipt{}, err
+	}
+	if err := r.manager.checkOrder(r.name, r.state, b, now); err != nil {
+		return Receipt{}, err
+	}
+	ticket, err := r.role.Admit(b, toCommit)
+	if err == nil && !ticket.Repeat {
+		if err = noRoom; err == nil {
+			err = r.write(b, now, holdsFlushLock)
 		}
-		return Receipt{}, err
 	}
-	place, repeat, err := r.state.Admit(b)
-	if err != nil {
-		return Receipt{}, err
-	}
-	receipt := Receipt{place, r.log.Start(), r, r.state}
-	if repeat {
-		return receipt, nil
-	}
-	if err = noRoom; err == nil {
-		err = r.write(b, now, holdsFlushLock)
-	}
-	if errors.Is(err, kerr.KafkaStorageError) {
-		r.state.Deferred(b, now.UnixMilli())
-	}
-	return receipt, err
+	return Receipt{ticket, r.state.Start(), r, toCommit, [records.HeaderBytes]byte(b)}, err
 }
 
 func (r *Replica) write(b records.Batch, now time.Time, holdsFlushLock bool) error {
@@ -93,39 +91,24 @@ func (r *Replica) roll() error {
 	return nil
 }
 
-// Await returns nil once the high watermark covers the batch.
-func (c Receipt) Await(deadline time.Time) error {
-	if done, err := c.outcome(); done {
-		return err
-	}
-	wake := make(chan struct{}, 1)
-	c.replica.Watch(wake)
-	defer c.replica.Unwatch(wake)
-	timeout := time.NewTimer(time.Until(deadline))
-	defer timeout.Stop()
-	for {
-		if done, err := c.outcome(); done {
-			return err
-		}
-		select {
-		case <-wake:
-		case <-timeout.C:
-			return refusal.New(kerr.RequestTimedOut, "the batch is written, but its fsync did not end within the request's timeout")
-		}
-	}
-}
-
-func (c Receipt) outcome() (done bool, err error) {
+// Await returns nil once the batch is committed or, if that was not asked for, durable here.
+func (c Receipt) Await(ctx context.Context) (err error) {
 	r := c.replica
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	switch {
-	case c.state.HighWatermark() >= c.EndOffset:
-		return true, nil
-	case r.closed:
-		return true, errClosed
-	case r.suspect || r.log == nil || r.state != c.state:
-		return true, r.failure
+	decided := r.await(ctx, func() (done bool) {
+		switch done, err = r.role.Outcome(c.Ticket, c.toCommit); {
+		case done:
+		case r.closed:
+			done, err = true, errClosed
+		case r.suspect || r.log == nil:
+			done, err = true, r.failure
+		}
+		return done
+	})
+	if !decided {
+		return refusal.New(kerr.RequestTimedOut, "the batch is written, but did not become durable on every in-sync replica within the request's timeout")
 	}
-	return false, nil
+	if err != nil {
+		r.manager.Refused(r.name, c.header[:], time.Now())
+	}
+	return err
 }

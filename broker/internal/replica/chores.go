@@ -3,16 +3,14 @@ package replica
 import (
 	"context"
 	"errors"
+	"io/fs"
 	"math"
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 	"time"
 
-	"github.com/google/uuid"
-
-	"github.com/millrace/millrace/broker/internal/metadata"
+	"github.com/millrace/millrace/broker/internal/disks"
 	"github.com/millrace/millrace/internal/durable"
 )
 
@@ -21,9 +19,6 @@ const (
 
 	// firstRetention leaves an operator who started with the wrong settings time to stop.
 	firstRetention = 30 * time.Second
-
-	// folderNameBytes of a topic's name leave room for its id in a file name.
-	folderNameBytes = 200
 )
 
 // restReplicas has a goroutine of its own, so that a long removal or rebuild does not delay it.
@@ -51,11 +46,14 @@ func (m *Manager) maintain(ctx context.Context) {
 		case <-ctx.Done():
 			return
 		case <-m.sweepDue:
-			if err := m.sweep(); err != nil {
-				m.config.Logger.Error("cannot remove the files of a deleted topic", "error", err)
+			for _, d := range m.disks {
+				if err := m.sweep(d.floor.dir); err != nil {
+					m.config.Logger.Error("cannot remove the files of a deleted topic or a moved replica", "error", err)
+				}
 			}
 		case <-tend.C:
 			m.each(ctx, func(r *Replica) { r.tend(ctx) })
+			m.scrubReplicas(ctx)
 		case <-retain.C:
 			m.each(ctx, func(r *Replica) { r.enforceRetention(time.Now()) })
 			retain.Reset(retainEvery)
@@ -71,33 +69,24 @@ func (m *Manager) each(ctx context.Context, do func(*Replica)) {
 	}
 }
 
-// sweep removes the folders of topics that the metadata says were deleted. A crash halfway is
-// harmless, since each start sweeps.
-func (m *Manager) sweep() error {
+// sweep removes the folders of replicas that have moved away, and of topics that the metadata says
+// were deleted. A crash halfway is harmless, since each start sweeps.
+func (m *Manager) sweep(dir string) error {
 	// The folders are listed first, so that the image is new enough to know them all.
-	folders, err := os.ReadDir(m.config.Dir)
-	m.mu.RLock()
-	image := m.image
-	m.mu.RUnlock()
-	live := make(map[string]bool, len(image.Topics))
-	for _, topic := range image.Topics {
-		live[folderName(topic)] = true
-	}
-	for _, folder := range folders {
-		path := filepath.Join(m.config.Dir, folder.Name())
-		id, notOurs := uuid.Parse(strings.TrimPrefix(filepath.Ext(path), "."))
+	folders, err := disks.TopicFolders(dir)
+	h := m.hosting.Load()
+	for id, path := range folders {
 		switch {
-		case notOurs != nil || live[folder.Name()]:
-		case slices.Contains(image.DeletedTopics, id):
-			err = errors.Join(err, os.RemoveAll(path), durable.SyncDir(m.config.Dir))
+		case h.topics[id].topic != nil:
+			moved, _ := fs.Glob(os.DirFS(path), "*"+movedSuffix) // fails only for a bad pattern
+			for _, name := range moved {
+				err = errors.Join(err, os.RemoveAll(filepath.Join(path, name)))
+			}
+		case slices.Contains(h.image.DeletedTopics, id):
+			err = errors.Join(err, os.RemoveAll(path), durable.SyncDir(dir))
 		default:
 			m.config.Logger.Warn("a folder belongs to no topic in the metadata; it is kept, and not served", "path", path)
 		}
 	}
 	return err
-}
-
-// folderName has the id, which owns the data, and the name, which is for people.
-func folderName(topic *metadata.Topic) string {
-	return topic.Name[:min(len(topic.Name), folderNameBytes)] + "." + topic.ID.String()
 }

@@ -84,6 +84,10 @@ func (r *Replica) conclude(f storage.Flush, syncErr error) error {
 	defer r.notify()
 	if syncErr == nil && !r.suspect {
 		f.Publish()
+		r.role.Advance(time.Now())
+		if p := r.role.Assigned(); p.Leader == r.manager.config.BrokerID && len(p.Replicas) > 1 {
+			r.manager.News.Fire()
+		}
 		return nil
 	}
 	if syncErr != nil {
@@ -103,9 +107,10 @@ func (r *Replica) rest(now time.Time) {
 	r.mu.Lock()
 	idle := now.Sub(r.writtenAt)
 	release := !r.writtenAt.IsZero() && idle >= releaseAfter
-	due := r.suspect || release || !r.writtenAt.IsZero() && !r.rested && idle >= restAfter
-	if due {
-		r.rested = true
+	unrested := r.log != nil && (!r.writtenAt.IsZero() && !r.rested || r.restedAt != r.state.HighWatermark())
+	due := r.suspect || release || unrested && idle >= restAfter
+	if due && r.log != nil {
+		r.rested, r.restedAt = true, r.state.HighWatermark()
 	}
 	if release {
 		r.writtenAt = time.Time{}

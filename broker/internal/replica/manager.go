@@ -3,18 +3,20 @@ package replica
 import (
 	"context"
 	"log/slog"
-	"path/filepath"
-	"strconv"
 	"sync"
+	"sync/atomic"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/millrace/millrace/broker/internal/broadcast"
+	"github.com/millrace/millrace/broker/internal/disks"
 	"github.com/millrace/millrace/broker/internal/metadata"
+	"github.com/millrace/millrace/broker/internal/partition"
 	"github.com/millrace/millrace/broker/internal/records"
 	"github.com/millrace/millrace/broker/internal/refusal"
 	"github.com/millrace/millrace/broker/internal/settings"
-	"github.com/millrace/millrace/internal/durable"
 	"github.com/millrace/millrace/internal/seglog"
 )
 
@@ -25,121 +27,137 @@ const (
 
 // Config is what a Manager needs.
 type Config struct {
-	Dir          string // holds one folder per topic
+	BrokerID     int32
+	Disks        *disks.Set
 	MinFreeSpace *int64 // nil for the default
 	Settings     *settings.Broker
 	Inspector    *records.Inspector
 	Logger       *slog.Logger
 }
 
-// Manager keeps a Replica for each partition in the metadata. It is safe for concurrent use.
+// Manager keeps a Replica for each partition that the metadata gives this broker. It is safe for
+// concurrent use.
 type Manager struct {
+	// Reassigned fires after Apply. News does too, and whenever a leader has more for its followers.
+	Reassigned, News broadcast.Signal
+
 	config     Config
 	budget     *seglog.Budget
-	floor      *floor
+	disks      []*disk
+	found      map[metadata.PartitionID]*disk // folders that no replica has taken up; belongs to Apply
+	hosting    atomic.Pointer[hosting]
 	fsyncSlots chan struct{}
 	flushers   sync.WaitGroup
 
 	stopChores context.CancelFunc
 	chores     sync.WaitGroup
 	sweepDue   chan struct{}
+	requestDue chan struct{}
 
-	mu     sync.RWMutex
-	image  *metadata.Image
-	topics map[string]hosted // replaced, never changed in place
-}
-
-type hosted struct {
-	topic    *metadata.Topic
-	replicas []*Replica
+	refusalsMu sync.Mutex // taken after a replica's locks
+	refusals   partition.Refusals
 }
 
 // NewManager returns a manager that has no replicas until Apply.
-func NewManager(config Config) (*Manager, error) {
-	if err := durable.MkdirAll(config.Dir); err != nil {
-		return nil, err
-	}
+func NewManager(config Config) *Manager {
 	ctx, stop := context.WithCancel(context.Background())
 	m := &Manager{
 		config:     config,
 		budget:     seglog.NewBudget(tailBudgetBytes),
-		floor:      &floor{dir: config.Dir, bytes: config.MinFreeSpace, logger: config.Logger},
+		found:      map[metadata.PartitionID]*disk{},
 		fsyncSlots: make(chan struct{}, maxFsyncs),
 		stopChores: stop,
 		sweepDue:   make(chan struct{}, 1),
+		requestDue: make(chan struct{}, 1),
 	}
+	for _, dir := range config.Disks.Dirs {
+		d := &disk{floor: &floor{dir: dir, bytes: config.MinFreeSpace, logger: config.Logger}}
+		for id, holder := range config.Disks.Partitions {
+			if holder == dir {
+				m.found[id] = d
+				d.replicas++
+			}
+		}
+		m.disks = append(m.disks, d)
+	}
+	m.hosting.Store(&hosting{image: new(metadata.Image)})
 	m.chores.Go(func() { m.restReplicas(ctx) })
 	m.chores.Go(func() { m.maintain(ctx) })
-	return m, nil
+	return m
 }
 
 // Get returns the replica of a partition.
 func (m *Manager) Get(topic string, index int32) (*Replica, error) {
-	replicas := m.hosted()[topic].replicas
-	if index < 0 || int(index) >= len(replicas) {
-		return nil, refusal.New(kerr.UnknownTopicOrPartition, "there is no topic %q with a partition %d", topic, index)
+	h := m.hosting.Load()
+	id, _, err := h.image.FindPartition(topic, index)
+	if err != nil {
+		return nil, err
 	}
-	return replicas[index], nil
+	if r := h.topics[id.Topic].replicas[index]; r != nil {
+		return r, nil
+	}
+	return nil, refusal.New(kerr.NotLeaderForPartition, "this broker is no replica of the partition")
 }
 
-// Apply makes the replicas match image. Calls must not overlap.
-func (m *Manager) Apply(image *metadata.Image) {
-	before, after := m.hosted(), make(map[string]hosted, len(image.Topics))
-	for name, topic := range image.Topics {
-		after[name] = m.host(topic, before[name])
+// ByID returns nil if this broker has no replica of the partition.
+func (m *Manager) ByID(id metadata.PartitionID) *Replica {
+	if replicas := m.hosting.Load().topics[id.Topic].replicas; id.Index >= 0 && int(id.Index) < len(replicas) {
+		return replicas[id.Index]
 	}
-	sweep := before == nil
-	for name, old := range before {
-		if topic := image.Topics[name]; topic == nil || topic.ID != old.topic.ID {
-			_ = closeAll(old.replicas, false) // their files are about to go
-			sweep = true
-		}
-	}
-	m.mu.Lock()
-	m.image, m.topics = image, after
-	m.mu.Unlock()
-	if sweep {
-		select {
-		case m.sweepDue <- struct{}{}:
-		default:
-		}
-	}
+	return nil
 }
 
-func (m *Manager) host(topic *metadata.Topic, old hosted) hosted {
-	if old.topic == topic {
-		return old
-	}
-	h := hosted{topic, make([]*Replica, len(topic.Partitions))}
-	if old.topic != nil && old.topic.ID == topic.ID {
-		copy(h.replicas, old.replicas)
-	}
-	inForce := m.config.Settings.Topic(topic.Configs)
-	for i, p := range topic.Partitions {
-		if h.replicas[i] == nil {
-			h.replicas[i] = &Replica{
-				manager: m,
-				dir:     filepath.Join(m.config.Dir, folderName(topic), strconv.Itoa(i)),
-				logger:  m.config.Logger.With("topic", topic.Name, "partition", i),
-			}
-		}
-		h.replicas[i].lead(p.LeaderEpoch, &inForce)
-	}
-	return h
-}
-
-func (m *Manager) hosted() map[string]hosted {
-	m.mu.RLock()
-	defer m.mu.RUnlock()
-	return m.topics
-}
+// Replicated returns the replicas of the partitions that have others.
+func (m *Manager) Replicated() []*Replica { return m.hosting.Load().replicated }
 
 func (m *Manager) all() []*Replica {
 	var all []*Replica
-	for _, h := range m.hosted() {
-		all = append(all, h.replicas...)
+	for _, h := range m.hosting.Load().topics {
+		for _, r := range h.replicas {
+			if r != nil {
+				all = append(all, r)
+			}
+		}
 	}
 	return all
+}
+
+// Refused takes note of a batch that was turned away for now, so that no later one overtakes it.
+func (m *Manager) Refused(name partition.Name, b records.Batch, now time.Time) {
+	m.refusalsMu.Lock()
+	defer m.refusalsMu.Unlock()
+	m.refusals.Note(name, b, now.UnixMilli())
+}
+
+func (m *Manager) checkOrder(name partition.Name, log *partition.State, b records.Batch, now time.Time) error {
+	m.refusalsMu.Lock()
+	defer m.refusalsMu.Unlock()
+	return m.refusals.Check(name, log, b, now.UnixMilli())
+}
+
+// Requests returns what the replicas want of the controller. It must be called several times a
+// second, and whenever RequestDue has a token.
+func (m *Manager) Requests(now time.Time) []metadata.ISRChange {
+	for _, d := range m.disks {
+		_ = d.floor.check() // the replicas look at what it finds
+	}
+	var changes []metadata.ISRChange
+	for _, r := range m.Replicated() {
+		if change, ok := r.request(now); ok {
+			changes = append(changes, change)
+		}
+	}
+	return changes
+}
+
+// RequestDue has a token when a replica has a new request.
+func (m *Manager) RequestDue() <-chan struct{} { return m.requestDue }
+
+// StepDown fails the producers that wait for other brokers. Apply must not be called again.
+func (m *Manager) StepDown() {
+	for _, r := range m.Replicated() {
+		r.stepDown()
+	}
 }
 
 // Close makes all that was written durable. Apply must not be called again.
@@ -155,7 +173,9 @@ func closeAll(replicas []*Replica, keep bool) error {
 	var group errgroup.Group
 	group.SetLimit(maxFsyncs)
 	for _, r := range replicas {
-		group.Go(func() error { return r.close(keep) })
+		if r != nil {
+			group.Go(func() error { return r.close(keep) })
+		}
 	}
 	return group.Wait()
 }

@@ -2,6 +2,8 @@ package replica
 
 import (
 	"errors"
+	"syscall"
+	"time"
 
 	"github.com/millrace/millrace/broker/internal/partition"
 	"github.com/millrace/millrace/broker/internal/records"
@@ -34,33 +36,79 @@ var notFound = Found{-1, records.NoTimestamp, partition.NoEpoch}
 // visit returns false. A batch is valid only during the call, which must not block. With a nil
 // visit, Read only checks the offset.
 func (r *Replica) Read(offset int64, leaderEpoch int32, visit func(records.Batch) bool) (Bounds, error) {
-	for {
-		var bounds Bounds
+	return r.read(offset, leaderEpoch, (*partition.State).HighWatermark, visit)
+}
+
+// ReadDurable is Read for a follower, which also gets what is not yet committed.
+func (r *Replica) ReadDurable(offset int64, leaderEpoch int32, visit func(records.Batch) bool) error {
+	_, err := r.read(offset, leaderEpoch, (*partition.State).SyncedEnd, visit)
+	return err
+}
+
+func (r *Replica) read(offset int64, leaderEpoch int32, end func(*partition.State) int64, visit func(records.Batch) bool) (bounds Bounds, err error) {
+	for visited := false; ; {
+		var log *storage.Log
 		var view storage.View
-		var epoch int32
-		err := r.asLeader(leaderEpoch, func() error {
-			bounds = Bounds{r.log.Start(), r.state.HighWatermark()}
-			view, epoch = r.log.View(bounds.HighWatermark), r.state.EpochAt(offset)
-			return r.state.CheckFetch(offset, bounds.Start)
+		err = r.asLeader(leaderEpoch, func() error {
+			bounds, log, view = Bounds{r.state.Start(), r.state.HighWatermark()}, r.log, r.log.View(end(r.state))
+			return r.state.CheckFetch(offset)
 		})
-		if err != nil || visit == nil || offset >= bounds.HighWatermark {
+		more := err == nil && visit != nil
+		take := func(b records.Batch) bool {
+			visited, offset, more = true, b.EndOffset(), visit(b)
+			return more
+		}
+		if more {
+			more, err = r.readView(log, view, offset, leaderEpoch, take)
+		}
+		if visited && !more { // an error that lasts comes again, first, in the next read
+			return bounds, nil
+		}
+		if !more {
 			return bounds, err
 		}
-		visited := false
-		err = view.Read(offset, func(b records.Batch) bool {
-			visited = true
-			return visit(b)
-		})
-		switch {
-		case visited: // an error that lasts comes again, first, in the next read
-			return bounds, nil
-		case err == nil: // damage took the log's last batches; no consumer may wait for them for ever
-			visit(records.Filler(offset, bounds.HighWatermark, epoch))
-			return bounds, nil
-		case !errors.Is(err, storage.ErrRetired):
-			return bounds, r.readFailed(err)
-		}
 	}
+}
+
+// readView reports whether to read on with a new view.
+func (r *Replica) readView(log *storage.Log, view storage.View, offset int64, leaderEpoch int32, visit func(records.Batch) bool) (bool, error) {
+	hole, err := r.readUnbroken(log, view, offset, visit)
+	if err != nil || hole == (storage.Hole{}) {
+		return errors.Is(err, storage.ErrRetired), err
+	}
+	// Only the last copy still leads. It moves its readers over the hole, or they would wait for ever.
+	var filler records.Batch
+	err = r.asLeader(leaderEpoch, func() error {
+		if r.log == log {
+			filler = records.Filler(hole.From, hole.To, r.state.EpochAt(hole.From))
+		}
+		return nil
+	})
+	return err == nil && (filler == nil || visit(filler)), err
+}
+
+// readUnbroken reports the damage that it meets in a view of log.
+func (r *Replica) readUnbroken(log *storage.Log, view storage.View, offset int64, visit func(records.Batch) bool) (storage.Hole, error) {
+	hole, err := view.ReadUnbroken(offset, func(b records.Batch) bool {
+		offset = b.EndOffset()
+		return visit(b)
+	})
+	if err == nil && hole == (storage.Hole{}) || errors.Is(err, storage.ErrRetired) {
+		return hole, err
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	switch {
+	case r.log != log:
+		return storage.Hole{}, storage.ErrRetired
+	case err == nil:
+		r.damaged(hole)
+		return hole, nil
+	case errors.Is(err, syscall.EIO):
+		r.role.Damaged(offset)
+	}
+	r.unreadableAt = time.Now()
+	return hole, r.fail(err)
 }
 
 // Lookup returns the first record at or after a timestamp, or what Latest, Earliest or
@@ -69,12 +117,15 @@ func (r *Replica) Lookup(timestamp int64, leaderEpoch int32) (Found, error) {
 	for {
 		found, target := notFound, timestamp
 		var view storage.View
+		var unsettled error
 		err := r.asLeader(leaderEpoch, func() error {
+			unsettled = r.role.CheckLatest()
 			switch view = r.log.View(r.state.HighWatermark()); timestamp {
 			case Latest:
-				found.Offset, found.LeaderEpoch = r.state.HighWatermark(), r.state.LeaderEpoch()
+				found.Offset, found.LeaderEpoch = r.state.HighWatermark(), r.role.Assigned().LeaderEpoch
+				return unsettled
 			case Earliest:
-				found.Offset, found.LeaderEpoch = r.log.Start(), r.state.EpochAt(r.log.Start())
+				found.Offset, found.LeaderEpoch, unsettled = r.state.Start(), r.role.EpochAt(r.state.Start()), nil
 			case MaxTimestamp:
 				target = r.log.MaxTimestamp()
 			}
@@ -83,7 +134,10 @@ func (r *Replica) Lookup(timestamp int64, leaderEpoch int32) (Found, error) {
 		if err != nil || target < 0 {
 			return found, err
 		}
-		if found, err = r.search(view, target); !errors.Is(err, storage.ErrRetired) {
+		switch found, err = r.search(view, target); {
+		case err == nil && found == notFound:
+			return found, unsettled
+		case !errors.Is(err, storage.ErrRetired):
 			return found, r.readFailed(err)
 		}
 	}
@@ -102,24 +156,21 @@ func (r *Replica) search(view storage.View, target int64) (Found, error) {
 	return found, errors.Join(err, inspectErr)
 }
 
-// EpochEnd answers as partition.State.EpochEnd does.
+// EpochEnd answers as replication.Role.EpochEnd does.
 func (r *Replica) EpochEnd(asked, leaderEpoch int32) (epoch int32, end int64, err error) {
 	epoch, end = partition.NoEpoch, -1
 	err = r.asLeader(leaderEpoch, func() error {
-		epoch, end = r.state.EpochEnd(asked)
+		epoch, end = r.role.EpochEnd(asked)
 		return nil
 	})
 	return epoch, end, err
 }
 
-// asLeader calls look with the log open and mu held, unless the client's leader epoch is wrong.
+// asLeader calls look with the log open and mu held, if this replica leads in the client's epoch.
 func (r *Replica) asLeader(leaderEpoch int32, look func() error) error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if err := r.ready(); err != nil {
-		return err
-	}
-	if err := r.state.CheckEpoch(leaderEpoch); err != nil {
+	if err := r.leads(leaderEpoch); err != nil {
 		return err
 	}
 	return look()

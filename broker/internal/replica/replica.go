@@ -1,8 +1,9 @@
-// Package replica runs this broker's copies of partitions. It gives each partition.State its disk,
-// its clock and its locks.
+// Package replica runs this broker's copies of partitions. It gives each partition.State and its
+// replication.Role their disk, their clock and their locks.
 package replica
 
 import (
+	"context"
 	"errors"
 	"log/slog"
 	"sync"
@@ -11,8 +12,11 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
+	"github.com/millrace/millrace/broker/internal/broadcast"
+	"github.com/millrace/millrace/broker/internal/metadata"
 	"github.com/millrace/millrace/broker/internal/partition"
 	"github.com/millrace/millrace/broker/internal/refusal"
+	"github.com/millrace/millrace/broker/internal/replication"
 	"github.com/millrace/millrace/broker/internal/settings"
 	"github.com/millrace/millrace/broker/internal/storage"
 )
@@ -20,37 +24,45 @@ import (
 // retryGap is the least time between two tries to open a log, or two reports of its failures.
 const retryGap = time.Second
 
-var errClosed = refusal.New(kerr.NotLeaderForPartition, "the topic was deleted, or the broker is stopping")
+var errClosed = refusal.New(kerr.NotLeaderForPartition, "the partition was deleted or moved, or the broker is stopping")
 
 // Replica is this broker's copy of one partition. It is safe for concurrent use.
 type Replica struct {
+	ID metadata.PartitionID
+
+	name    partition.Name
 	manager *Manager
+	disk    *disk
 	dir     string
 	logger  *slog.Logger
 	topic   atomic.Pointer[settings.Topic]
+	scrub   scrub // belongs to the manager's chores
 
 	flushMu sync.Mutex // the log's flush lock; taken before mu
 
-	mu          sync.Mutex // the log's write lock; guards all below
-	leaderEpoch int32
-	log         *storage.Log // nil until first use, and while it is being replaced
-	state       *partition.State
-	watchers    map[chan<- struct{}]struct{}
-	flushing    bool // a goroutine is flushing
-	dirty       bool // that goroutine must flush once more
-	suspect     bool // a flush failed, and the log is not yet rolled back
-	closed      bool
-	failure     error     // the latest of the disk
-	failedAt    time.Time // when one was last reported
-	writtenAt   time.Time // zero once the log has released what writing takes
-	rested      bool      // the end mark is durable
+	mu           sync.Mutex // the log's write lock; guards all below
+	role         *replication.Role
+	log          *storage.Log // nil until first use, and while it is being replaced
+	state        *partition.State
+	watchers     map[chan<- struct{}]struct{}
+	flushing     bool // a goroutine is flushing
+	dirty        bool // that goroutine must flush once more
+	suspect      bool // a flush failed, and the log is not yet rolled back
+	closed       bool
+	failure      error     // the latest of the disk
+	failedAt     time.Time // when one was last reported
+	unreadableAt time.Time // when a read last failed
+	writtenAt    time.Time // zero once the log has released what writing takes
+	rested       bool      // the end mark is durable
+	restedAt     int64     // the high watermark in it
+	holeAt       int64     // the end of the last hole that was reported
 }
 
 // Topic returns the settings in force. They must not be changed.
 func (r *Replica) Topic() *settings.Topic { return r.topic.Load() }
 
-// Watch has a token sent to wake, unless it is full, whenever the high watermark or the replica's
-// health changes.
+// Watch has a token sent to wake, unless it is full, whenever the high watermark, the replica's role
+// or its health changes.
 func (r *Replica) Watch(wake chan<- struct{}) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -69,21 +81,38 @@ func (r *Replica) Unwatch(wake chan<- struct{}) {
 
 func (r *Replica) notify() {
 	for wake := range r.watchers {
-		select {
-		case wake <- struct{}{}:
-		default:
-		}
+		broadcast.Nudge(wake)
 	}
 }
 
-func (r *Replica) lead(epoch int32, topic *settings.Topic) {
-	r.topic.Store(topic)
+// await reports whether holds, which is called with mu held, became true before ctx ended.
+func (r *Replica) await(ctx context.Context, holds func() bool) bool {
+	check := func() bool {
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		return holds()
+	}
+	if check() {
+		return true
+	}
+	wake := make(chan struct{}, 1)
+	r.Watch(wake)
+	defer r.Unwatch(wake)
+	for !check() {
+		select {
+		case <-wake:
+		case <-ctx.Done():
+			return false
+		}
+	}
+	return true
+}
+
+func (r *Replica) assign(p metadata.Partition, active map[int32]int64) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.leaderEpoch = epoch
-	if r.state != nil {
-		r.state.Lead(epoch)
-	}
+	r.role.Assign(p, active, time.Now())
+	r.notify()
 }
 
 // ready opens the log if need be. The caller holds mu.
@@ -96,16 +125,46 @@ func (r *Replica) ready() error {
 	case r.suspect || time.Since(r.failedAt) < retryGap:
 		return r.failure
 	}
-	log, state, err := storage.Open(r.dir, storage.Options{Budget: r.manager.budget, Logger: r.logger}, time.Now().UnixMilli())
+	now := time.Now()
+	log, state, err := storage.Open(r.dir, storage.Options{Budget: r.manager.budget, Logger: r.logger}, now.UnixMilli())
 	if err != nil {
 		return r.fail(err)
 	}
 	if r.state != nil {
 		state.AwaitResends(r.state)
 	}
-	state.Lead(r.leaderEpoch)
-	r.log, r.state = log, state
+	r.log, r.state, r.restedAt, r.holeAt = log, state, state.HighWatermark(), 0
+	for _, offset := range log.Holes() {
+		r.damaged(storage.Hole{From: offset, To: offset + 1})
+	}
+	r.role.Opened(state, now)
 	return nil
+}
+
+// leads opens the log of a replica that answers a client with this leader epoch. The caller holds mu.
+func (r *Replica) leads(leaderEpoch int32) error {
+	if err := r.role.Leads(leaderEpoch); err != nil || r.log != nil && !r.suspect {
+		return err
+	}
+	if err := r.ready(); err != nil {
+		return err
+	}
+	return r.role.Leads(leaderEpoch) // opening may have found damage
+}
+
+// damaged has a hole mended from another replica, if there is one. The caller holds mu.
+func (r *Replica) damaged(hole storage.Hole) {
+	r.role.Damaged(hole.From)
+	broadcast.Nudge(r.manager.requestDue)
+	r.notify()
+	if hole.To == r.holeAt {
+		return
+	}
+	if r.holeAt = hole.To; r.role.Assigned().IsLastCopy(r.manager.config.BrokerID) {
+		r.logger.Error("records are lost, and no other replica is in sync; consumers skip their offsets, which are not used again", "first_offset", hole.From)
+	} else {
+		r.logger.Warn("this replica lacks records; it leaves the ISR and copies them again", "first_offset", hole.From)
+	}
 }
 
 // fail reports an error of the disk, and returns it as one that clients retry. The caller holds mu.

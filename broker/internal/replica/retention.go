@@ -46,7 +46,6 @@ func (r *Replica) dropOne(nowMs int64) (*storage.Log, error) {
 	if err := r.log.DropOldest(); err != nil {
 		return nil, err
 	}
-	r.state.Trimmed(r.log.Start())
 	r.logger.Info("retention removed a segment", "first_offset", segments[0].BaseOffset, "last_offset", segments[0].EndOffset-1, "bytes", segments[0].Bytes)
 	return r.log, nil
 }

@@ -73,10 +73,13 @@ func Serve(listener net.Listener, config Config) *Server {
 }
 
 // Close stops reading, answers the requests that were read, and closes every connection.
+// It may be called again.
 func (s *Server) Close() error {
 	s.stop()
 	err := s.listener.Close()
-	s.running.Wait()
+	if s.running.Wait(); errors.Is(err, net.ErrClosed) {
+		return nil
+	}
 	return err
 }
 

@@ -27,18 +27,24 @@ type Source struct {
 }
 
 // DescribeTopic lists every property of a topic, sorted by name.
-func (b *Broker) DescribeTopic(overrides map[string]string) []Description {
+func (b *Broker) DescribeTopic(overrides map[string]string, copies int) []Description {
 	var all []Description
 	for _, p := range topicProperties {
+		if p.name == minInSyncReplicas {
+			p.standard = strconv.Itoa(DefaultMinISR(copies))
+		}
 		all = append(all, describe(p.name, p.wireType, p.doc, b.topicSources(p, overrides)))
 	}
 	return sorted(appendInert(all, overrides, inertOnTopic, kmsg.ConfigSourceDynamicTopicConfig))
 }
 
 // DescribeBroker lists every property of the broker, sorted by name.
-func (b *Broker) DescribeBroker(id int32, listen, advertise string) []Description {
+func (b *Broker) DescribeBroker(id int32, listen, advertise string, members int) []Description {
 	var all []Description
 	for _, p := range brokerProperties {
+		if p.name == replicationFactor {
+			p.standard = strconv.Itoa(min(members, safeCopies))
+		}
 		all = append(all, describe(p.name, p.wireType, p.doc, b.brokerSources(p)))
 	}
 	for _, p := range topicProperties {

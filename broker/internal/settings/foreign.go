@@ -18,7 +18,8 @@ var respelled = []group{
 	names("set id in the broker block", "broker.id node.id"),
 	names("set listen in the broker block", "listeners port host.name"),
 	names("set advertise in the broker block", "advertised.listeners advertised.host.name advertised.port"),
-	names("set data_dir at the top of the pipeline file", "log.dir log.dirs metadata.log.dir"),
+	names("set data_dir at the top of the pipeline file", "metadata.log.dir"),
+	names("set log.dirs", "log.dir"),
 }
 
 // securityPrefixes begin the names that would leave a broker open if they were only warned about.
@@ -27,7 +28,6 @@ var securityPrefixes = []string{
 }
 
 const (
-	becauseAlone       = "a single broker has no replicas to follow or elect"
 	becauseCompaction  = "this broker does not compact"
 	becauseFsync       = "every append is followed by an fsync"
 	becauseFiles       = "the broker lays out its files and indexes by itself"
@@ -42,13 +42,15 @@ var inertOnBroker = []group{
 	names("the broker has its own controller and needs no ZooKeeper", `zookeeper.connect zookeeper.connection.timeout.ms
 		zookeeper.session.timeout.ms zookeeper.sync.time.ms zookeeper.set.acl process.roles controller.quorum.voters
 		controller.quorum.bootstrap.servers controller.listener.names broker.id.generation.enable reserved.broker.max.id
-		broker.session.timeout.ms broker.heartbeat.interval.ms`),
+		broker.heartbeat.interval.ms`),
 	names("the broker has one plaintext listener", "listener.security.protocol.map inter.broker.listener.name"),
-	names(becauseAlone, `replica.lag.time.max.ms replica.lag.max.messages num.replica.fetchers replica.fetch.max.bytes
-		replica.fetch.min.bytes replica.fetch.wait.max.ms replica.socket.timeout.ms replica.socket.receive.buffer.bytes
-		replica.high.watermark.checkpoint.interval.ms unclean.leader.election.enable auto.leader.rebalance.enable
-		leader.imbalance.check.interval.seconds leader.imbalance.per.broker.percentage controlled.shutdown.enable
-		inter.broker.protocol.version`),
+	names("followers size their fetches by themselves", `num.replica.fetchers replica.fetch.max.bytes replica.fetch.min.bytes
+		replica.fetch.wait.max.ms replica.socket.timeout.ms replica.socket.receive.buffer.bytes`),
+	names("a follower is in sync by time alone: replica.lag.time.max.ms", "replica.lag.max.messages"),
+	names("the high watermark is saved with each fsync", "replica.high.watermark.checkpoint.interval.ms"),
+	names("every partition returns to its preferred leader", "leader.imbalance.per.broker.percentage"),
+	names("a broker that is stopped always hands its partitions over", "controlled.shutdown.enable"),
+	names("brokers agree on their protocol's version by themselves", "inter.broker.protocol.version"),
 	names("this broker has no consumer groups", `group.initial.rebalance.delay.ms group.min.session.timeout.ms
 		group.max.session.timeout.ms group.max.size offsets.topic.replication.factor offsets.topic.num.partitions
 		offsets.topic.segment.bytes offsets.retention.minutes offsets.retention.check.interval.ms offsets.commit.timeout.ms
@@ -69,8 +71,7 @@ var inertOnBroker = []group{
 }
 
 var inertOnTopic = []group{
-	names(becauseAlone, `unclean.leader.election.enable leader.replication.throttled.replicas
-		follower.replication.throttled.replicas`),
+	names("replication is not throttled", "leader.replication.throttled.replicas follower.replication.throttled.replicas"),
 	names(becauseCompaction, "delete.retention.ms min.cleanable.dirty.ratio min.compaction.lag.ms max.compaction.lag.ms"),
 	names(becauseFsync, "flush.ms"),
 	names(becauseFiles, "index.interval.bytes segment.index.bytes segment.jitter.ms preallocate file.delete.delay.ms"),

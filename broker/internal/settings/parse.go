@@ -1,6 +1,7 @@
 package settings
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -29,7 +30,27 @@ func ParseBroker(given map[string]string) (*Broker, []Problem) {
 	for _, p := range topicProperties {
 		p.applyOrDefault(&b.topicDefaults, b.topicSources(p, nil)[0].effective)
 	}
+	// Unless they are given, these two go by the size of the cluster and of the topic.
+	if _, ok := given[replicationFactor]; !ok {
+		b.ReplicationFactor = 0
+	}
+	if _, ok := given[minInSyncReplicas]; !ok {
+		b.topicDefaults.MinInSyncReplicas = 0
+	}
 	return b, problems
+}
+
+// DefaultCopies returns the replication factor of a topic that is created without one.
+func (b *Broker) DefaultCopies(members int) int {
+	return cmp.Or(int(b.ReplicationFactor), min(members, safeCopies))
+}
+
+// DefaultMinISR returns min.insync.replicas where neither the topic nor the broker sets it.
+func DefaultMinISR(copies int) int {
+	if copies >= safeCopies {
+		return 2
+	}
+	return 1
 }
 
 // CheckTopic returns every problem with a topic's own properties.
@@ -38,8 +59,10 @@ func CheckTopic(overrides map[string]string) []Problem {
 }
 
 // Topic returns the values in force for a topic whose properties passed CheckTopic.
-func (b *Broker) Topic(overrides map[string]string) Topic {
-	t := b.topicDefaults
+func (b *Broker) Topic(overrides map[string]string) Topic { return b.topicDefaults.With(overrides) }
+
+// With returns t with properties that passed CheckTopic in place of its own.
+func (t Topic) With(overrides map[string]string) Topic {
 	for name, value := range overrides {
 		if p, ok := find(topicProperties, name); ok {
 			p.applyOrDefault(&t, value)

@@ -3,6 +3,7 @@ package settings
 import (
 	"fmt"
 	"math"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -71,6 +72,40 @@ func text[T any](field func(*T) *string, choices ...string) kind[T] {
 		*field(into) = value
 		return nil
 	}}
+}
+
+// folders takes paths with commas between them.
+func folders[T any](field func(*T) *[]string) kind[T] {
+	return kind[T]{kmsg.ConfigTypeList, func(into *T, value string) error {
+		var paths []string
+		for _, path := range SplitList(value) {
+			path = filepath.Clean(path)
+			if slices.ContainsFunc(paths, func(other string) bool { return within(path, other) || within(other, path) }) {
+				return fmt.Errorf("must name folders of which none is in another, unlike %s", path)
+			}
+			paths = append(paths, path)
+		}
+		if *field(into) = paths; len(paths) > maxLogDirs {
+			return fmt.Errorf("must name at most %d folders", maxLogDirs)
+		}
+		return nil
+	}}
+}
+
+func within(path, folder string) bool {
+	relative, err := filepath.Rel(folder, path)
+	return err == nil && filepath.IsLocal(relative)
+}
+
+// SplitList returns the items of a list with commas between them.
+func SplitList(value string) []string {
+	var items []string
+	for item := range strings.SplitSeq(value, ",") {
+		if item = strings.TrimSpace(item); item != "" {
+			items = append(items, item)
+		}
+	}
+	return items
 }
 
 // only is for a property of which this broker has a single behaviour.

@@ -14,6 +14,12 @@ const MaxPartitions = 10_000
 // MaxTopicProperties is the limit on the properties given to one topic, and more than Kafka has.
 const MaxTopicProperties = 100
 
+// LogDirs is the property that lists a broker's disks, and maxLogDirs the limit on their number.
+const (
+	LogDirs    = "log.dirs"
+	maxLogDirs = 64
+)
+
 // The values of message.timestamp.type.
 const (
 	CreateTime    = "CreateTime"
@@ -24,6 +30,11 @@ const (
 	noLimit  = "9223372036854775807"
 	minuteMs = 60_000
 	hourMs   = 60 * minuteMs
+
+	replicationFactor = "default.replication.factor"
+	minInSyncReplicas = "min.insync.replicas"
+	// safeCopies is the fewest with which one broker can fail while two still take each write.
+	safeCopies = 3
 )
 
 // Topic holds the values in force for one topic.
@@ -37,13 +48,14 @@ type Topic struct {
 	TimestampBeforeMaxMs int64
 	TimestampAfterMaxMs  int64
 	FlushMessages        int64
-	MinInSyncReplicas    int64
+	MinInSyncReplicas    int64 // 0 if not set
+	UncleanElection      bool
 }
 
 // Broker holds the values in force for the broker, and the defaults that it gives to topics.
 type Broker struct {
 	NumPartitions        int64
-	ReplicationFactor    int64
+	ReplicationFactor    int64 // 0 if not set
 	AutoCreateTopics     bool
 	DeleteTopics         bool
 	RetentionCheckMs     int64
@@ -54,6 +66,11 @@ type Broker struct {
 	MaxConnections       int64
 	ConnectionIdleMs     int64
 	Rack                 string
+	LogDirs              []string
+	ReplicaLagMs         int64
+	SessionTimeoutMs     int64
+	AutoRebalance        bool
+	RebalanceSeconds     int64
 
 	given         map[string]string
 	topicDefaults Topic
@@ -89,8 +106,8 @@ var topicProperties = []property[Topic]{
 		doc:  "Whether records carry the producer's time or the broker's.",
 		kind: text(func(t *Topic) *string { return &t.TimestampType }, CreateTime, LogAppendTime),
 	}, {
-		name: "min.insync.replicas", standard: "1", synonyms: []synonym{{name: "min.insync.replicas"}},
-		doc:  "The copies that acks=all needs, or all of the topic's if it has fewer.",
+		name: minInSyncReplicas, standard: "1", synonyms: []synonym{{name: minInSyncReplicas}},
+		doc:  "The copies that acks=all needs, or all of the topic's if it has fewer. Unless set, 2 for three copies or more.",
 		kind: integer(1, math.MaxInt32, func(t *Topic) *int64 { return &t.MinInSyncReplicas }),
 	}, {
 		name: "retention.bytes", standard: "-1", synonyms: []synonym{{name: "log.retention.bytes"}},
@@ -109,6 +126,10 @@ var topicProperties = []property[Topic]{
 		name: "segment.ms", standard: "604800000", synonyms: []synonym{{name: "log.roll.ms"}, {"log.roll.hours", hourMs}},
 		doc:  "The age at which a new segment begins.",
 		kind: long(1, func(t *Topic) *int64 { return &t.SegmentMs }),
+	}, {
+		name: "unclean.leader.election.enable", standard: "false", synonyms: []synonym{{name: "unclean.leader.election.enable"}},
+		doc:  "Whether a replica that may lack acknowledged records leads when no other can.",
+		kind: boolean(func(t *Topic) *bool { return &t.UncleanElection }),
 	},
 }
 
@@ -118,16 +139,24 @@ var brokerProperties = []property[Broker]{
 		doc:  "Whether asking for a topic's metadata creates it.",
 		kind: boolean(func(b *Broker) *bool { return &b.AutoCreateTopics }),
 	}, {
+		name: "auto.leader.rebalance.enable", standard: "true",
+		doc:  "Whether leadership returns to the preferred replicas by itself.",
+		kind: boolean(func(b *Broker) *bool { return &b.AutoRebalance }),
+	}, {
 		name: "broker.rack",
-		doc:  "The rack that metadata names for this broker.",
+		doc:  "This broker's rack. A partition's replicas go on as many racks as there are.",
 		kind: text(func(b *Broker) *string { return &b.Rack }),
+	}, {
+		name: "broker.session.timeout.ms", standard: "5000",
+		doc:  "How long a broker may stay silent before others take its partitions.",
+		kind: integer(1000, math.MaxInt32, func(b *Broker) *int64 { return &b.SessionTimeoutMs }),
 	}, {
 		name: "connections.max.idle.ms", standard: "600000",
 		doc:  "How long a connection may stay silent.",
 		kind: long(1, func(b *Broker) *int64 { return &b.ConnectionIdleMs }),
 	}, {
-		name: "default.replication.factor", standard: "1",
-		doc:  "The copies of a topic that is created without a number.",
+		name: replicationFactor, standard: "1",
+		doc:  "The copies of a topic that is created without a number. Unless set, 3, or as many as there are brokers.",
 		kind: integer(1, math.MaxInt16, func(b *Broker) *int64 { return &b.ReplicationFactor }),
 	}, {
 		name: "delete.topic.enable", standard: "true",
@@ -137,6 +166,14 @@ var brokerProperties = []property[Broker]{
 		name: "fetch.max.bytes", standard: "57671680",
 		doc:  "The most that one fetch returns, unless its first batch is larger.",
 		kind: integer(1024, 1<<30, func(b *Broker) *int64 { return &b.FetchMaxBytes }),
+	}, {
+		name: "leader.imbalance.check.interval.seconds", standard: "300",
+		doc:  "How often leadership returns to the preferred replicas.",
+		kind: integer(1, math.MaxInt32, func(b *Broker) *int64 { return &b.RebalanceSeconds }),
+	}, {
+		name: LogDirs,
+		doc:  "The folders, one for each disk, that hold this broker's partitions.",
+		kind: folders(func(b *Broker) *[]string { return &b.LogDirs }),
 	}, {
 		name: "log.retention.check.interval.ms", standard: "300000",
 		doc:  "How often retention runs.",
@@ -157,6 +194,10 @@ var brokerProperties = []property[Broker]{
 		name: "queued.max.request.bytes", standard: "268435456",
 		doc:  "The memory for requests in flight; -1 for no limit.",
 		kind: long(-1, func(b *Broker) *int64 { return &b.QueuedRequestBytes }),
+	}, {
+		name: "replica.lag.time.max.ms", standard: "30000",
+		doc:  "How long a follower may stay behind its leader before it leaves the ISR.",
+		kind: integer(1000, math.MaxInt32, func(b *Broker) *int64 { return &b.ReplicaLagMs }),
 	}, {
 		name: "socket.request.max.bytes", standard: "104857600",
 		doc:  "The largest request.",

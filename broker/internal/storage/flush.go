@@ -8,12 +8,14 @@ type Flush struct {
 	segment *segment // nil if the log has none
 	upTo    summary
 	state   []byte // nil unless a checkpoint is due
+
+	highWatermark int64
 }
 
 // BeginFlush needs both locks; the Flush's methods need only the flush lock. A checkpoint is due if
 // checkpointBytes have been appended since the last.
 func (l *Log) BeginFlush(checkpointBytes int64) Flush {
-	f := Flush{log: l, segment: l.last()}
+	f := Flush{log: l, segment: l.last(), highWatermark: l.state.HighWatermark()}
 	if f.segment == nil {
 		return f
 	}
@@ -32,13 +34,13 @@ func (f Flush) Sync() error {
 	if _, err := f.segment.entries.Sync(); err != nil {
 		return err
 	}
-	if err := f.log.mark.write(f.upTo.End); err != nil {
+	if err := f.log.mark.write(f.upTo.End, f.highWatermark); err != nil {
 		f.log.options.Logger.Warn("cannot record the log's end offset; the batches are safe", "error", err)
 	}
 	return nil
 }
 
-// Publish follows a good Sync, and lets readers see the batches. It needs the write lock too.
+// Publish follows a good Sync, and tells the state. It needs the write lock too.
 func (f Flush) Publish() {
 	if f.segment != nil {
 		f.segment.syncedMaxTimestamp.Store(f.upTo.MaxTimestamp)

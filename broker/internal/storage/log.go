@@ -36,9 +36,13 @@ type Log struct {
 	segments []*segment // replaced, never changed in place, because views share it
 	mark     endMark
 
-	writable       bool  // the last segment is open and may take more
-	uncoveredBytes int64 // appended since the last checkpoint
+	writable       bool    // the last segment is open and may take more
+	uncoveredBytes int64   // appended since the last checkpoint
+	holes          []int64 // where Open found batches to be missing
 }
+
+// Holes returns offsets that Open found to be missing. It reads little, so a log may have more.
+func (l *Log) Holes() []int64 { return l.holes }
 
 // Start returns the log's first offset.
 func (l *Log) Start() int64 {
@@ -120,14 +124,23 @@ func (l *Log) DropOldest() error {
 	// No reader may see the files vanish, and take that for damage.
 	oldest.inUse.Lock()
 	defer oldest.inUse.Unlock()
-	if err := os.Rename(oldest.dir, oldest.dir+deletedSuffix); err != nil {
+	if err := oldest.discard(); err != nil {
+		return err
+	}
+	l.segments = slices.Clone(l.segments[1:])
+	l.state.Trimmed(l.Start())
+	return errors.Join(oldest.retireLocked(), durable.SyncDir(l.dir))
+}
+
+// discard leaves the segment's files to RemoveDropped. The caller syncs the log's directory.
+func (s *segment) discard() error {
+	if err := os.Rename(s.dir, s.dir+deletedSuffix); err != nil {
 		// A full disk may have no room even for a name.
-		if removeErr := oldest.removeInPlace(); removeErr != nil {
+		if removeErr := s.removeInPlace(); removeErr != nil {
 			return errors.Join(err, removeErr)
 		}
 	}
-	l.segments = slices.Clone(l.segments[1:])
-	return errors.Join(oldest.retireLocked(), durable.SyncDir(l.dir))
+	return nil
 }
 
 // removeInPlace goes in the order of the names, which puts the batches before the files that

@@ -48,7 +48,6 @@ func (m *model) open() {
 	var err error
 	m.log, m.state, err = Open(m.dir, quiet, 1)
 	must(m.t, err)
-	m.state.Lead(0)
 }
 
 func (m *model) append(timestamp int64, bytes int) {
@@ -56,7 +55,7 @@ func (m *model) append(timestamp int64, bytes int) {
 		m.roll()
 	}
 	b := records.Batch(batchtest.New(timestamp, strings.Repeat("x", bytes), "y").Bytes())
-	place, _, err := m.state.Admit(b)
+	place, _, err := m.state.Admit(b, 0)
 	must(m.t, errors.Join(err, m.log.Append(b, 1)))
 	m.batches = append(m.batches, place)
 }
@@ -83,11 +82,11 @@ func (m *model) glob(pattern string) []string {
 func (m *model) expectRead(wanted func(partition.Placement) bool, read func(View, func(records.Batch) bool) error) {
 	var got, want []int64
 	for _, p := range m.batches {
-		if p.BaseOffset >= m.log.Start() && p.EndOffset <= m.state.HighWatermark() && wanted(p) {
+		if p.BaseOffset >= m.log.Start() && p.EndOffset <= m.state.SyncedEnd() && wanted(p) {
 			want = append(want, p.BaseOffset)
 		}
 	}
-	must(m.t, read(m.log.View(m.state.HighWatermark()), func(b records.Batch) bool {
+	must(m.t, read(m.log.View(m.state.SyncedEnd()), func(b records.Batch) bool {
 		got = append(got, b.BaseOffset())
 		return true
 	}))
@@ -133,9 +132,9 @@ func TestReadsMatchAModelThroughRollsRestartsAndLostIndexes(t *testing.T) {
 		must(t, err)
 		m := newModel(t, dir)
 		defer func() { must(t, errors.Join(m.log.Close(), os.RemoveAll(dir))) }()
-		for _, step := range rapid.SliceOfN(rapid.SampledFrom(strings.Fields("append append append flush checkpoint roll drop restart repair")), 5, 20).Draw(t, "steps") {
+		for _, step := range rapid.SliceOfN(rapid.SampledFrom(strings.Fields("append append append flush checkpoint roll drop restart repair truncate reset")), 5, 20).Draw(t, "steps") {
 			m.step(t, step)
-			m.expectFrom(rapid.Int64Range(m.log.Start(), m.state.HighWatermark()).Draw(t, "offset"))
+			m.expectFrom(rapid.Int64Range(m.log.Start(), m.state.SyncedEnd()).Draw(t, "offset"))
 			m.expectSince(rapid.Int64Range(0, 100).Draw(t, "since"))
 		}
 	})
@@ -160,9 +159,25 @@ func (m *model) step(t *rapid.T, step string) {
 	case step == "restart":
 		must(t, m.log.Close())
 		m.spoil(t)
-		if m.open(); m.state.HighWatermark() != int64(2*len(m.batches)) {
-			t.Fatalf("the log ends at %d after %d batches", m.state.HighWatermark(), len(m.batches))
-		}
+		m.reopenAt(m.state.End())
+	case step == "truncate":
+		m.flush(math.MaxInt64)
+		offset := rapid.Int64Range(m.log.Start(), m.state.End()).Draw(t, "cut")
+		must(t, m.log.Truncate(offset))
+		m.batches = slices.DeleteFunc(m.batches, func(p partition.Placement) bool { return p.EndOffset > offset })
+		m.reopenAt(offset &^ 1) // each batch has two records
+	case step == "reset":
+		m.flush(math.MaxInt64)
+		start := 2 * rapid.Int64Range(0, 20).Draw(t, "start")
+		must(t, m.log.Reset(start, 0))
+		m.batches = nil
+		m.reopenAt(start)
+	}
+}
+
+func (m *model) reopenAt(end int64) {
+	if m.open(); m.state.End() != end || m.state.SyncedEnd() != end || len(m.log.Holes()) > 0 {
+		m.t.Fatalf("the log ends at %d, want %d, and has the holes %v", m.state.End(), end, m.log.Holes())
 	}
 }
 
@@ -197,7 +212,9 @@ func TestLossBehindACheckpointStartsANewSegment(t *testing.T) {
 	must(t, errors.Join(os.Truncate(m.glob("*/0*")[0], pointEveryBytes+500), os.Truncate(m.glob("*/format-*")[0], 0), os.Remove(m.glob(endFile)[0])))
 	m.batches = m.batches[:1]
 
-	m.open()
+	if m.open(); !slices.Equal(m.log.Holes(), []int64{2}) {
+		t.Errorf("the holes are %v, want one at 2", m.log.Holes())
+	}
 	m.append(0, 10)
 	m.append(0, 10)
 	must(t, m.log.Close())

@@ -34,15 +34,19 @@ func (l *Log) recover(nowMs int64) error {
 	if err != nil {
 		return err
 	}
-	for _, s := range l.segments {
+	for i, s := range l.segments {
 		if err := l.recoverSegment(s, nowMs); err != nil {
 			return err
+		}
+		if i > 0 {
+			l.expectNext(l.segments[i-1].written.End, s.base)
 		}
 	}
 	if err := l.recoverEnd(markedEnd); err != nil {
 		return err
 	}
 	l.state.Trimmed(l.Start())
+	l.state.Commit(l.mark.highWatermark)
 	return errors.Join(l.RemoveDropped(), durable.MkdirAll(l.dir), durable.SyncDir(l.dir))
 }
 
@@ -70,7 +74,7 @@ func (l *Log) recoverSegment(s *segment, nowMs int64) error {
 	s.syncedMaxTimestamp.Store(s.written.MaxTimestamp)
 	// Retention may remove the earlier segments from which this one's state was just derived.
 	if !active && from != checkpointFile || from == "" && s.base > 0 {
-		Flush{l, s, s.written, l.state.Snapshot()}.Checkpoint()
+		Flush{log: l, segment: s, upTo: s.written, state: l.state.Snapshot()}.Checkpoint()
 	}
 	return nil
 }
@@ -97,6 +101,7 @@ func (l *Log) restore(s *segment) (string, error) {
 func (l *Log) replay(s *segment, nowMs int64) error {
 	l.uncoveredBytes = 0
 	err := s.scan(seglog.Position{Index: s.written.LastEntry + 1}, func(b records.Batch, at seglog.Position) bool {
+		l.expectNext(s.written.End, b.BaseOffset())
 		s.note(b, at, nowMs)
 		l.state.Appended(b, nowMs)
 		l.uncoveredBytes += int64(len(b))
@@ -108,6 +113,12 @@ func (l *Log) replay(s *segment, nowMs int64) error {
 	return durable.RemoveTemporaries(s.dir)
 }
 
+func (l *Log) expectNext(expected, found int64) {
+	if found > expected {
+		l.holes = append(l.holes, expected)
+	}
+}
+
 // recoverEnd puts the log's end past every offset that was ever acknowledged or read.
 func (l *Log) recoverEnd(markedEnd int64) error {
 	last := l.last()
@@ -115,19 +126,25 @@ func (l *Log) recoverEnd(markedEnd int64) error {
 		if markedEnd == 0 {
 			return nil
 		}
-		l.options.Logger.Error("every segment is missing; the log goes on after their offsets", "next_offset", markedEnd)
+		l.options.Logger.Error("every segment is missing", "next_offset", markedEnd)
+		l.expectNext(0, markedEnd)
 		l.state.Synced(markedEnd)
 		return l.startSegment(markedEnd, l.state.Snapshot())
 	}
 	if markedEnd > last.written.End {
-		l.options.Logger.Error("the log's last batches are lost; their offsets will not be used again",
+		l.options.Logger.Error("the log's last batches are lost",
 			"first_offset", last.written.End, "last_offset", markedEnd-1)
+		l.expectNext(last.written.End, markedEnd)
 		last.written.End = markedEnd
 	}
 	l.state.Synced(last.written.End)
 	// If entries that the checkpoint covers are gone, their seglog indexes would be used again, and
 	// the index would point at other batches. So the next batch gets a new segment.
 	_, _, lastEntry := last.entries.Bounds()
-	l.writable = lastEntry >= last.written.LastEntry
-	return nil
+	if l.writable = lastEntry >= last.written.LastEntry; l.writable && !last.damaged.Load() {
+		return nil
+	}
+	hole, err := l.View(last.written.End).ReadUnbroken(last.base, func(records.Batch) bool { return true })
+	l.expectNext(hole.From, hole.To)
+	return err
 }

@@ -50,6 +50,7 @@ type segment struct {
 
 	inUse   sync.RWMutex // shared by readers; retire waits for them
 	retired bool
+	damaged atomic.Bool // its seglog has reported that
 
 	openMu  sync.Mutex
 	entries *seglog.Log // nil until needed, so that a start does not open every segment
@@ -85,7 +86,7 @@ func (s *segment) open() (*seglog.Log, error) {
 	}
 	// Nobody appends before this, so written is still what the checkpoint says.
 	if first, _, last := entries.Bounds(); first > 1 || last < s.written.LastEntry {
-		s.options.Logger.Error("batches are lost from an end of a segment; consumers skip their offsets",
+		s.options.Logger.Error("batches are lost from an end of a segment",
 			"segment", s.dir, "first_entry", first, "last_entry", last, "checkpoint_entry", s.written.LastEntry)
 	}
 	s.entries = entries
@@ -97,7 +98,8 @@ func (s *segment) reportDamage(d seglog.Damage) {
 		s.options.Logger.Warn("cut an unfinished write from the log", "damage", d.String())
 		return
 	}
-	s.options.Logger.Error("the log is damaged; consumers skip the offsets of lost batches", "damage", d.String())
+	s.damaged.Store(true)
+	s.options.Logger.Error("the log is damaged", "damage", d.String())
 }
 
 // note takes a stored batch into the summary and the index.

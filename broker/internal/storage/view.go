@@ -3,6 +3,7 @@ package storage
 import (
 	"context"
 	"errors"
+	"math"
 	"sort"
 
 	"github.com/millrace/millrace/broker/internal/records"
@@ -31,9 +32,8 @@ func (l *Log) MaxTimestamp() int64 {
 // Read passes batches to visit, from the one that holds offset or else the next there is, until
 // visit returns false.
 func (v View) Read(offset int64, visit func(records.Batch) bool) error {
-	first := sort.Search(len(v.segments), func(i int) bool { return v.segments[i].base > offset }) - 1
 	more := offset < v.end
-	for _, s := range v.segments[max(first, 0):] {
+	for _, s := range v.segments[max(v.segmentAt(offset), 0):] {
 		if !more {
 			break
 		}
@@ -52,6 +52,34 @@ func (v View) Read(offset int64, visit func(records.Batch) bool) error {
 		}
 	}
 	return nil
+}
+
+// segmentAt returns -1 for an offset before the first segment.
+func (v View) segmentAt(offset int64) int {
+	return sort.Search(len(v.segments), func(i int) bool { return v.segments[i].base > offset }) - 1
+}
+
+// Hole is a run of offsets whose batches are lost. The zero value is none.
+type Hole struct{ From, To int64 }
+
+// ReadUnbroken is Read that stops where batches are missing, and returns those.
+func (v View) ReadUnbroken(offset int64, visit func(records.Batch) bool) (hole Hole, err error) {
+	if offset >= v.end {
+		return hole, nil
+	}
+	more := true
+	err = View{v.segments, math.MaxInt64}.Read(offset, func(b records.Batch) bool {
+		if b.BaseOffset() > offset {
+			hole = Hole{offset, min(b.BaseOffset(), v.end)}
+		}
+		offset = b.EndOffset()
+		more = hole == Hole{} && offset <= v.end && visit(b) && offset < v.end
+		return more
+	})
+	if more && err == nil {
+		hole = Hole{offset, v.end}
+	}
+	return hole, err
 }
 
 // ReadSince passes the batches whose latest timestamp is at least target to visit, in order, until

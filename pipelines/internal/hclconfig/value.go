@@ -37,7 +37,11 @@ func (c conversion) assign(target reflect.Value, value cty.Value) error {
 	case reflect.Slice:
 		return c.assignSlice(target, value)
 	case reflect.Map:
-		return c.assignMap(target, value)
+		err := c.assignMap(target, value)
+		if holder, ok := reflect.TypeAssert[component.PathHolder](target); ok && err == nil {
+			return holder.ResolvePaths(func(path string) (string, error) { return Resolve(path, c.file) })
+		}
+		return err
 	case reflect.String:
 		text, err := c.word(value)
 		target.SetString(text)

@@ -1,0 +1,186 @@
+package broker
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"math"
+	"net"
+	"path/filepath"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"github.com/millrace/millrace/broker/internal/api"
+	"github.com/millrace/millrace/broker/internal/controller"
+	"github.com/millrace/millrace/broker/internal/disks"
+	"github.com/millrace/millrace/broker/internal/identity"
+	"github.com/millrace/millrace/broker/internal/metadata"
+	"github.com/millrace/millrace/broker/internal/mirror"
+	"github.com/millrace/millrace/broker/internal/peer"
+	"github.com/millrace/millrace/broker/internal/records"
+	"github.com/millrace/millrace/broker/internal/replica"
+	"github.com/millrace/millrace/broker/internal/server"
+	"github.com/millrace/millrace/broker/internal/settings"
+)
+
+const (
+	controllerFolder = "controller"
+
+	// lingerFor is how long a broker answers after it has handed over, so that its clients hear where
+	// to go instead of losing their connections with requests in flight.
+	lingerFor = 250 * time.Millisecond
+)
+
+// assembly starts a broker's parts. Each adds itself to Broker.stops.
+type assembly struct {
+	*Broker
+	config Config
+
+	parts      api.Config
+	advertised address
+	clients    net.Listener
+	identity   identity.Identity
+	disks      *disks.Set
+	node       *peer.Node
+	server     *server.Server
+	service    atomic.Pointer[api.Service] // nil until the broker has joined
+}
+
+// open does all that needs no other broker. The ports come first, so that a broker that cannot have
+// them leaves the data alone.
+func (a *assembly) open() (err error) {
+	c := a.config
+	a.parts = api.Config{BrokerID: c.ID, Inspector: records.NewInspector(), Logger: c.Logger}
+	a.parts.Settings, _ = settings.ParseBroker(c.Properties)
+	if err := a.listenForClients(); err != nil {
+		return err
+	}
+	var members net.Listener
+	if len(c.Members) > 0 {
+		advice := fmt.Sprintf("check that this is broker %d and that no other has that id, or set listen in the cluster block", c.ID)
+		if members, err = a.listen(c.clusterListen(), advice); err != nil {
+			return err
+		}
+	}
+	if a.identity, err = identity.Claim(c.DataDir, c.ID, controllerFolder, disks.DefaultFolder); err != nil {
+		return err
+	}
+	if a.disks, err = disks.Inspect(c.DataDir, a.identity, a.parts.Settings.LogDirs); err != nil {
+		return err
+	}
+	if err := a.openController(members); err != nil {
+		return err
+	}
+	a.stops = append(a.stops, a.disks.Close)
+	if err := a.disks.Claim(); err != nil {
+		return err
+	}
+	a.openServer()
+	return nil
+}
+
+func (a *assembly) listenForClients() (err error) {
+	if a.clients, err = a.listen(a.config.listen(), "set listen to another address"); err != nil {
+		return err
+	}
+	bound := a.clients.Addr().(*net.TCPAddr)
+	if a.addr = bound.String(); bound.IP.IsUnspecified() {
+		a.addr = address{"127.0.0.1", bound.Port}.String()
+	}
+	a.advertised, err = a.config.advertised(bound.Port)
+	a.parts.Listen, a.parts.Advertise = bound.String(), a.advertised.String()
+	return err
+}
+
+func (a *assembly) openController(listener net.Listener) (err error) {
+	c, s := a.config, a.parts.Settings
+	a.node, err = peer.New(peer.Config{ID: c.ID, Members: c.Members, Secret: c.Secret, Protocols: controller.Protocols, Logger: c.Logger})
+	if err != nil {
+		return err
+	}
+	defaults := s.Topic(nil)
+	config := controller.Config{
+		Dir: filepath.Join(c.DataDir, controllerFolder), ClusterID: a.identity.ClusterID, Node: a.node, Listener: listener,
+		Defaults:       metadata.Defaults{MinISR: int(defaults.MinInSyncReplicas), UncleanElection: defaults.UncleanElection},
+		SessionTimeout: time.Duration(s.SessionTimeoutMs) * time.Millisecond,
+		Expelled:       a.fail, Logger: c.Logger,
+	}
+	if s.AutoRebalance {
+		config.RebalanceEvery = time.Duration(s.RebalanceSeconds) * time.Second
+	}
+	if a.parts.Controller, err = controller.Open(config); err != nil {
+		return err
+	}
+	a.stops = append(a.stops, a.parts.Controller.Close)
+	return nil
+}
+
+// openServer hangs up on clients until the broker has joined, so that they try another. Those of a
+// broker that is alone do better to wait in the port's queue.
+func (a *assembly) openServer() {
+	if a.node.IsAlone() && a.service.Load() == nil {
+		return
+	}
+	s := a.parts.Settings
+	a.server = server.Serve(a.clients, server.Config{
+		Handler: func(frame []byte) (server.Call, error) {
+			if service := a.service.Load(); service != nil {
+				return service.Handle(frame)
+			}
+			return server.Call{}, context.Canceled // which is not logged
+		},
+		MaxRequestBytes: s.MaxRequestBytes, QueuedBytes: s.QueuedRequestBytes, MaxConnections: s.MaxConnections,
+		IdleTimeout: time.Duration(min(s.ConnectionIdleMs, math.MaxInt32)) * time.Millisecond,
+		Logger:      a.config.Logger,
+	})
+	a.stops = append(a.stops, a.server.Close)
+}
+
+// join registers this start of the broker, and only then acts on the metadata.
+func (a *assembly) join(ctx context.Context, waiting func()) error {
+	c, member := a.config, a.parts.Controller
+	register := metadata.RegisterBroker{LostDisk: a.disks.Lost, Broker: metadata.Broker{
+		ID: c.ID, DirectoryID: a.identity.DirectoryID, Host: a.advertised.host, Port: int32(a.advertised.port), Rack: a.parts.Settings.Rack,
+	}}
+	if register.LostDisk {
+		c.Logger.Warn("a disk is gone; its partitions are copied again, and those with no other copy stay offline until an unclean election")
+		register.Kept = slices.Collect(maps.Keys(a.disks.Partitions))
+	}
+	if err := member.Join(ctx, register, waiting); err != nil {
+		return err
+	}
+	if err := a.identity.Join(c.DataDir, member.Image().ClusterID, a.disks.Adopt()); err != nil {
+		return err
+	}
+	a.disks.ClearConsent()
+	a.serve()
+	c.Logger.Info("the broker is serving", "id", c.ID, "listen", a.parts.Listen, "advertise", a.parts.Advertise)
+	return nil
+}
+
+func (a *assembly) serve() {
+	c, member := a.config, a.parts.Controller
+	replicas := replica.NewManager(replica.Config{
+		BrokerID: c.ID, Disks: a.disks, MinFreeSpace: c.MinFreeSpace, Settings: a.parts.Settings, Inspector: a.parts.Inspector, Logger: c.Logger,
+	})
+	a.parts.Replicas = replicas
+	member.Watch(replicas.Apply)
+	a.stops = append(a.stops, func() error {
+		member.Watch(nil)
+		return replicas.Close()
+	})
+	if a.service.Store(api.NewService(a.parts)); a.node.IsAlone() {
+		a.openServer()
+		return
+	}
+	copies := mirror.Start(mirror.Config{Self: member.Session(), Node: a.node, Replicas: replicas, Propose: member.Propose, Logger: c.Logger})
+	a.stops = append(a.stops, a.server.Close, copies.Close, func() error {
+		if member.Leave() {
+			time.Sleep(lingerFor)
+		}
+		member.Watch(nil)
+		replicas.StepDown()
+		return nil
+	})
+}

@@ -1,0 +1,29 @@
+package api
+
+import (
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/millrace/millrace/broker/internal/refusal"
+)
+
+const brokerEndpoints = 1
+
+// describeCluster lists the brokers that are up and, from version 2 and if asked, the fenced ones.
+func (s *Service) describeCluster(req *kmsg.DescribeClusterRequest) kmsg.Response {
+	resp := kmsg.NewPtrDescribeClusterResponse()
+	if req.Version > 0 && req.EndpointType != brokerEndpoints {
+		resp.ErrorCode, resp.ErrorMessage = refusal.Describe(refusal.New(kerr.MismatchedEndpointType, "this is a broker's port; controllers have none for clients"))
+		return resp
+	}
+	image := s.Controller.Image()
+	resp.ClusterID, resp.ControllerID = image.ClusterID, s.controllerID(image)
+	for _, id := range image.BrokerIDs() {
+		if b := image.Brokers[id]; b.Active() || req.IncludeFencedBrokers {
+			resp.Brokers = append(resp.Brokers, kmsg.DescribeClusterResponseBroker{
+				NodeID: id, Host: b.Host, Port: b.Port, Rack: describeBroker(b).Rack, IsFenced: !b.Active(),
+			})
+		}
+	}
+	return resp
+}

@@ -1,0 +1,121 @@
+package controller
+
+import (
+	"errors"
+	"log/slog"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"github.com/hashicorp/go-hclog"
+	"github.com/hashicorp/raft"
+
+	"github.com/millrace/millrace/broker/internal/peer"
+)
+
+const (
+	heartbeatTimeout = time.Second
+	rpcTimeout       = 3 * time.Second
+	snapshotCommands = 1024 // between snapshots, and kept in the log behind one
+	cachedEntries    = 16
+)
+
+// group is a running Raft member.
+type group struct {
+	*raft.Raft
+	self      raft.ServerID
+	transport *transport
+	log       *store
+}
+
+func newRaftConfig(id int32, logger *slog.Logger) *raft.Config {
+	c := raft.DefaultConfig()
+	c.LocalID = peer.RaftID(id)
+	c.HeartbeatTimeout, c.ElectionTimeout, c.LeaderLeaseTimeout = heartbeatTimeout, heartbeatTimeout, heartbeatTimeout
+	c.SnapshotThreshold, c.TrailingLogs = snapshotCommands, snapshotCommands
+	c.NoLegacyTelemetry, c.ShutdownOnRemove = true, false
+	// Raft's errors are mostly about a broker that is down, several times a second.
+	details := slog.NewLogLogger(logger.Handler(), slog.LevelDebug)
+	c.Logger = hclog.FromStandardLogger(details, &hclog.LoggerOptions{Name: "raft", Level: hclog.Warn})
+	return c
+}
+
+func startGroup(node *peer.Node, machine *fsm, s *stores, logger *slog.Logger) (*group, error) {
+	config := newRaftConfig(node.Self().ID, logger)
+	cached, err := raft.NewLogCache(cachedEntries, s.log)
+	if err != nil {
+		return nil, err
+	}
+	g := &group{self: config.LocalID, log: s.log}
+	g.transport = &transport{NetworkTransport: raft.NewNetworkTransportWithConfig(&raft.NetworkTransportConfig{
+		Stream: node.RaftStream(), Logger: config.Logger, MaxPool: 2, MaxRPCsInFlight: 1, Timeout: rpcTimeout,
+	})}
+	if g.Raft, err = raft.NewRaft(config, machine, cached, s.log, s.snapshots, g.transport); err != nil {
+		return nil, errors.Join(err, g.transport.Close())
+	}
+	g.transport.group.Store(g)
+	return g, nil
+}
+
+func (g *group) servers() []raft.Server { return g.GetConfiguration().Configuration().Servers }
+
+func (g *group) has(id raft.ServerID) bool {
+	return slices.ContainsFunc(g.servers(), func(s raft.Server) bool { return s.ID == id })
+}
+
+func (g *group) voters() (ids []raft.ServerID) {
+	for _, s := range g.servers() {
+		if s.Suffrage == raft.Voter {
+			ids = append(ids, s.ID)
+		}
+	}
+	return ids
+}
+
+// wait returns the result of a future. Raft never answers one that it had committed but not yet
+// applied when it stopped.
+func (g *group) wait(future raft.Future) error {
+	done := make(chan error, 1)
+	go func() { done <- future.Error() }()
+	select {
+	case err := <-done:
+		return err
+	case <-g.log.closing:
+		return raft.ErrRaftShutdown
+	}
+}
+
+// campaign starts an election now, as a leader that hands over would have this member do. If it
+// fails, Raft's own timeout still comes.
+func (g *group) campaign() {
+	request := raft.TimeoutNowRequest{RPCHeader: raft.RPCHeader{ProtocolVersion: raft.ProtocolVersionMax, ID: []byte(g.self)}}
+	_ = g.transport.TimeoutNow(g.self, raft.ServerAddress(g.self), &request, new(raft.TimeoutNowResponse))
+}
+
+func (g *group) shutDown() error {
+	close(g.log.closing)
+	// Raft waits for its calls before it closes the transport, and a silent broker would hold them.
+	stopped := g.Shutdown()
+	return errors.Join(g.transport.Close(), stopped.Error())
+}
+
+// transport spares a broker that returns the ten seconds to which Raft lets its back-off grow.
+type transport struct {
+	*raft.NetworkTransport
+	group atomic.Pointer[group]
+}
+
+const resendGap = 50 * time.Millisecond
+
+// AppendEntries sends entries again until they arrive, or are no longer this leader's to send.
+func (t *transport) AppendEntries(id raft.ServerID, target raft.ServerAddress, request *raft.AppendEntriesRequest, reply *raft.AppendEntriesResponse) error {
+	heartbeat := request.PrevLogEntry == 0 && len(request.Entries) == 0
+	for {
+		err := t.NetworkTransport.AppendEntries(id, target, request, reply)
+		g := t.group.Load()
+		if err == nil || heartbeat || g == nil || g.State() != raft.Leader || g.CurrentTerm() != request.Term || !g.has(id) {
+			return err
+		}
+		time.Sleep(resendGap)
+	}
+}

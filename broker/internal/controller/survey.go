@@ -1,0 +1,98 @@
+package controller
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/millrace/millrace/broker/internal/peer"
+)
+
+const (
+	greetTimeout = time.Second
+	surveyEvery  = time.Second
+)
+
+// survey is what the other members say of themselves.
+type survey struct {
+	fellows  []peer.Greeting // of this broker's cluster, or of none
+	foreign  []peer.Greeting
+	problems error // with all but the fellows
+}
+
+func (c *Controller) survey(ctx context.Context) (found survey) {
+	ctx, cancel := context.WithTimeout(ctx, greetTimeout)
+	defer cancel()
+	self := c.node.Self()
+	others := slices.Concat(self.Listed, c.Image().BrokerIDs())
+	slices.Sort(others)
+	others = slices.DeleteFunc(slices.Compact(others), func(id int32) bool { return id == c.id || c.node.IsAlone() })
+	greetings, errs := make([]peer.Greeting, len(others)), make([]error, len(others))
+	var calls sync.WaitGroup
+	for i, id := range others {
+		calls.Go(func() { greetings[i], errs[i] = c.node.Greet(ctx, id) })
+	}
+	calls.Wait()
+	for i, other := range greetings {
+		if errs[i] != nil {
+			continue
+		}
+		if errs[i] = c.node.CheckPeer(other); errs[i] == nil {
+			found.fellows = append(found.fellows, other)
+		} else if self.IsForeign(other.Standing) {
+			found.foreign = append(found.foreign, other)
+		}
+	}
+	found.problems = errors.Join(errs...)
+	return found
+}
+
+// checkCluster refuses a broker whose data is the odd one out: another cluster is larger or, for a
+// broker that is starting, as large and has more members up.
+func (s survey) checkCluster(self peer.Greeting, starting bool) error {
+	ours := 0
+	for _, fellow := range s.fellows {
+		if fellow.ClusterID == self.ClusterID {
+			ours++
+		}
+	}
+	for _, other := range s.foreign {
+		if other.Members > self.Members || starting && other.Members == self.Members && len(s.foreign) > ours {
+			return fmt.Errorf("the data directory belongs to cluster %s, but broker %d at %s belongs to cluster %s; "+
+				"check members and data_dir, or start with an empty data directory to join that cluster (two clusters cannot be merged)",
+				self.ClusterID, other.ID, other.Addr, other.ClusterID)
+		}
+	}
+	return nil
+}
+
+// checkFounding lets one broker found a cluster: the first of the members, when all have said that
+// they are empty. Any that is silent might hold a cluster's data.
+func (s survey) checkFounding(self peer.Greeting) error {
+	if !self.IsEmpty() || slices.ContainsFunc(s.fellows, func(g peer.Greeting) bool { return !g.IsEmpty() }) {
+		return errors.New("this broker has no metadata, and there is no controller to admit it; most of the other members must be up")
+	}
+	for _, fellow := range s.fellows {
+		if !slices.Equal(fellow.Listed, self.Listed) {
+			return fmt.Errorf("a new cluster forms when all list the same members; this broker lists %v, and broker %d lists %v", self.Listed, fellow.ID, fellow.Listed)
+		}
+	}
+	if len(self.Listed) > 0 && (len(s.fellows) < len(self.Listed)-1 || self.ID != self.Listed[0]) {
+		return errors.New("a new cluster forms when all of its members are up")
+	}
+	return nil
+}
+
+// watchForOwners is for a broker that is a cluster of its own, and so needs nobody to start. It
+// stops if the members that it lists turn out to be a larger cluster.
+func (c *Controller) watchForOwners() {
+	for pause(c.closing, surveyEvery, nil) && c.node.Self().Members == 1 && c.Members() > 1 {
+		if err := c.survey(c.closing).checkCluster(c.node.Self(), false); err != nil {
+			c.config.Expelled(err)
+			return
+		}
+	}
+}

@@ -1,0 +1,179 @@
+// Package disks looks after the folders that hold a broker's partitions. It tells a disk that is new
+// from one that is not mounted, since to take the second for empty would lose acknowledged records.
+package disks
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/gofrs/flock"
+	"github.com/google/uuid"
+
+	"github.com/millrace/millrace/broker/internal/identity"
+	"github.com/millrace/millrace/broker/internal/metadata"
+	"github.com/millrace/millrace/internal/durable"
+)
+
+const (
+	// DefaultFolder is the one in the data directory, for a broker without log.dirs.
+	DefaultFolder = "topics"
+
+	labelFile    = "disk.json"
+	replacedFile = "replaced" // the operator's word that a disk's data is gone for good
+)
+
+// label is the content of labelFile.
+type label struct {
+	DirectoryID uuid.UUID `json:"directory_id"` // of the broker's data directory
+	DiskID      uuid.UUID `json:"disk_id"`
+}
+
+// Set is a broker's folders.
+type Set struct {
+	Dirs []string
+	// Partitions says which folder held each partition at the start.
+	Partitions map[metadata.PartitionID]string
+	// Lost says that a folder that the broker had is gone, with whatever it held.
+	Lost bool
+
+	dataDir string
+	owner   identity.Identity
+	labels  map[string]label
+	locks   []*flock.Flock
+}
+
+// Inspect checks dirs, or else the default folder, against those that the broker had. It changes nothing.
+func Inspect(dataDir string, owner identity.Identity, dirs []string) (*Set, error) {
+	s := &Set{Dirs: dirs, Partitions: map[metadata.PartitionID]string{}, dataDir: dataDir, owner: owner, labels: map[string]label{}}
+	if len(dirs) == 0 {
+		s.Dirs = []string{filepath.Join(dataDir, DefaultFolder)}
+	}
+	present := map[uuid.UUID]string{}
+	for _, dir := range s.Dirs {
+		l, err := s.readLabel(dir)
+		if err := errors.Join(err, listPartitions(dir, s.Partitions)); err != nil {
+			return nil, err
+		}
+		if other := present[l.DiskID]; other != "" && l.DiskID != uuid.Nil {
+			return nil, fmt.Errorf("%s and %s are the same folder, or copies of one; name only one in log.dirs", other, dir)
+		}
+		s.labels[dir], present[l.DiskID] = l, dir
+	}
+	known := owner.Disks
+	if known == nil {
+		known = []identity.Disk{{Path: DefaultFolder}} // it may hold partitions without a label
+	}
+	for _, disk := range known {
+		if disk.ID == uuid.Nil && slices.Contains(s.Dirs, s.resolve(disk.Path)) || disk.ID != uuid.Nil && present[disk.ID] != "" {
+			continue
+		}
+		if err := s.explainAbsence(disk); err != nil {
+			return nil, err
+		}
+	}
+	return s, nil
+}
+
+// resolve and relative keep a data directory movable.
+func (s *Set) resolve(path string) string {
+	if filepath.IsAbs(path) {
+		return path
+	}
+	return filepath.Join(s.dataDir, path)
+}
+
+func (s *Set) relative(dir string) string {
+	if path, err := filepath.Rel(s.dataDir, dir); err == nil && filepath.IsLocal(path) {
+		return path
+	}
+	return dir
+}
+
+// readLabel returns the zero label for a folder that has none.
+func (s *Set) readLabel(dir string) (l label, err error) {
+	path := filepath.Join(dir, labelFile)
+	data, err := os.ReadFile(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return l, nil
+	}
+	if err == nil {
+		err = json.Unmarshal(data, &l)
+	}
+	switch {
+	case err != nil:
+		return l, fmt.Errorf("read %s: %w", path, err)
+	case l.DirectoryID != s.owner.DirectoryID:
+		return l, fmt.Errorf("%s belongs to another data directory than %s; restore that one, or empty the folder, or take it out of log.dirs", dir, s.dataDir)
+	}
+	return l, nil
+}
+
+// explainAbsence refuses to do without a disk, unless it is empty or the operator has given it up.
+func (s *Set) explainAbsence(disk identity.Disk) error {
+	dir := s.resolve(disk.Path)
+	if slices.Contains(s.Dirs, dir) {
+		if _, err := os.Stat(filepath.Join(dir, replacedFile)); err != nil {
+			return fmt.Errorf("%s is not the folder that held this broker's partitions; mount or restore that, or, if its data is gone for good, create an empty file named %q there", dir, replacedFile)
+		}
+		s.Lost = true
+		return nil
+	}
+	left := map[metadata.PartitionID]string{}
+	if err := listPartitions(dir, left); err == nil && len(left) > 0 {
+		return fmt.Errorf("%s holds %d partitions and is not in log.dirs; name it there, or move its topic folders into a folder that is", dir, len(left))
+	}
+	l, _ := s.readLabel(dir) // a disk that is given up may be unreadable
+	s.Lost = s.Lost || l.DiskID != disk.ID
+	return nil
+}
+
+// Claim creates, labels and locks the folders. The caller must Close the set, also after an error.
+func (s *Set) Claim() error {
+	for _, dir := range s.Dirs {
+		if err := durable.MkdirAll(dir); err != nil {
+			return err
+		}
+		lock := flock.New(dir, flock.SetFlag(os.O_RDONLY))
+		if locked, err := lock.TryLock(); err != nil || !locked {
+			return errors.Join(err, fmt.Errorf("another broker uses %s, or log.dirs names it twice", dir))
+		}
+		s.locks = append(s.locks, lock)
+		if s.labels[dir] == (label{}) {
+			s.labels[dir] = label{s.owner.DirectoryID, uuid.New()}
+			data, err := json.Marshal(s.labels[dir])
+			if err := errors.Join(err, durable.WriteFile(filepath.Join(dir, labelFile), data)); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// Adopt returns the list of disks for the broker's identity. To save that forgets any that were
+// lost, so the controller must know of them first.
+func (s *Set) Adopt() (disks []identity.Disk) {
+	for _, dir := range s.Dirs {
+		disks = append(disks, identity.Disk{Path: s.relative(dir), ID: s.labels[dir].DiskID})
+	}
+	return disks
+}
+
+// ClearConsent removes the operator's files, once the list from Adopt is saved.
+func (s *Set) ClearConsent() {
+	for _, dir := range s.Dirs {
+		_ = os.Remove(filepath.Join(dir, replacedFile)) // there seldom is one
+	}
+}
+
+// Close unlocks the folders.
+func (s *Set) Close() (err error) {
+	for _, lock := range s.locks {
+		err = errors.Join(err, lock.Close())
+	}
+	return err
+}

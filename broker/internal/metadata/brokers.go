@@ -1,0 +1,170 @@
+package metadata
+
+import (
+	"slices"
+
+	"github.com/google/uuid"
+	"github.com/twmb/franz-go/pkg/kerr"
+
+	"github.com/millrace/millrace/broker/internal/refusal"
+)
+
+// Session names one start of a broker. A command in an earlier session is refused.
+type Session struct {
+	ID    int32 `json:"id"`
+	Epoch int64 `json:"epoch"`
+}
+
+// AdmitBroker gives an id to a data directory. If another had it, the broker holds nothing now.
+type AdmitBroker struct {
+	ID          int32     `json:"id"`
+	DirectoryID uuid.UUID `json:"directory_id"`
+}
+
+// RegisterBroker announces a start of a broker, and takes it out of every ISR and leadership. A
+// crash may have cut records that it wrote, so it leads again only under a new leader epoch.
+type RegisterBroker struct {
+	Broker    Broker `json:"broker"`     // its Epoch is assigned here
+	ClusterID string `json:"cluster_id"` // names the cluster if it has no name yet
+
+	// After, if set, is the epoch that this start follows. It stops a late command of an earlier start.
+	After *int64 `json:"after,omitempty"`
+
+	// LostDisk says that the broker still holds only the partitions in Kept.
+	LostDisk bool          `json:"lost_disk,omitempty"`
+	Kept     []PartitionID `json:"kept,omitempty"`
+}
+
+// RemoveBroker takes a broker that holds no replica out of the cluster.
+type RemoveBroker struct {
+	ID int32 `json:"id"`
+}
+
+// CheckDirectory refuses a data directory that may no longer be the broker with this id. With
+// mayReplace, a directory that the cluster has not seen may take the place of another.
+func (im *Image) CheckDirectory(id int32, directory uuid.UUID, mayReplace bool) error {
+	if removed, ok := im.Removed[id]; ok && (removed == directory || !mayReplace) {
+		return refusal.New(kerr.InvalidRegistration, "broker %d was removed from the cluster; to add it again, start it with an empty data directory", id)
+	}
+	if known, ok := im.Brokers[id]; ok && known.DirectoryID != directory && !mayReplace {
+		return refusal.New(kerr.InvalidRegistration, "broker %d is registered with data directory %s, and this one is %s; start it with that one, or with an empty one to copy its replicas again", id, known.DirectoryID, directory)
+	}
+	return nil
+}
+
+// CheckProtocol refuses a broker that does not speak the cluster's version.
+func (im *Image) CheckProtocol(id int32, speaks Versions) error {
+	if im.Protocol != 0 && (im.Protocol < speaks.Min || im.Protocol > speaks.Max) {
+		return refusal.New(kerr.UnsupportedVersion, "the cluster speaks protocol version %d, and broker %d's release speaks %d to %d; run a release that speaks it", im.Protocol, id, speaks.Min, speaks.Max)
+	}
+	return nil
+}
+
+func (im *Image) admitBroker(c *AdmitBroker) error {
+	b := im.Brokers[c.ID]
+	if err := im.CheckDirectory(c.ID, c.DirectoryID, true); err != nil || b.DirectoryID == c.DirectoryID {
+		return err
+	}
+	b.ID, b.DirectoryID, b.Incarnation, b.Epoch, b.Fenced = c.ID, c.DirectoryID, uuid.Nil, int64(im.Index), true
+	im.Brokers[c.ID] = b
+	delete(im.Removed, c.ID)
+	im.editAll(func(_ PartitionID, p *Partition) { p.disqualify(c.ID) })
+	return nil
+}
+
+func (im *Image) registerBroker(c *RegisterBroker) error {
+	b, known := c.Broker, im.Brokers[c.Broker.ID]
+	if err := im.CheckDirectory(b.ID, b.DirectoryID, false); err != nil {
+		return err
+	}
+	if err := im.CheckProtocol(b.ID, b.Protocols); err != nil {
+		return err
+	}
+	if b.Incarnation != uuid.Nil && b.Incarnation == known.Incarnation {
+		return nil // sent again, because the answer was lost
+	}
+	if c.After != nil && *c.After != known.Epoch {
+		return refusal.New(kerr.StaleBrokerEpoch, "broker %d is in epoch %d, not %d", b.ID, known.Epoch, *c.After)
+	}
+	if im.ClusterID == "" {
+		im.ClusterID = c.ClusterID
+	}
+	b.Epoch = int64(im.Index)
+	im.Brokers[b.ID] = b
+	im.agreeOnProtocol()
+	kept := setOf(c.Kept)
+	im.editAll(func(id PartitionID, p *Partition) {
+		if p.leave(b.ID); c.LostDisk && !kept[id] {
+			p.disqualify(b.ID)
+		}
+	})
+	return nil
+}
+
+// agreeOnProtocol raises the version to the highest that every member speaks, the stopped ones too.
+func (im *Image) agreeOnProtocol() {
+	var highest []int
+	for _, b := range im.Brokers {
+		highest = append(highest, b.Protocols.Max)
+	}
+	im.Protocol = max(im.Protocol, slices.Min(highest))
+}
+
+func (im *Image) inSession(s Session, change func(Broker)) error {
+	b, ok := im.Brokers[s.ID]
+	if !ok || b.Epoch != s.Epoch {
+		return refusal.New(kerr.StaleBrokerEpoch, "epoch %d of broker %d is over", s.Epoch, s.ID)
+	}
+	change(b)
+	return nil
+}
+
+func (im *Image) fence(b Broker) {
+	b.Fenced = true
+	im.Brokers[b.ID] = b
+	im.editAll(func(_ PartitionID, p *Partition) { p.leave(b.ID) })
+}
+
+func (im *Image) unfence(b Broker) {
+	if !b.Stopping {
+		b.Fenced = false
+		im.Brokers[b.ID] = b
+		im.settleAll()
+	}
+}
+
+func (im *Image) stop(b Broker) {
+	b.Stopping = true
+	im.fence(b)
+}
+
+func (im *Image) removeBroker(id int32) error {
+	b, ok := im.Brokers[id]
+	if !ok {
+		return refusal.New(kerr.BrokerIDNotRegistered, "the cluster has no broker %d", id)
+	}
+	if len(im.Brokers) == 1 {
+		return refusal.New(kerr.InvalidRequest, "broker %d is the cluster's last", id)
+	}
+	held := 0
+	for _, p := range im.Partitions {
+		if slices.Contains(p.Replicas, id) {
+			held++
+		}
+	}
+	if held > 0 {
+		return refusal.New(kerr.InvalidRequest, "broker %d is still a replica of %d partitions; drain it first", id, held)
+	}
+	delete(im.Brokers, id)
+	im.Removed[id] = b.DirectoryID
+	im.agreeOnProtocol()
+	return nil
+}
+
+func setOf(ids []PartitionID) map[PartitionID]bool {
+	set := make(map[PartitionID]bool, len(ids))
+	for _, id := range ids {
+		set[id] = true
+	}
+	return set
+}

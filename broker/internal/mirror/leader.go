@@ -1,0 +1,88 @@
+package mirror
+
+import (
+	"context"
+	"math/rand/v2"
+	"time"
+
+	"github.com/millrace/millrace/broker/internal/metadata"
+	"github.com/millrace/millrace/broker/internal/peer"
+	"github.com/millrace/millrace/broker/internal/records"
+	"github.com/millrace/millrace/broker/internal/replica"
+	"github.com/millrace/millrace/broker/internal/replication"
+)
+
+const (
+	fetchWait = 500 * time.Millisecond
+
+	// A reply ends with the batch that takes it past replyBytes. Partitions share that evenly, but
+	// in pieces that are worth a read and an fsync.
+	replyBytes    = 8 << 20
+	minShareBytes = 256 << 10
+)
+
+// news is what there is to say of one partition.
+type news struct {
+	place  int
+	answer replication.Answer
+	source *replica.Replica // nil unless there are batches
+}
+
+// serveFetch is a long poll. A higher high watermark alone does not end it.
+func (m *Mirror) serveFetch(ctx context.Context, from peer.Greeting, request, reply []byte) ([]byte, error) {
+	brokerEpoch, asks, err := readFetch(request)
+	if err != nil {
+		return nil, err
+	}
+	ctx, cancel := context.WithTimeout(ctx, fetchWait)
+	defer cancel()
+	for {
+		wake := m.Replicas.News.Next()
+		all, behind, urgent := m.gather(metadata.Session{ID: from.ID, Epoch: brokerEpoch}, asks)
+		if urgent || ctx.Err() != nil {
+			return appendNews(reply, asks, all, max(replyBytes/max(behind, 1), minShareBytes)), nil
+		}
+		select {
+		case <-wake:
+		case <-ctx.Done():
+		}
+	}
+}
+
+func (m *Mirror) gather(from metadata.Session, asks []ask) (all []news, behind int, urgent bool) {
+	now := time.Now()
+	for place, a := range asks {
+		r := m.Replicas.ByID(a.id)
+		if r == nil {
+			continue
+		}
+		switch answer, hasBatches, ok := r.Serve(from, a.at, now); {
+		case hasBatches:
+			all, behind, urgent = append(all, news{place, answer, r}), behind+1, true
+		case ok && (answer.Kind != replication.Copy || answer.Offset != a.highWatermark):
+			all, urgent = append(all, news{place, answer, nil}), urgent || answer.Kind != replication.Copy
+		}
+	}
+	return all, behind, urgent
+}
+
+// appendNews goes in a new order each time, so that no partition starves when the reply is full.
+func appendNews(reply []byte, asks []ask, all []news, shareBytes int) []byte {
+	rand.Shuffle(len(all), func(i, j int) { all[i], all[j] = all[j], all[i] })
+	for _, n := range all {
+		reply = appendAnswer(reply, n.place, n.answer)
+		at, limit := asks[n.place].at, min(len(reply)+shareBytes, replyBytes)
+		if n.source != nil && len(reply) < limit {
+			// After an error the follower gets nothing, and asks again.
+			_ = n.source.ReadDurable(at.End, at.LeaderEpoch, func(b records.Batch) bool {
+				if b.BaseOffset() < at.End { // it stands for lost records, some of which the follower has
+					b = records.Filler(at.End, b.EndOffset(), b.LeaderEpoch())
+				}
+				reply = appendBatch(reply, b)
+				return len(reply) < limit
+			})
+		}
+		reply = appendBatch(reply, nil)
+	}
+	return reply
+}
