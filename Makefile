@@ -28,9 +28,10 @@ interop:
 	go test -tags interop -count=1 -timeout 30m ./internal/interop/...
 	go test -tags interop -count=1 -timeout 10m -run Conformance ./broker
 
-# The crash, power-cut, full-disk and rotation tests, for many more rounds than 'make test' gives them.
+# The crash, power-cut, full-disk, cluster and rotation tests, for many more rounds than 'make test' gives them.
+# MILLRACE_SEED repeats a run, and MILLRACE_FAULTS sets how many faults the cluster gets in place of 200.
 faults:
-	go test -tags faults -count=1 -timeout 60m -v ./internal/e2e/...
+	go test -tags faults -count=1 -p 1 -timeout 60m -v ./internal/e2e/...
 	go test -count=1 -timeout 30m ./sources/tail -run Survives -rapid.checks=5000
 
 # Needs the peers that README.md lists, 13 GB of disk and an otherwise idle machine.

@@ -1,0 +1,8 @@
+//go:build linux && faults
+
+package cluster
+
+const (
+	leastFaults = 200
+	leaderKills = 30
+)

@@ -1,0 +1,9 @@
+//go:build linux && !faults
+
+package cluster
+
+// The default scale suits every run of the tests.
+const (
+	leastFaults = 0 // but always one of each kind
+	leaderKills = 4
+)
