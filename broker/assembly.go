@@ -8,7 +8,6 @@ import (
 	"net"
 	"path/filepath"
 	"slices"
-	"sync/atomic"
 	"time"
 
 	"github.com/millrace/millrace/broker/internal/api"
@@ -44,7 +43,8 @@ type assembly struct {
 	disks      *disks.Set
 	node       *peer.Node
 	server     *server.Server
-	service    atomic.Pointer[api.Service] // nil until the broker has joined
+	service    *api.Service
+	ready      chan struct{} // closed when the broker has joined, and service is set
 }
 
 // open does all that needs no other broker. The ports come first, so that a broker that cannot have
@@ -116,20 +116,11 @@ func (a *assembly) openController(listener net.Listener) (err error) {
 	return nil
 }
 
-// openServer hangs up on clients until the broker has joined, so that they try another. Those of a
-// broker that is alone do better to wait in the port's queue.
 func (a *assembly) openServer() {
-	if a.node.IsAlone() && a.service.Load() == nil {
-		return
-	}
 	s := a.parts.Settings
+	a.ready = make(chan struct{})
 	a.server = server.Serve(a.clients, server.Config{
-		Handler: func(frame []byte) (server.Call, error) {
-			if service := a.service.Load(); service != nil {
-				return service.Handle(frame)
-			}
-			return server.Call{}, context.Canceled // which is not logged
-		},
+		Handler: func(frame []byte) (server.Call, error) { return a.service.Handle(frame) }, Ready: a.ready,
 		MaxRequestBytes: s.MaxRequestBytes, QueuedBytes: s.QueuedRequestBytes, MaxConnections: s.MaxConnections,
 		IdleTimeout: time.Duration(min(s.ConnectionIdleMs, math.MaxInt32)) * time.Millisecond,
 		Logger:      a.config.Logger,
@@ -170,12 +161,14 @@ func (a *assembly) serve() {
 		member.Watch(nil)
 		return replicas.Close()
 	})
-	if a.service.Store(api.NewService(a.parts)); a.node.IsAlone() {
-		a.openServer()
+	a.service = api.NewService(a.parts)
+	close(a.ready)
+	a.stops = append(a.stops, a.server.Close) // once more, so as to come before the replicas
+	if a.node.IsAlone() {
 		return
 	}
 	copies := mirror.Start(mirror.Config{Self: member.Session(), Node: a.node, Replicas: replicas, Propose: member.Propose, Logger: c.Logger})
-	a.stops = append(a.stops, a.server.Close, copies.Close, func() error {
+	a.stops = append(a.stops, copies.Close, func() error {
 		if member.Leave() {
 			time.Sleep(lingerFor)
 		}

@@ -33,7 +33,7 @@ type Broker struct {
 }
 
 // Start returns once the broker serves clients or, in a cluster, must wait for other members. It
-// then joins as soon as it can, and closes its clients' connections until it has.
+// then joins as soon as it can, and turns its clients away until it has.
 func Start(config Config) (*Broker, error) {
 	b := &Broker{failed: make(chan error, 1), stopJoining: func() {}}
 	if err := b.start(config); err != nil {

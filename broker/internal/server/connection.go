@@ -52,7 +52,9 @@ func (s *Server) serve(conn net.Conn) {
 	c.report(c.readRequests())
 	hurry()
 	close(c.calls)
-	<-written
+	if <-written; s.closing.Err() != nil && c.answeredAt.Load() == nil {
+		turnAway(conn)
+	}
 }
 
 // report logs why a connection ends, unless the client or the network simply went away.

@@ -15,7 +15,12 @@ import (
 	"github.com/millrace/millrace/broker/internal/buffer"
 )
 
-const acceptRetryGap = 100 * time.Millisecond
+const (
+	acceptRetryGap = 100 * time.Millisecond
+	// readyWait is how long a client is kept waiting for a server that is not ready, before it is
+	// sent to try another.
+	readyWait = time.Second
+)
 
 // Handler begins the request in frame. One connection's requests reach it one at a time and in
 // order. An error closes the connection, after the replies to earlier requests.
@@ -41,6 +46,7 @@ type Reply struct {
 // Config holds a server's handler and its limits.
 type Config struct {
 	Handler         Handler
+	Ready           <-chan struct{} // closed once Handler may be called
 	MaxRequestBytes int64
 	QueuedBytes     int64 // for all large requests together; 0 or less for no limit
 	MaxConnections  int64
@@ -101,13 +107,36 @@ func (s *Server) accept() {
 			time.Sleep(acceptRetryGap)
 		case s.connections.Load() >= s.config.MaxConnections:
 			warn("refused a connection: max.connections are open", "client", socket.RemoteAddr(), "limit", s.config.MaxConnections)
-			_ = socket.Close()
+			turnAway(socket)
 		default:
 			s.connections.Add(1)
 			s.running.Go(func() {
 				defer s.connections.Add(-1)
-				s.serve(socket)
+				if s.awaitReady() {
+					s.serve(socket)
+				} else {
+					turnAway(socket)
+				}
 			})
 		}
 	}
+}
+
+func (s *Server) awaitReady() bool {
+	select {
+	case <-s.config.Ready:
+		return true
+	case <-time.After(readyWait):
+	case <-s.closing.Done():
+	}
+	return false
+}
+
+// turnAway resets a connection that has had no reply. Clients take an orderly close at that point
+// for a sign that they lack TLS, and some give up.
+func turnAway(conn net.Conn) {
+	if tcp, ok := conn.(*net.TCPConn); ok {
+		_ = tcp.SetLinger(0)
+	}
+	_ = conn.Close()
 }
