@@ -10,6 +10,7 @@ import (
 const brokerEndpoints = 1
 
 // describeCluster lists the brokers that are up and, from version 2 and if asked, the fenced ones.
+// Unlike Metadata, it says -1 while there is no controller.
 func (s *Service) describeCluster(req *kmsg.DescribeClusterRequest) kmsg.Response {
 	resp := kmsg.NewPtrDescribeClusterResponse()
 	if req.Version > 0 && req.EndpointType != brokerEndpoints {
@@ -17,7 +18,7 @@ func (s *Service) describeCluster(req *kmsg.DescribeClusterRequest) kmsg.Respons
 		return resp
 	}
 	image := s.Controller.Image()
-	resp.ClusterID, resp.ControllerID = image.ClusterID, s.controllerID(image)
+	resp.ClusterID, resp.ControllerID = image.ClusterID, s.Controller.Leader()
 	for _, id := range image.BrokerIDs() {
 		if b := image.Brokers[id]; b.Active() || req.IncludeFencedBrokers {
 			resp.Brokers = append(resp.Brokers, kmsg.DescribeClusterResponseBroker{
