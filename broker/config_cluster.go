@@ -36,7 +36,7 @@ func (c Config) checkCluster(problem func(field, message string, warning bool)) 
 		problem("cluster.secret", fmt.Sprintf("a secret of fewer than %d bytes can be guessed by whoever reaches the cluster port", minSecretBytes), true)
 	}
 	clients, err := parseAddress(cmp.Or(c.Advertise, c.listen()))
-	if own, unknown := parseAddress(c.Members[c.ID]); err == nil && unknown == nil && clients.isLoopback() && !own.isLoopback() {
+	if own, unknown := parseAddress(c.Members[c.ID]); err == nil && unknown == nil && clients.isLoopback() && !own.isLoopback() && !own.isWildcard() {
 		problem("listen", fmt.Sprintf("clients are sent to %s, which those on other hosts cannot reach; set listen", clients), true)
 	}
 }

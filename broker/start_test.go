@@ -27,23 +27,37 @@ func TestCheckExplainsEachProblem(t *testing.T) {
 	property := func(name, value string) broker.Config {
 		return broker.Config{Properties: map[string]string{name: value}}
 	}
+	members := func(addrs ...string) broker.Config {
+		config := broker.Config{Members: map[int32]string{}}
+		for id, addr := range addrs {
+			config.Members[int32(id)] = addr
+		}
+		return config
+	}
 	for want, config := range map[string]broker.Config{
-		`id warning=false: a broker's id must be 0 or more`:                        {ID: -1},
-		`listen warning=false: "9092" is not a host and a port`:                    {Listen: "9092"},
-		`must be a number from 0 to 65535`:                                         {Listen: "localhost:99999"},
-		`names a protocol; write "h:1"`:                                            {Listen: "PLAINTEXT://h:1"},
-		`"1.2.3.999" is neither`:                                                   {Listen: "1.2.3.999:1"},
-		`listen warning=true: the broker listens on :9092 with no auth`:            {Listen: ":9092"},
-		`advertise warning=false: clients cannot dial "0.0.0.0:9092"`:              {Advertise: "0.0.0.0:9092"},
-		`min_free_space warning=false`:                                             {MinFreeSpace: new(int64(-1))},
-		`false: unknown property "num.partition"; did you mean "num.partitions"?`:  property("num.partition", "1"),
-		`"0" is no value for num.partitions, which must be a whole number from 1`:  property("num.partitions", "0"),
-		`"1d" is no value for log.retention.hours`:                                 property("log.retention.hours", "1d"),
-		`which must be "true" or "false"`:                                          property("delete.topic.enable", "yes"),
-		`false: listeners has its own spelling here: set listen`:                   property("listeners", "x"),
-		`the broker's default for it is "log.retention.ms"`:                        property("retention.ms", "1"),
-		`false: sasl.enabled.mechanisms cannot be honoured`:                        property("sasl.enabled.mechanisms", "PLAIN"),
-		`config warning=true: zookeeper.connect has no effect: the broker has its`: property("zookeeper.connect", "x"),
+		`cluster.members warning=false: this broker's id is 4, and members lists [1]`: {ID: 4, Members: map[int32]string{1: "localhost:1"}},
+		`broker 1: "9193" is not a host and a port`:                                   members("localhost:1", "9193"),
+		`broker 0: the others cannot dial "0.0.0.0:1"`:                                members("0.0.0.0:1"),
+		`brokers 0 and 1 both have the address`:                                       members("localhost:1", "localhost:1"),
+		`is where this broker listens for clients`:                                    members("127.0.0.1:9092"),
+		`cluster.secret warning=false: a cluster that reaches beyond loopback`:        members("localhost:1", "far.example:1"),
+		`must name folders of which none is in another`:                               property("log.dirs", "/a,/a/b/"),
+		`id warning=false: a broker's id must be 0 or more`:                           {ID: -1},
+		`listen warning=false: "9092" is not a host and a port`:                       {Listen: "9092"},
+		`must be a number from 0 to 65535`:                                            {Listen: "localhost:99999"},
+		`names a protocol; write "h:1"`:                                               {Listen: "PLAINTEXT://h:1"},
+		`"1.2.3.999" is neither`:                                                      {Listen: "1.2.3.999:1"},
+		`listen warning=true: the broker listens on :9092 with no auth`:               {Listen: ":9092"},
+		`advertise warning=false: clients cannot dial "0.0.0.0:9092"`:                 {Advertise: "0.0.0.0:9092"},
+		`min_free_space warning=false`:                                                {MinFreeSpace: new(int64(-1))},
+		`false: unknown property "num.partition"; did you mean "num.partitions"?`:     property("num.partition", "1"),
+		`"0" is no value for num.partitions, which must be a whole number from 1`:     property("num.partitions", "0"),
+		`"1d" is no value for log.retention.hours`:                                    property("log.retention.hours", "1d"),
+		`which must be "true" or "false"`:                                             property("delete.topic.enable", "yes"),
+		`false: listeners has its own spelling here: set listen`:                      property("listeners", "x"),
+		`the broker's default for it is "log.retention.ms"`:                           property("retention.ms", "1"),
+		`false: sasl.enabled.mechanisms cannot be honoured`:                           property("sasl.enabled.mechanisms", "PLAIN"),
+		`config warning=true: zookeeper.connect has no effect: the broker has its`:    property("zookeeper.connect", "x"),
 	} {
 		if got := problems(config); len(got) != 1 || !strings.Contains(got[0], want) {
 			t.Errorf("got %q, want one problem with %q", got, want)
