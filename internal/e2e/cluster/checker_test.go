@@ -109,7 +109,7 @@ func (c checker) checkAcks() {
 
 // checkReads counts on there being no gaps in offsets, which only the loss of a last copy leaves.
 func (c checker) checkReads() {
-	c.checkSteps("the final reader", c.log)
+	c.checkSteps(finalReader, c.log)
 	for consumer, reads := range c.reads {
 		c.checkSteps(consumer, reads)
 		for _, read := range reads {

@@ -19,18 +19,18 @@ func (f *fault) damage(change func()) {
 	f.await(fmt.Sprintf("%v to mend its replicas", f.victim), mended)
 }
 
-// mended returns the condition that the victim is in sync, and holds more than is acknowledged now.
+// mended returns the condition that the victim is in sync, and holds all that is acknowledged now.
 func (f *fault) mended() func() error {
 	ends := map[partition]int64{}
 	for _, p := range f.partitions {
 		ends[p] = f.acknowledgedEnd(p)
 	}
 	return func() error {
-		if err := f.cluster.OutOfSync(); err != nil {
+		if _, err := f.victim.Metadata(); err != nil {
 			return err
 		}
 		for p := range ends {
-			if err := (replica{f.victim.DataDir, p}).holds(max(ends[p]+1, f.storedEnd(f.victim, p))); err != nil {
+			if err := (replica{f.victim.DataDir, p}).holds(max(ends[p], f.storedEnd(f.victim, p))); err != nil {
 				return err
 			}
 		}
@@ -70,7 +70,7 @@ func (f *fault) flipByte() {
 	defer cancel()
 	reader := fmt.Sprint("the reader of fault ", f.number)
 	f.consumeWithFranz(ctx, reader, f.target)
-	f.awaitReader(reader, f.target, f.acknowledgedEnd(f.target))
+	f.awaitClients(reader+" to catch up", f.reading(reader, f.target))
 	f.damage(func() {}) // for the case that the lead had moved on, and nobody read the byte
 }
 

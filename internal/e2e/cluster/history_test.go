@@ -5,6 +5,8 @@ package cluster
 import (
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
 	"sync"
 )
 
@@ -66,11 +68,11 @@ type history struct {
 	mu         sync.Mutex
 	traces     map[partition]*trace
 	fault      int
-	complaints []error
+	complaints map[string]error // the first of each client
 }
 
 func newHistory(partitions []partition) *history {
-	h := &history{traces: map[partition]*trace{}}
+	h := &history{traces: map[partition]*trace{}, complaints: map[string]error{}}
 	for _, p := range partitions {
 		h.traces[p] = newTrace()
 	}
@@ -104,6 +106,12 @@ func (h *history) unanswered(p partition, producer string) (count int) {
 	return count
 }
 
+// position returns the offset that a consumer reads next.
+func (h *history) position(consumer string, p partition) (offset int64) {
+	h.with(p, func(t *trace) { offset = last(t.reads[consumer]).offset + 1 })
+	return offset
+}
+
 func (h *history) noteAck(p partition, r record, offset int64) {
 	h.with(p, func(t *trace) { t.acks[r.producer] = append(t.acks[r.producer], sighting{r, offset, h.fault}) })
 }
@@ -121,15 +129,15 @@ func (h *history) noteLatest(p partition, epoch int32, offset int64) {
 func (h *history) complain(client string, p partition, err error) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	if len(h.complaints) < examples {
-		h.complaints = append(h.complaints, fmt.Errorf("%s on %v, at fault %d: %w", client, p, h.fault, err))
+	if h.complaints[client] == nil {
+		h.complaints[client] = fmt.Errorf("%s on %v, at fault %d: %w", client, p, h.fault, err)
 	}
 }
 
 func (h *history) complaint() error {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	return errors.Join(h.complaints...)
+	return errors.Join(slices.Collect(maps.Values(h.complaints))...)
 }
 
 // last returns the last sighting, or one that comes before all.
@@ -151,9 +159,7 @@ func (h *history) progress(producers, consumers []string) func() error {
 				func(t *trace) int64 { return int64(last(t.acks[name]).number) }))
 		}
 		for _, name := range consumers {
-			conditions = append(conditions, h.passing(p, name,
-				func(t *trace) int64 { return last(t.acks[pipelinedProducer]).offset },
-				func(t *trace) int64 { return last(t.reads[name]).offset }))
+			conditions = append(conditions, h.reading(name, p))
 		}
 	}
 	return func() (err error) {
@@ -162,6 +168,13 @@ func (h *history) progress(producers, consumers []string) func() error {
 		}
 		return err
 	}
+}
+
+// reading returns the condition that a consumer has read beyond what is acknowledged now.
+func (h *history) reading(consumer string, p partition) func() error {
+	return h.passing(p, consumer,
+		func(t *trace) int64 { return last(t.acks[pipelinedProducer]).offset },
+		func(t *trace) int64 { return last(t.reads[consumer]).offset })
 }
 
 // passing returns the condition that a client's position is beyond what the goal is now.

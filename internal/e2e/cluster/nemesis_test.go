@@ -65,10 +65,12 @@ func deal(random *rand.Rand, kinds []kind, count int) (plan []*fault) {
 }
 
 func endure(b *testbed, faults []*fault) {
-	b.await("the clients to begin", b.progress(producers, consumers))
+	b.awaitClients("the clients to begin", b.progress(producers, consumers))
 	for _, f := range faults {
 		f.testbed = b
-		f.run()
+		if f.run(); b.complaint() != nil {
+			break
+		}
 	}
 	b.audit()
 }
@@ -105,7 +107,7 @@ func (f *fault) run() {
 	}
 	f.aim()
 	f.apply(f)
-	f.await("progress after the fault", f.progress(producers, consumers))
+	f.awaitClients("progress after the fault", f.progress(producers, consumers))
 }
 
 func (f *fault) aim() {
@@ -137,7 +139,7 @@ func (f *fault) last(least, most time.Duration) {
 // asking a broker that is cut off, so it goes by the producer that asks all.
 func (f *fault) awaitFailover() {
 	f.note("until the others carry on")
-	f.await("progress during the fault", f.progress([]string{pipelinedProducer}, nil))
+	f.awaitClients("progress during the fault", f.progress([]string{pipelinedProducer}, nil))
 }
 
 // lastOrAwaitFailover ends a fault either before the cluster has dealt with it, or after.

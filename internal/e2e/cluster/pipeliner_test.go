@@ -24,12 +24,12 @@ var retriable = []sarama.KError{
 func (w *workload) withLeaders(producer string, p partition, work func(*sarama.Broker) error) {
 	for turn := 0; pause(w.ctx, retryPause); turn++ {
 		var leader string
-		err := w.withBroker(w.addrs[turn%len(w.addrs)], func(b *sarama.Broker) (err error) {
+		err := w.withBroker(w.addrs[turn%len(w.addrs)], clientTimeout/5, func(b *sarama.Broker) (err error) {
 			leader, err = leaderOf(b, p)
 			return err
 		})
 		if err == nil {
-			err = w.withBroker(leader, work)
+			err = w.withBroker(leader, clientTimeout, work)
 		}
 		if code, refused := errors.AsType[sarama.KError](err); refused && !slices.Contains(retriable, code) {
 			w.complainUnlessDone(producer, p, err)
@@ -37,9 +37,10 @@ func (w *workload) withLeaders(producer string, p partition, work func(*sarama.B
 	}
 }
 
-func (w *workload) withBroker(addr string, work func(*sarama.Broker) error) error {
-	b := sarama.NewBroker(addr)
-	if err := b.Open(newSaramaConfig(w.ctx)); err != nil {
+func (w *workload) withBroker(addr string, timeout time.Duration, work func(*sarama.Broker) error) error {
+	b, config := sarama.NewBroker(addr), newSaramaConfig(w.ctx)
+	config.Net.ReadTimeout, config.ApiVersionsRequest = timeout, false
+	if err := b.Open(config); err != nil {
 		return err
 	}
 	defer b.Close()

@@ -39,6 +39,7 @@ sink "kafka" "out" {
 }`
 
 func TestAgentShipsEveryLineOnceWhileLeadersAreKilled(t *testing.T) {
+	t.Parallel()
 	for _, channel := range []string{"wal", "memory"} {
 		t.Run(channel, func(t *testing.T) {
 			random := faultrig.Seeded(t)

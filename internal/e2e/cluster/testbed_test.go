@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"testing"
 	"time"
@@ -115,92 +114,25 @@ func (b *testbed) expectRunning() {
 	}
 }
 
-// await waits for a condition, but not for a broker that has exited or a client that has complained.
+// await waits for a condition, but not for a broker that has exited.
 func (b *testbed) await(what string, missing func() error) {
 	b.t.Helper()
 	agenttest.WaitUntilNil(b.t, what, func() error {
 		b.expectRunning()
-		must(b.t, b.complaint())
 		return missing()
 	})
 }
 
-// audit ends the clients' work and the brokers, and judges every partition.
-func (b *testbed) audit() {
-	b.stopProducing()
-	b.await("the last acknowledgements", b.unansweredRecords)
-	b.await("every replica to be in sync", b.cluster.OutOfSync)
-	b.await("the replicas to end at one offset", b.unevenReplicas)
-	const finalReader = "the final reader"
-	b.consumeWithFranz(b.ctx, finalReader, b.partitions...)
-	for _, p := range b.partitions {
-		for _, consumer := range append([]string{finalReader}, consumers...) {
-			b.awaitReader(consumer, p, b.storedEnd(b.members[0], p))
+// awaitClients gives up after a complaint, since its client may have stopped for good. The audit still
+// follows, and tells what was behind the complaint.
+func (b *testbed) awaitClients(what string, missing func() error) {
+	b.t.Helper()
+	b.await(what, func() error {
+		if b.complaint() != nil {
+			return nil
 		}
-	}
-	for _, m := range b.members {
-		b.end(m, m.Stop)
-		if line := regexp.MustCompile(`.*(panic|fatal error).*`).FindString(m.Log()); line != "" {
-			b.t.Errorf("%v logged: %s", m, line)
-		}
-	}
-	for _, p := range b.partitions {
-		b.with(p, func(t *trace) {
-			t.log = t.reads[finalReader]
-			delete(t.reads, finalReader)
-			b.judge(p, t)
-		})
-	}
-}
-
-func (b *testbed) judge(p partition, t *trace) {
-	for _, m := range b.members {
-		var err error
-		t.replicas[m.ID], err = replica{m.DataDir, p}.read()
-		must(b.t, err)
-	}
-	if found := check(t); len(found) > 0 {
-		b.t.Errorf("%v: %v", p, found)
-	}
-	b.t.Logf("%v: checked %d records in %d batches, and %d answers for latest, up to leader epoch %d",
-		p, len(t.log), len(t.replicas[1]), len(t.latests), t.latests[len(t.latests)-1].epoch)
-}
-
-func (b *testbed) awaitReader(consumer string, p partition, end int64) {
-	b.await(fmt.Sprintf("%s to read %v", consumer, p), b.passing(p, consumer,
-		func(*trace) int64 { return end - 2 },
-		func(t *trace) int64 { return last(t.reads[consumer]).offset }))
-}
-
-func (b *testbed) unansweredRecords() error {
-	for _, p := range b.partitions {
-		for _, producer := range idempotentProducers {
-			if count := b.unanswered(p, producer); count > 0 {
-				return fmt.Errorf("%s waits for %d on %v", producer, count, p)
-			}
-		}
-	}
-	return nil
-}
-
-func (b *testbed) unevenReplicas() error {
-	for _, p := range b.partitions {
-		for _, m := range b.members[1:] {
-			if end, want := b.storedEnd(m, p), b.storedEnd(b.members[0], p); end != want || end < 0 {
-				return fmt.Errorf("%v ends at %d on %v, and at %d on %v", p, end, m, want, b.members[0])
-			}
-		}
-	}
-	return nil
-}
-
-// storedEnd returns the offset after a replica's last batch, or -1 if that can't be told.
-func (b *testbed) storedEnd(m *member, p partition) int64 {
-	batches, err := replica{m.DataDir, p}.read()
-	if err != nil || len(batches) == 0 {
-		return -1
-	}
-	return batches[len(batches)-1].end()
+		return missing()
+	})
 }
 
 func must(t *testing.T, err error) {
