@@ -64,16 +64,8 @@ func (b *broker) close() {
 
 // createTopic returns once the topic is served.
 func (b *broker) createTopic(ctx context.Context, name string) error {
-	topic := kmsg.NewCreateTopicsRequestTopic()
-	topic.Topic, topic.NumPartitions, topic.ReplicationFactor = name, 1, 1
-	request := kmsg.NewPtrCreateTopicsRequest()
-	request.Topics = append(request.Topics, topic)
-	response, err := request.RequestWith(ctx, b.admin)
-	if err == nil {
-		err = kerr.ErrorForCode(response.Topics[0].ErrorCode)
-	}
-	if err != nil {
-		return fmt.Errorf("create topic %s: %w", name, err)
+	if err := createTopic(ctx, b.admin, name, 1, 1, nil); err != nil {
+		return err
 	}
 	return await(ctx, "a leader of "+name, func() (bool, error) {
 		_, err := b.count(ctx, name)
@@ -112,19 +104,7 @@ func (b *broker) deleteTopic(ctx context.Context, name string) error {
 
 // count returns how many records a consumer can read from the topic.
 func (b *broker) count(ctx context.Context, name string) (int, error) {
-	const latest = -1
-	partition := kmsg.NewListOffsetsRequestTopicPartition()
-	partition.Timestamp = latest
-	topic := kmsg.NewListOffsetsRequestTopic()
-	topic.Topic, topic.Partitions = name, []kmsg.ListOffsetsRequestTopicPartition{partition}
-	request := kmsg.NewPtrListOffsetsRequest()
-	request.Topics = append(request.Topics, topic)
-	response, err := request.RequestWith(ctx, b.admin.SeedBrokers()[0])
-	if err != nil {
-		return 0, err
-	}
-	answer := response.Topics[0].Partitions[0]
-	return int(answer.Offset), kerr.ErrorForCode(answer.ErrorCode)
+	return endOffset(ctx, b.admin.SeedBrokers()[0], name, 0)
 }
 
 // awaitCount waits until the topic holds at least so many records.

@@ -1,5 +1,5 @@
-// Bench measures bin/agent beside other shippers, prints the figures as Markdown, and exits with
-// status 1 if one misses its target. Every run checks what arrived. It needs Linux.
+// Bench measures bin/agent beside other shippers and as a cluster, prints the figures as Markdown,
+// and exits with status 1 if one misses its target. Every run checks what arrived. It needs Linux.
 package main
 
 import (
@@ -28,14 +28,16 @@ var suites = []suite{
 	{"files", benchFiles},
 	{"syslog", benchSyslog},
 	{"tail", benchTail},
+	{"failover", benchFailover},
+	{"steady", benchSteady},
 }
 
 type options struct {
-	lines, runs int
-	agent, dir  string
-	suites      []suite
+	lines, runs, tries int
+	agent, dir         string
+	suites             []suite
 
-	latencyTime, idleTime time.Duration
+	latencyTime, idleTime, steadyTime time.Duration
 }
 
 func main() {
@@ -59,17 +61,22 @@ func parseFlags() (options, error) {
 	var opts options
 	flag.IntVar(&opts.lines, "lines", 2_000_000, "lines in each run")
 	flag.IntVar(&opts.runs, "runs", 5, "runs of each shipper; the tail suite makes twice as many")
+	flag.IntVar(&opts.tries, "tries", 20, "tries of each fault in the failover suite, half of them on the controller")
 	flag.StringVar(&opts.agent, "agent", "", "the agent to measure (default: the checkout's bin/agent)")
 	flag.StringVar(&opts.dir, "dir", "", "a folder on the disk to use (default: the checkout's .cache/bench)")
 	flag.DurationVar(&opts.latencyTime, "latency-time", 15*time.Second, "how long the latency suite writes")
 	flag.DurationVar(&opts.idleTime, "idle-time", 20*time.Second, "how long the idle suite measures")
+	flag.DurationVar(&opts.steadyTime, "steady-time", 10*time.Minute, "how long the steady suite loads the cluster")
 	chosen := flag.String("suites", strings.Join(all, ","), "the suites to run")
 	flag.Parse()
 	if opts.lines < 1 || opts.runs < 1 || flag.NArg() > 0 {
 		return opts, errors.New("-lines and -runs must be positive, and there are no arguments but flags")
 	}
-	if min(opts.latencyTime, opts.idleTime) < time.Second {
-		return opts, errors.New("-latency-time and -idle-time must be at least 1s")
+	if opts.tries < 2 || opts.tries%2 != 0 {
+		return opts, errors.New("-tries must be even and at least 2, since half of them are on the controller")
+	}
+	if min(opts.latencyTime, opts.idleTime, opts.steadyTime) < time.Second {
+		return opts, errors.New("-latency-time, -idle-time and -steady-time must be at least 1s")
 	}
 	for name := range strings.SplitSeq(*chosen, ",") {
 		i := slices.Index(all, name)
