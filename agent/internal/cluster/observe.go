@@ -93,7 +93,7 @@ func (a *Admin) survey(ctx context.Context) (*state, error) {
 		s.addMember(member{b.NodeID, address(b.Host, b.Port), orEmpty(b.Rack), true})
 		a.learn(address(b.Host, b.Port))
 	}
-	if err := a.addFenced(ctx, s); err != nil {
+	if err := a.addCluster(ctx, s); err != nil {
 		return nil, err
 	}
 	for _, topic := range metadata.Topics {
@@ -106,8 +106,9 @@ func (a *Admin) survey(ctx context.Context) (*state, error) {
 	return s, nil
 }
 
-// addFenced adds the members that are down. Before Kafka 4.0, only those that hold a replica can be known.
-func (a *Admin) addFenced(ctx context.Context, s *state) error {
+// addCluster adds the members that are down; before Kafka 4.0, only those that hold a replica can be known. It also
+// corrects the controller, since Metadata names some broker for admin requests even when there is none.
+func (a *Admin) addCluster(ctx context.Context, s *state) error {
 	request := kmsg.NewPtrDescribeClusterRequest()
 	request.IncludeFencedBrokers = true
 	response, err := request.RequestWith(ctx, a)
@@ -117,6 +118,7 @@ func (a *Admin) addFenced(ctx context.Context, s *state) error {
 	if err != nil {
 		return err
 	}
+	s.controller = response.ControllerID
 	for _, b := range response.Brokers {
 		s.addMember(member{b.NodeID, address(b.Host, b.Port), orEmpty(b.Rack), false})
 	}
