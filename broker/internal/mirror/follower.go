@@ -2,10 +2,12 @@ package mirror
 
 import (
 	"context"
+	"errors"
 	"maps"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kbin"
+	"golang.org/x/sync/errgroup"
 	"golang.org/x/time/rate"
 
 	"github.com/millrace/millrace/broker/internal/metadata"
@@ -17,6 +19,8 @@ import (
 
 const (
 	fetchRetryGap = 50 * time.Millisecond
+	// maxAtOnce is how many logs a fetcher opens, cuts or writes together. Each may take several fsyncs.
+	maxAtOnce = 16
 	// A leader that stays in office for quietFailures after its last answer is worth a warning.
 	quietFailures = 5 * time.Second
 )
@@ -72,47 +76,70 @@ func (m *Mirror) byLeader() map[int32]followed {
 func (m *Mirror) fetchFrom(ctx context.Context, leader int32, replicas followed) {
 	link := m.Node.Link(leader)
 	defer link.Close()
-	told := map[*replica.Replica]int64{}
+	var all []*copying
+	for r := range replicas {
+		all = append(all, &copying{replica: r, ask: ask{id: r.ID}})
+	}
 	warnings := rate.Sometimes{Interval: time.Minute}
 	for answeredAt := time.Now(); ctx.Err() == nil; {
-		idle, err := m.fetch(ctx, link, replicas, told)
+		err := m.fetch(ctx, link, all)
 		if err == nil {
 			answeredAt = time.Now()
-		} else if time.Since(answeredAt) > quietFailures && ctx.Err() == nil {
+			continue
+		}
+		if time.Since(answeredAt) > quietFailures && ctx.Err() == nil {
 			warnings.Do(func() { m.Logger.Warn("cannot copy from a leader", "leader", leader, "error", err) })
 		}
-		if idle {
-			select {
-			case <-time.After(fetchRetryGap):
-			case <-ctx.Done():
-			}
+		select {
+		case <-time.After(fetchRetryGap):
+		case <-ctx.Done():
 		}
 	}
 }
 
+// copying is one replica's part in a fetcher's work.
+type copying struct {
+	replica *replica.Replica
+	ask
+	asking bool // it has a position
+}
+
 // fetch asks for what follows the durable end of each log. So each fetch is the proof for the last.
-// told holds the high watermarks. idle says that it would be no use to fetch again at once.
-func (m *Mirror) fetch(ctx context.Context, link *peer.Link, replicas followed, told map[*replica.Replica]int64) (idle bool, err error) {
-	var askers []*replica.Replica
-	var positions []replication.Position
+func (m *Mirror) fetch(ctx context.Context, link *peer.Link, all []*copying) error {
+	var work errgroup.Group
+	work.SetLimit(maxAtOnce)
+	for _, c := range all {
+		locate := func() error {
+			c.at, c.asking = c.replica.Position(ctx, link.To())
+			return nil
+		}
+		if c.asking { // its log is open, and any fsync under way
+			_ = locate()
+		} else {
+			work.Go(locate)
+		}
+	}
+	_ = work.Wait()
+	var asked []*copying
 	request := kbin.AppendInt64(nil, m.Self.Epoch)
-	for r := range replicas {
-		if at, ok := r.Position(ctx, link.To()); ok {
-			askers, positions = append(askers, r), append(positions, at)
-			request = ask{r.ID, at, told[r]}.appendTo(request)
-		} else if ctx.Err() != nil {
-			return true, nil
+	for _, c := range all {
+		if c.asking {
+			asked, request = append(asked, c), c.appendTo(request)
 		}
 	}
 	reply, err := link.Exchange(ctx, peer.KindFetch, request)
 	if err != nil {
-		return true, err
+		return err
 	}
-	err = readReply(reply, len(askers), func(place int, answer replication.Answer, batches []records.Batch) {
+	err = readReply(reply, len(asked), func(place int, answer replication.Answer, batches []records.Batch) {
+		c := asked[place]
 		if answer.Kind == replication.Copy {
-			told[askers[place]] = min(answer.Offset, positions[place].End)
+			c.highWatermark = min(answer.Offset, c.at.End)
 		}
-		askers[place].Follow(positions[place], answer, batches)
+		work.Go(func() error {
+			c.replica.Follow(c.at, answer, batches)
+			return nil
+		})
 	})
-	return err != nil, err
+	return errors.Join(err, work.Wait())
 }

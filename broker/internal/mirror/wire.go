@@ -60,8 +60,8 @@ func appendBatch(data []byte, b records.Batch) []byte {
 
 // readReply calls follow with each answer to a fetch of count partitions.
 func readReply(data []byte, count int, follow func(place int, answer replication.Answer, batches []records.Batch)) error {
-	var batches []records.Batch
-	for in := (kbin.Reader{Src: data}); len(in.Src) > 0; batches = batches[:0] {
+	for in := (kbin.Reader{Src: data}); len(in.Src) > 0; {
+		var batches []records.Batch
 		place := int(in.Uint32())
 		answer := replication.Answer{Kind: replication.Kind(in.Int8()), Epoch: in.Int32(), Offset: in.Int64()}
 		for b := in.Bytes(); len(b) > 0; b = in.Bytes() {
