@@ -4,6 +4,7 @@ import (
 	"errors"
 	"maps"
 	"os"
+	"path/filepath"
 	"strings"
 	"sync"
 	"syscall"
@@ -112,6 +113,26 @@ func TestAWipedFirstMemberFoundsNoRivalCluster(t *testing.T) {
 	_, err := waiting.Read(make([]byte, 1))
 	equal(t, "a client is reset, on which it tries again", errors.Is(err, syscall.ECONNRESET), true)
 	equal(t, "the Raft logs made", len(files(t, c.configs[1], "controller/*")), 0)
+}
+
+func TestASoleSurvivorTakesOverOnlyOnTheOperatorsWord(t *testing.T) {
+	t.Parallel()
+	c := startCluster(t, 3)
+	c.createOn("t", all)
+	c.running[1].produce("t", batch("a"))
+	issued, survivor := c.running[1].newProducerID(), c.running[3].crashImage()
+	consent := filepath.Join(survivor.DataDir, "controller", "sole-survivor")
+	must(t, os.WriteFile(consent, nil, 0o600))
+	c.stop(3)
+	expectRefusal(t, survivor, "no other member has metadata, but broker 1 has")
+
+	c.stop(1, 2)
+	must(t, errors.Join(os.RemoveAll(c.configs[1].DataDir), os.RemoveAll(c.configs[2].DataDir)))
+	c.configs[3] = survivor
+	c.start(all...)
+	c.await("t", 3, all...).awaitLog("t", 1, "0:a")
+	equal(t, "a producer id is new", c.any().newProducerID() > issued, true)
+	equal(t, "the word is used up", len(files(t, survivor, "controller/sole*")), 0)
 }
 
 func TestABrokerWithAnotherSecretIsKeptOut(t *testing.T) {

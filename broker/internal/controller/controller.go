@@ -35,7 +35,7 @@ type Config struct {
 	SessionTimeout time.Duration
 	RebalanceEvery time.Duration // 0 for never
 
-	// Expelled is called at most once, when the cluster no longer takes this start of the broker.
+	// Expelled is called when the cluster no longer takes this start of the broker.
 	Expelled func(error)
 	Logger   *slog.Logger
 }
@@ -49,6 +49,7 @@ type Controller struct {
 	fsm    *fsm
 
 	stores     *stores                // nil while the member is blank; belongs to Join
+	tookOver   bool                   // as the sole survivor; belongs to Join
 	group      atomic.Pointer[group]  // nil until Raft runs
 	clusterID  atomic.Pointer[string] // known before the image is
 	office     atomic.Pointer[office] // nil unless this is the controller, with all earlier commands applied

@@ -24,7 +24,8 @@ type fsm struct {
 
 	mu      sync.Mutex // held while an image is published
 	watcher func(*metadata.Image)
-	halted  error // set by a command that cannot be read: to skip it would fork the metadata
+
+	halted atomic.Pointer[error] // set by a command that cannot be read: to skip it would fork the metadata
 }
 
 func newFSM(observe func(before, after *metadata.Image, live bool)) *fsm {
@@ -43,11 +44,11 @@ func (f *fsm) Apply(entry *raft.Log) any {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	command, err := decodeCommand(entry)
-	if f.halted == nil {
-		f.halted = err
+	if err != nil {
+		f.halted.CompareAndSwap(nil, new(err))
 	}
-	if f.halted != nil {
-		return outcome{err: f.halted}
+	if halted := f.halted.Load(); halted != nil {
+		return outcome{err: *halted}
 	}
 	next, err := f.image.Load().Apply(command, entry.Index)
 	f.publish(next)
@@ -65,9 +66,10 @@ func (f *fsm) publish(image *metadata.Image) {
 }
 
 func (f *fsm) Snapshot() (raft.FSMSnapshot, error) {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	return imageSnapshot{f.image.Load()}, f.halted
+	if halted := f.halted.Load(); halted != nil {
+		return nil, *halted
+	}
+	return imageSnapshot{f.image.Load()}, nil
 }
 
 func (f *fsm) Restore(state io.ReadCloser) error {

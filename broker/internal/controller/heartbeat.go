@@ -67,6 +67,10 @@ func (c *Controller) sendHeartbeats() {
 	defer func() { link.Close() }()
 	complaints := rate.Sometimes{Interval: 30 * time.Second}
 	for answeredAt, campaigned := time.Now(), false; ; {
+		if halted := c.fsm.halted.Load(); halted != nil {
+			c.config.Expelled(*halted)
+			return
+		}
 		controller := c.Leader()
 		if to := c.addressee(controller); to != link.To() {
 			link.Close()

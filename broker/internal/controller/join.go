@@ -80,6 +80,11 @@ func (c *Controller) tryJoin(ctx context.Context, register metadata.RegisterBrok
 	if controller == nil {
 		return notYet{errors.Join(errors.New("there is no controller; most of the members must be up"), err, found.problems)}
 	}
+	if c.tookOver {
+		if err := c.finishTakeOver(); err != nil {
+			return err
+		}
+	}
 	register.After = &epoch
 	ctx, cancel := context.WithTimeout(ctx, proposeWait)
 	defer cancel()
@@ -134,6 +139,11 @@ func (c *Controller) start(ctx context.Context, found survey, controller *peer.G
 			c.stores, err = createStores(c.config.Dir, c.id, controller == nil, c.logger)
 		}
 		if err != nil {
+			return err
+		}
+	}
+	if c.tookOver = !a.Blank && c.isSoleSurvivor(); c.tookOver {
+		if err := c.takeOver(found); err != nil {
 			return err
 		}
 	}

@@ -68,13 +68,20 @@ type blank struct{ error }
 
 // createStores replaces a blank member's files. A founder's log makes it a cluster of one.
 func createStores(dir string, id int32, founder bool, logger *slog.Logger) (*stores, error) {
-	if err := errors.Join(durable.MkdirAll(dir), durable.RemoveTemporaries(dir), os.RemoveAll(filepath.Join(dir, snapshotFile))); err != nil {
+	if err := errors.Join(durable.MkdirAll(dir), durable.RemoveTemporaries(dir),
+		os.RemoveAll(filepath.Join(dir, snapshotFile)), os.RemoveAll(filepath.Join(dir, survivorFile))); err != nil {
 		return nil, err
 	}
 	if err := createLog(dir, newRaftConfig(id, logger), founder); err != nil {
 		return nil, err
 	}
 	return loadStores(dir, logger)
+}
+
+// groupOfOne also returns a transport, which Raft wants for writing a group to disk.
+func groupOfOne(id raft.ServerID) (raft.Configuration, raft.Transport) {
+	address, transport := raft.NewInmemTransport(raft.ServerAddress(id))
+	return raft.Configuration{Servers: []raft.Server{{ID: id, Address: address}}}, transport
 }
 
 // createLog makes the log appear whole or not at all: neither a half-made database nor a term without
@@ -86,8 +93,7 @@ func createLog(dir string, config *raft.Config, founder bool) error {
 		return err
 	}
 	if founder {
-		address, transport := raft.NewInmemTransport(raft.ServerAddress(config.LocalID))
-		members := raft.Configuration{Servers: []raft.Server{{ID: config.LocalID, Address: address}}}
+		members, transport := groupOfOne(config.LocalID)
 		err = raft.BootstrapCluster(config, db, db, new(snapshotStore), transport, members)
 	}
 	if err := errors.Join(err, db.Close()); err != nil {

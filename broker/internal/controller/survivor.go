@@ -1,0 +1,62 @@
+package controller
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+
+	"github.com/hashicorp/raft"
+
+	"github.com/millrace/millrace/broker/internal/metadata"
+	"github.com/millrace/millrace/internal/durable"
+)
+
+const (
+	// survivorFile is the operator's word that the other members' metadata is gone for good.
+	survivorFile = "sole-survivor"
+
+	// skippedProducerIDs covers the blocks that the lost members committed and this one never heard of.
+	skippedProducerIDs = 1_000_000 * producerIDBlock
+)
+
+func (c *Controller) survivorPath() string { return filepath.Join(c.config.Dir, survivorFile) }
+
+func (c *Controller) isSoleSurvivor() bool {
+	_, err := os.Stat(c.survivorPath())
+	return err == nil
+}
+
+// takeOver makes this member the only one in Raft, with all that its log holds. Raft must not be running.
+func (c *Controller) takeOver(found survey) error {
+	for _, fellow := range found.fellows {
+		if fellow.Members > 0 {
+			return fmt.Errorf("%s says that no other member has metadata, but broker %d has; remove the file, or stop that broker and remove its controller folder", c.survivorPath(), fellow.ID)
+		}
+	}
+	config := newRaftConfig(c.id, c.logger)
+	group, transport := groupOfOne(config.LocalID)
+	scratch := newFSM(func(_, _ *metadata.Image, _ bool) {})
+	if err := raft.RecoverCluster(config, scratch, c.stores.log, c.stores.log, c.stores.snapshots, transport, group); err != nil {
+		return fmt.Errorf("take the cluster over: %w", err)
+	}
+	c.stores.group = group
+	c.logger.Warn("this broker has taken the cluster over alone; start the others without their controller folders")
+	return nil
+}
+
+// finishTakeOver must come before the registration, which would leave the partitions to the lost
+// members. A crash in between repeats the take-over, which is harmless.
+func (c *Controller) finishTakeOver() error {
+	err := c.decide(metadata.Command{ReserveProducerIDs: &metadata.ReserveProducerIDs{Count: skippedProducerIDs}})
+	for id, epoch := range c.Image().ActiveEpochs() {
+		if id != c.id && err == nil {
+			err = c.decide(metadata.Command{FenceBroker: &metadata.Session{ID: id, Epoch: epoch}})
+		}
+	}
+	if err != nil {
+		return notYet{err}
+	}
+	c.tookOver = false
+	return errors.Join(os.Remove(c.survivorPath()), durable.SyncDir(c.config.Dir))
+}
