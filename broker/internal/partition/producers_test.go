@@ -65,3 +65,15 @@ func TestARefusalHoldsBackOnlyItsOwnProducerAndNotForEver(t *testing.T) {
 		t.Fatal(err)
 	}
 }
+
+func TestARefusalHoldsBackTheBatchAfterTheSequenceWraps(t *testing.T) {
+	var r Refusals
+	r.Note(Name{}, single(1, math.MaxInt32), 0)
+	r.Note(Name{}, single(1, 0), 0)
+	if err := r.Check(Name{}, New(), single(1, 0), 0); !errors.Is(err, kerr.OutOfOrderSequenceNumber) {
+		t.Errorf("the batch behind a refused one got %v", err)
+	}
+	if err := r.Check(Name{}, New(), single(1, math.MaxInt32), 0); err != nil {
+		t.Error(err)
+	}
+}

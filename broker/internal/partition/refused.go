@@ -1,6 +1,8 @@
 package partition
 
 import (
+	"math"
+
 	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/millrace/millrace/broker/internal/records"
@@ -41,7 +43,7 @@ func (r *Refusals) Note(name Name, b records.Batch, nowMs int64) {
 		return
 	}
 	sequence, ok := r.lowest(name, b, nowMs)
-	if !ok || b.BaseSequence() < sequence {
+	if !ok || precedes(b.BaseSequence(), sequence) {
 		sequence = b.BaseSequence()
 	}
 	r.recent[refused{name, b.ProducerID(), b.ProducerEpoch()}] = sequence
@@ -52,11 +54,14 @@ func (r *Refusals) Check(name Name, log *State, b records.Batch, nowMs int64) er
 	if b.ProducerID() < 0 || log.producers[b.ProducerID()] != nil {
 		return nil
 	}
-	if sequence, ok := r.lowest(name, b, nowMs); ok && b.BaseSequence() > sequence {
+	if sequence, ok := r.lowest(name, b, nowMs); ok && precedes(sequence, b.BaseSequence()) {
 		return refusal.New(kerr.OutOfOrderSequenceNumber, "producer %d sent sequence number %d, and %d must come first", b.ProducerID(), b.BaseSequence(), sequence)
 	}
 	return nil
 }
+
+// precedes compares sequence numbers, which wrap to 0.
+func precedes(a, b int32) bool { return a != b && (b-a)&math.MaxInt32 <= math.MaxInt32/2 }
 
 func (r *Refusals) lowest(name Name, b records.Batch, nowMs int64) (sequence int32, ok bool) {
 	if age := nowMs - r.turnedMs; r.recent == nil || age >= refusalMs || len(r.recent) >= maxRefusals {
