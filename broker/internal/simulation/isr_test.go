@@ -74,16 +74,18 @@ func TestARefusedProposalCannotTakeEffectLater(t *testing.T) {
 
 func TestAFollowerJoinsOnlyWithAllThatAnEarlierLeaderMayHaveCommitted(t *testing.T) {
 	s := newScript(t, 2, a, b, c)
-	s.fence(c)
-	s.tell(a)
 	s.write(a, 3)
-	s.fetch(b)
+	s.fetch(b, c)
 	s.ask(b)
+	s.ask(c)
 	s.wantLog(a, 3, 3)
 
 	s.fence(a)
-	s.unfence(c)
-	s.tell(b, c)
+	s.tell(b)
+	s.cutPower(c)
+	s.node(c).wipe()
+	s.start(c)
+	s.tell(b)
 	s.wantLog(b, 0, 3)
 	s.ask(c) // it is level with the high watermark
 	s.wantNoRequest(b)
@@ -100,6 +102,20 @@ func TestALateProposalDoesNotAdmitABrokerThatHasSinceLostItsDisk(t *testing.T) {
 	s.start(c)
 	s.must(join)
 	s.wantLeader(a, a, b)
+}
+
+func TestAReplicaThatIsMovedAwayAndBackMustProveItsCopyAgain(t *testing.T) {
+	s := newScript(t, 1, a, b)
+	s.write(a, 2)
+	s.replicate(b)
+	late, _ := s.replicas[b].nextFetch()
+	for _, replicas := range [][]int32{{a}, {a, b}} {
+		s.must(metadata.Command{MoveReplicas: &metadata.MoveReplicas{Moves: []metadata.Assignment{{Partition: s.id, Replicas: replicas}}}})
+		s.tell(a, b)
+	}
+	s.wantLog(b, 0, 0)
+	s.replicas[a].serve(late, 100)
+	s.wantNoRequest(a)
 }
 
 func TestALeaderThatRestartsAtOnceLeadsOnlyInANewEpoch(t *testing.T) {

@@ -82,9 +82,12 @@ func (l *ledger) allDestroyed(brokers []int32) bool {
 	return len(brokers) > 0 && !slices.ContainsFunc(brokers, func(id int32) bool { return !l.destroyed[id] })
 }
 
-// announcesLoss reports whether a command registers the present start of a broker whose copy is gone.
+// announcesLoss reports whether the last command tells the controller that a broker's copy is gone.
 func (l *ledger) announcesLoss(c metadata.Command, id int32) bool {
-	return l.destroyed[id] && c.RegisterBroker != nil && c.RegisterBroker.Broker.Incarnation == l.node(id).incarnation
+	n := l.node(id)
+	admits := c.AdmitBroker != nil && c.AdmitBroker.DirectoryID == n.directory && l.images[l.index()-1].Brokers[id].DirectoryID != n.directory
+	registers := c.RegisterBroker != nil && c.RegisterBroker.Broker.Incarnation == n.incarnation
+	return l.destroyed[id] && (admits || registers)
 }
 
 func (l *ledger) noteElection(old metadata.Partition, c metadata.Command) {
