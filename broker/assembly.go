@@ -3,11 +3,9 @@ package broker
 import (
 	"context"
 	"fmt"
-	"maps"
 	"math"
 	"net"
 	"path/filepath"
-	"slices"
 	"time"
 
 	"github.com/millrace/millrace/broker/internal/api"
@@ -95,7 +93,9 @@ func (a *assembly) listenForClients() (err error) {
 
 func (a *assembly) openController(listener net.Listener) (err error) {
 	c, s := a.config, a.parts.Settings
-	a.node, err = peer.New(peer.Config{ID: c.ID, Members: c.Members, Secret: c.Secret, Protocols: controller.Protocols, Logger: c.Logger})
+	a.node, err = peer.New(peer.Config{
+		ID: c.ID, DirectoryID: a.identity.DirectoryID, Members: c.Members, Secret: c.Secret, Protocols: controller.Protocols, Logger: c.Logger,
+	})
 	if err != nil {
 		return err
 	}
@@ -131,12 +131,11 @@ func (a *assembly) openServer() {
 // join registers this start of the broker, and only then acts on the metadata.
 func (a *assembly) join(ctx context.Context, waiting func()) error {
 	c, member := a.config, a.parts.Controller
-	register := metadata.RegisterBroker{LostDisk: a.disks.Lost, Broker: metadata.Broker{
+	register := metadata.RegisterBroker{Lost: a.disks.Lost, Broker: metadata.Broker{
 		ID: c.ID, DirectoryID: a.identity.DirectoryID, Host: a.advertised.host, Port: int32(a.advertised.port), Rack: a.parts.Settings.Rack,
 	}}
-	if register.LostDisk {
-		c.Logger.Warn("a disk is gone; its partitions are copied again, and those with no other copy stay offline until an unclean election")
-		register.Kept = slices.Collect(maps.Keys(a.disks.Partitions))
+	if register.Lost != nil {
+		c.Logger.Warn("partitions' folders are gone; they are copied again, and those with no other copy stay offline until an unclean election", "count", len(register.Lost))
 	}
 	if err := member.Join(ctx, register, waiting); err != nil {
 		return err
@@ -144,7 +143,9 @@ func (a *assembly) join(ctx context.Context, waiting func()) error {
 	if err := a.identity.Join(c.DataDir, member.Image().ClusterID, a.disks.Adopt()); err != nil {
 		return err
 	}
-	a.disks.ClearConsent()
+	if err := a.disks.ForgetLosses(); err != nil {
+		return err
+	}
 	a.serve()
 	c.Logger.Info("the broker is serving", "id", c.ID, "listen", a.parts.Listen, "advertise", a.parts.Advertise)
 	return nil

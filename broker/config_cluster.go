@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 )
 
 const (
@@ -19,6 +20,9 @@ func (c Config) checkCluster(problem func(field, message string, warning bool)) 
 		return
 	}
 	remote := c.checkMembers(func(message string) { problem("cluster.members", message, false) })
+	if len(c.Members) == 2 {
+		problem("cluster.members", "a cluster of two has no majority when either is down; three survive a failure", true)
+	}
 	if c.ClusterListen != "" {
 		listen, err := parseAddress(c.ClusterListen)
 		if err != nil {
@@ -30,7 +34,7 @@ func (c Config) checkCluster(problem func(field, message string, warning bool)) 
 		problem("cluster.members", fmt.Sprintf("%s is where this broker listens for clients; members holds the cluster ports, which are others", c.listen()), false)
 	}
 	switch {
-	case remote && c.Secret == "":
+	case remote && strings.TrimSpace(c.Secret) == "":
 		problem("cluster.secret", "a cluster that reaches beyond loopback needs a secret; make one with: openssl rand -hex 32", false)
 	case remote && len(c.Secret) < minSecretBytes:
 		problem("cluster.secret", fmt.Sprintf("a secret of fewer than %d bytes can be guessed by whoever reaches the cluster port", minSecretBytes), true)

@@ -72,19 +72,24 @@ func TestPartitionsInTheDataDirectoryAreNotLeftBehindByLogDirs(t *testing.T) {
 	startWith(t, config).expectLog("logs", "0:first... 1:indexed 2:rolled.. 3:系统 4:last")
 }
 
-func TestALostDiskIsCopiedFromTheOtherReplicas(t *testing.T) {
+func TestAReplicaThatHasLostItsFilesIsNotElected(t *testing.T) {
 	t.Parallel()
-	c := startCluster(t, 3)
-	c.createOn("t", []int32{1, 2}, "min.insync.replicas=2")
-	c.running[1].produce("t", batch("a"))
-	c.stop(2, 1)
-	topics := filepath.Join(c.configs[1].DataDir, "topics")
-	must(t, os.RemoveAll(topics))
-	must(t, os.Mkdir(topics, 0o700))
-	must(t, os.WriteFile(filepath.Join(topics, "replaced"), nil, 0o600))
-	c.start(1)
-	c.await("t", -1)
-	c.start(2)
-	expectCode(t, "the election", c.await("t", 2, 1, 2).elect("t", 0), nil)
-	c.await("t", 1, 1, 2).awaitLog("t", 1, "0:a")
+	for _, lost := range []string{"topics/*", "topics/t.*", "topics/t.*/0", "topics/t.*/0/*", "topics/t.*/0/0*"} {
+		t.Run(lost, func(t *testing.T) {
+			t.Parallel()
+			c := startCluster(t, 3)
+			c.createOn("t", []int32{1, 2}, "min.insync.replicas=2")
+			c.running[1].produce("t", batch("a"))
+			c.stop(2, 1)
+			for _, path := range files(t, c.configs[1], lost) {
+				must(t, os.RemoveAll(path))
+			}
+			must(t, os.WriteFile(filepath.Join(c.configs[1].DataDir, "topics", "replaced"), nil, 0o600))
+			c.start(1)
+			c.await("t", -1)
+			c.start(2)
+			expectCode(t, "the election", c.await("t", 2, 1, 2).elect("t", 0), nil)
+			c.await("t", 1, 1, 2).awaitLog("t", 1, "0:a")
+		})
+	}
 }

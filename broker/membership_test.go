@@ -94,8 +94,45 @@ func TestADataDirectoryThatWasReplacedCannotReturn(t *testing.T) {
 	replacement.DataDir = t.TempDir()
 	c.configs[3] = replacement
 	c.start(3)
-	c.stop(3)
+	equal(t, "the warning", c.running[3].log.has("if a volume is not mounted"), true)
+	killed := c.running[2].crashImage() // it knows of the replacement only from its log
+	c.stop(3, 1, 2)
+	c.running[2] = launch(t, killed)
 	expectExpulsion(t, old, "is registered with data directory")
+}
+
+func TestAMemberMovesToAnotherAddressWhileTheOthersRun(t *testing.T) {
+	t.Parallel()
+	c := startCluster(t, 3)
+	c.createOn("t", []int32{2, 1, 3})
+	c.stop(2)
+	moved := c.configs[2]
+	moved.Members, moved.Secret = maps.Clone(moved.Members), moved.Secret+"\n"
+	moved.Listen, moved.Members[2] = freeAddr(t), freeAddr(t)
+	c.configs[2] = moved
+	c.start(2)
+	expectCode(t, "the election", c.await("t", 1, all...).elect("t", 0), nil)
+	c.await("t", 2, all...).produce("t", batch("a"))
+}
+
+func TestAMemberThatTheMajorityNeedsIsNotRemoved(t *testing.T) {
+	t.Parallel()
+	c := startCluster(t, 3)
+	c.stop(3)
+	remove := func(id int32) int16 {
+		return c.any().ask(&kmsg.UnregisterBrokerRequest{BrokerID: id}).(*kmsg.UnregisterBrokerResponse).ErrorCode
+	}
+	expectCode(t, "removing one that is up", remove(2), kerr.InvalidRequest)
+	expectCode(t, "removing the one that is down", remove(3), nil)
+}
+
+func TestAWipedMemberThatListsOnlyItselfStopsWhenItsClusterCalls(t *testing.T) {
+	t.Parallel()
+	c := startCluster(t, 3)
+	c.stop(1)
+	config := c.configs[1]
+	config.DataDir, config.Members = t.TempDir(), map[int32]string{1: config.Members[1]}
+	expectExpulsion(t, config, "belongs to cluster")
 }
 
 func TestAWipedFirstMemberFoundsNoRivalCluster(t *testing.T) {

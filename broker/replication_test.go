@@ -3,6 +3,7 @@ package broker_test
 import (
 	"math"
 	"os"
+	"path/filepath"
 	"testing"
 	"time"
 
@@ -140,6 +141,23 @@ func TestTheLastCopyPassesOverWhatIsLostAndSoDoItsFollowers(t *testing.T) {
 	c.await("t", 2, 1, 2).awaitLog("t", 3, "0:first 2:last")
 }
 
+func TestAHoleAcrossLeaderEpochsIsCopiedOnce(t *testing.T) {
+	t.Parallel()
+	c := startCluster(t, 5)
+	c.createOn("t", []int32{1, 2})
+	c.stop(2)
+	for _, value := range []string{"earlier", "later"} {
+		c.await("t", 1, 1).produce("t", batch(value))
+		c.stop(1)
+		c.start(1)
+	}
+	c.stop(1)
+	flip(t, c.configs[1], "earlier")
+	flip(t, c.configs[1], "later")
+	c.start(1, 2)
+	equal(t, "the next offset", c.await("t", 2, 1, 2).produce("t", batch("next")), 2)
+}
+
 func TestAFollowerBehindTheLeadersRetentionStartsAnew(t *testing.T) {
 	t.Parallel()
 	c := startCluster(t, 3, quickRetention)
@@ -179,6 +197,27 @@ func TestABrokerWithAFullDiskLeavesWritingToTheOthers(t *testing.T) {
 	c.any().create("t")
 	expectCode(t, "the move", c.any().move("t", all...), nil)
 	c.await("t", 2, 2, 3).produce("t", batch("a"))
+}
+
+func TestALeaderWhoseDiskIsGoneLeavesWritingToTheOthers(t *testing.T) {
+	t.Parallel()
+	c := startCluster(t, 3)
+	c.createOn("t", all)
+	must(t, os.Rename(files(t, c.configs[1], "topics")[0], filepath.Join(t.TempDir(), "unmounted")))
+	c.await("t", 2, 2, 3).produce("t", batch("a"))
+}
+
+func TestALeaderThatCannotConfirmItsOfficeGivesNoFinalRefusal(t *testing.T) {
+	t.Parallel()
+	c := startCluster(t, 3)
+	c.createOn("t", all, "min.insync.replicas=1")
+	leader := c.running[1]
+	leader.produce("t", batch("a").From(1, 0, 0))
+	expectCode(t, "a gap", leader.tryProduce("t", batch("c").From(1, 0, 2)).ErrorCode, kerr.OutOfOrderSequenceNumber)
+	expectCode(t, "an offset past the end", leader.fetch("t", 9).ErrorCode, kerr.OffsetOutOfRange)
+	c.stop(2, 3)
+	expectCode(t, "a gap, with no controller", leader.tryProduce("t", batch("c").From(1, 0, 2)).ErrorCode, kerr.NotLeaderForPartition)
+	expectCode(t, "that offset, with no controller", leader.fetch("t", 9).ErrorCode, kerr.NotLeaderForPartition)
 }
 
 func TestAClientPortRefusesAReplicasFetch(t *testing.T) {

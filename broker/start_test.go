@@ -36,11 +36,12 @@ func TestCheckExplainsEachProblem(t *testing.T) {
 	}
 	for want, config := range map[string]broker.Config{
 		`cluster.members warning=false: this broker's id is 4, and members lists [1]`: {ID: 4, Members: map[int32]string{1: "localhost:1"}},
-		`broker 1: "9193" is not a host and a port`:                                   members("localhost:1", "9193"),
+		`broker 1: "9193" is not a host and a port`:                                   members("localhost:1", "9193", "localhost:3"),
 		`broker 0: the others cannot dial "0.0.0.0:1"`:                                members("0.0.0.0:1"),
-		`brokers 0 and 1 both have the address`:                                       members("localhost:1", "localhost:1"),
+		`brokers 0 and 1 both have the address`:                                       members("localhost:1", "localhost:1", "localhost:3"),
 		`is where this broker listens for clients`:                                    members("127.0.0.1:9092"),
-		`cluster.secret warning=false: a cluster that reaches beyond loopback`:        members("localhost:1", "far.example:1"),
+		`cluster.secret warning=false: a cluster that reaches beyond loopback`:        members("localhost:1", "far.example:1", "localhost:3"),
+		`cluster.members warning=true: a cluster of two`:                              members("localhost:1", "localhost:2"),
 		`must name folders of which none is in another`:                               property("log.dirs", "/a,/a/b/"),
 		`id warning=false: a broker's id must be 0 or more`:                           {ID: -1},
 		`listen warning=false: "9092" is not a host and a port`:                       {Listen: "9092"},

@@ -32,8 +32,12 @@ func (s *Service) fetch(r request) (server.Call, error) {
 			resp.ErrorCode = kerr.FetchSessionIDNotFound.Code
 			return r.reply(resp), nil
 		}
+		doubt := s.newDoubt()
 		p := s.newPoll(req)
 		p.run(ctx)
+		for i, part := range p.parts {
+			p.parts[i].err = doubt.confirm(part.topic, part.asked.Partition, part.err)
+		}
 		reply := framed(encodeFetch(r.replyHeader(), req, p.parts))
 		reply.Release = p.memory.release
 		return reply, nil
@@ -54,6 +58,7 @@ type poll struct {
 
 // fetchPart is one partition's part of a fetch.
 type fetchPart struct {
+	topic     string
 	asked     *kmsg.FetchRequestTopicPartition
 	replica   *replica.Replica
 	next      int64 // the offset after the batches gathered
@@ -69,7 +74,7 @@ func (s *Service) newPoll(req *kmsg.FetchRequest) *poll {
 	p := &poll{req: req, memory: arena{pool: s.fetchMemory}, maxBytes: int(min(int64(req.MaxBytes), s.Settings.FetchMaxBytes))}
 	for _, t := range req.Topics {
 		for i := range t.Partitions {
-			part := fetchPart{asked: &t.Partitions[i], next: t.Partitions[i].FetchOffset}
+			part := fetchPart{topic: t.Topic, asked: &t.Partitions[i], next: t.Partitions[i].FetchOffset}
 			if req.ReplicaID >= 0 {
 				part.err = kerr.ClusterAuthorizationFailed
 			} else if part.replica, part.err = s.Replicas.Get(t.Topic, part.asked.Partition); part.err == nil {

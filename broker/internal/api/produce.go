@@ -47,7 +47,7 @@ func (s *Service) produce(r request) (server.Call, error) {
 	if err != nil {
 		return server.Call{}, err
 	}
-	now := time.Now()
+	now, doubt := time.Now(), s.newDoubt()
 	var results []appended
 	for _, t := range req.Topics {
 		for i, p := range t.Partitions {
@@ -66,7 +66,7 @@ func (s *Service) produce(r request) (server.Call, error) {
 		if req.Acks == acksNone {
 			return server.Reply{}, nil
 		}
-		return r.reply(awaitProduce(req, results, deadline)), nil
+		return r.reply(awaitProduce(req, results, deadline, doubt)), nil
 	}}, nil
 }
 
@@ -107,7 +107,7 @@ func checkProduce(req *kmsg.ProduceRequest) error {
 	return nil
 }
 
-func awaitProduce(req *kmsg.ProduceRequest, results []appended, deadline time.Time) kmsg.Response {
+func awaitProduce(req *kmsg.ProduceRequest, results []appended, deadline time.Time, doubt doubt) kmsg.Response {
 	ctx, cancel := context.WithDeadline(context.Background(), deadline)
 	defer cancel()
 	resp := kmsg.NewPtrProduceResponse()
@@ -115,6 +115,7 @@ func awaitProduce(req *kmsg.ProduceRequest, results []appended, deadline time.Ti
 	for i, t := range req.Topics {
 		out := kmsg.ProduceResponseTopic{Topic: t.Topic, Partitions: make([]kmsg.ProduceResponseTopicPartition, len(t.Partitions))}
 		for j, p := range t.Partitions {
+			results[j].err = doubt.confirm(t.Topic, p.Partition, results[j].err)
 			out.Partitions[j] = results[j].await(ctx, p.Partition, req.Version)
 		}
 		resp.Topics[i], results = out, results[len(t.Partitions):]

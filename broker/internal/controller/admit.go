@@ -1,9 +1,9 @@
 package controller
 
 import (
+	"cmp"
 	"context"
 
-	"github.com/google/uuid"
 	"github.com/hashicorp/raft"
 	"github.com/twmb/franz-go/pkg/kerr"
 
@@ -15,42 +15,55 @@ import (
 // maxVoters keeps a commit quick in a large cluster. The other members follow without a vote.
 const maxVoters = 5
 
-// applicant is what a broker that is starting adds to its greeting.
-type applicant struct {
-	DirectoryID uuid.UUID `json:"directory_id"`
-	Blank       bool      `json:"blank"` // it has no Raft state
-}
-
 // verdict lets an applicant go on. Only the controller, whose metadata is current, gives an epoch.
 type verdict struct {
 	Epoch *int64 `json:"epoch,omitempty"`
 }
 
-// vet dials the applicant's id, to see who answers.
-func (c *Controller) vet(ctx context.Context, from peer.Greeting, a applicant) (verdict, error) {
-	answering, err := c.greet(ctx, from.ID)
-	if known := c.node.Addr(from.ID); err != nil {
-		if c.node.Learn(from.ID, from.Addr); c.node.Addr(from.ID) != known { // it has moved
-			answering, err = c.greet(ctx, from.ID)
+// vet dials the id of a broker that is starting, to see who answers.
+func (c *Controller) vet(ctx context.Context, from peer.Greeting, _ struct{}) (verdict, error) {
+	answering, unreached := c.greet(ctx, from.ID)
+	image := c.Image()
+	if tried := c.node.Addr(from.ID); unreached != nil {
+		c.node.Learn(from.ID, from.Addr)
+		if c.node.Redirect(from.ID, movedTo(image.Brokers[from.ID], from.Addr)); c.node.Addr(from.ID) != tried {
+			answering, unreached = c.greet(ctx, from.ID)
 		}
 	}
-	if err == nil && answering.Incarnation != from.Incarnation {
+	if unreached == nil && answering.Incarnation != from.Incarnation {
 		return verdict{}, refusal.New(kerr.DuplicateBrokerRegistration, "another broker with the id %d is running at %s; give this one an id of its own, or stop that one", from.ID, c.node.Addr(from.ID))
 	}
-	image := c.Image()
 	if c.office.Load() == nil || image.ClusterID == "" {
-		return verdict{}, nil
+		return verdict{}, c.checkNotReplaced(from)
 	}
-	if err := image.CheckDirectory(from.ID, a.DirectoryID, a.Blank); err != nil {
+	if err := cmp.Or(image.CheckDirectory(from.ID, from.DirectoryID, from.Index == 0), image.CheckProtocol(from.ID, from.Protocols)); err != nil {
 		return verdict{}, err
 	}
-	if err := image.CheckProtocol(from.ID, from.Protocols); err != nil {
-		return verdict{}, err
-	}
-	if err != nil {
-		return verdict{}, refusal.New(kerr.NetworkException, "the controller, broker %d, says: %v", c.id, err)
+	if unreached != nil {
+		return verdict{}, refusal.New(kerr.NetworkException, "the controller, broker %d, says: %v", c.id, unreached)
 	}
 	return verdict{new(image.Brokers[from.ID].Epoch)}, nil
+}
+
+// movedTo returns addr if the broker had another, and else "".
+func movedTo(was metadata.Broker, addr string) string {
+	if was.ClusterAddr == "" || was.ClusterAddr == addr {
+		return ""
+	}
+	return addr
+}
+
+// checkNotReplaced refuses a data directory whose place another has taken since it was last in
+// touch. It does not know what that one has voted for, so it must take no part in Raft.
+func (c *Controller) checkNotReplaced(from peer.Greeting) error {
+	image := c.Image()
+	if c.storedBrokers.Brokers[from.ID].Epoch > image.Brokers[from.ID].Epoch && c.storedBrokers.Index > image.Index {
+		image = c.storedBrokers
+	}
+	if from.Index == 0 || uint64(image.Brokers[from.ID].Epoch) <= from.Index {
+		return nil
+	}
+	return image.CheckDirectory(from.ID, from.DirectoryID, false)
 }
 
 func (c *Controller) greet(ctx context.Context, id int32) (peer.Greeting, error) {
@@ -60,27 +73,28 @@ func (c *Controller) greet(ctx context.Context, id int32) (peer.Greeting, error)
 }
 
 // admit makes a blank broker a member without a vote. If it was one before, it has forgotten what it
-// promised then, so it is taken out first.
-func (c *Controller) admit(_ context.Context, from peer.Greeting, a applicant) (none struct{}, err error) {
+// promised then, so it is taken out first. It returns the index of the entry that adds it.
+func (c *Controller) admit(_ context.Context, from peer.Greeting, _ struct{}) (uint64, error) {
 	c.membership.Lock()
 	defer c.membership.Unlock()
 	g, id := c.group.Load(), peer.RaftID(from.ID)
 	if c.office.Load() == nil || id == g.self {
-		return none, errNotController
+		return 0, errNotController
 	}
 	if g.has(id) {
 		if err := g.wait(g.RemoveServer(id, 0, proposeWait)); err != nil {
-			return none, refusal.New(kerr.RequestTimedOut, "take the earlier broker %d out of Raft: %v", from.ID, err)
+			return 0, refusal.New(kerr.RequestTimedOut, "take the earlier broker %d out of Raft: %v", from.ID, err)
 		}
 	}
-	if err := c.decide(metadata.Command{AdmitBroker: &metadata.AdmitBroker{ID: from.ID, DirectoryID: a.DirectoryID}}); err != nil {
-		return none, err
+	if err := c.decide(metadata.Command{AdmitBroker: &metadata.AdmitBroker{ID: from.ID, DirectoryID: from.DirectoryID}}); err != nil {
+		return 0, err
 	}
-	if err := g.wait(g.AddNonvoter(id, raft.ServerAddress(id), 0, proposeWait)); err != nil {
-		return none, refusal.New(kerr.RequestTimedOut, "add broker %d to Raft: %v", from.ID, err)
+	added := g.AddNonvoter(id, raft.ServerAddress(id), 0, proposeWait)
+	if err := g.wait(added); err != nil {
+		return 0, refusal.New(kerr.RequestTimedOut, "add broker %d to Raft: %v", from.ID, err)
 	}
 	c.logger.Info("admitted a broker that has no metadata", "broker", from.ID, "address", c.node.Addr(from.ID))
-	return none, nil
+	return added.Index(), nil
 }
 
 // tendMembers makes Raft's members follow the metadata. A change that fails is tried again by the
@@ -92,17 +106,46 @@ func (c *Controller) tendMembers() {
 	if c.office.Load() == nil {
 		return
 	}
+	for _, id := range image.BrokerIDs() {
+		if name := peer.RaftID(id); !g.has(name) { // an admission was cut short
+			_ = g.wait(g.AddNonvoter(name, raft.ServerAddress(name), 0, proposeWait))
+		}
+	}
 	for _, s := range g.servers() {
 		switch id := peer.BrokerID(s.ID); {
 		case image.WasRemoved(id) && id != c.id:
 			_ = g.wait(g.RemoveServer(s.ID, 0, proposeWait))
-		case s.Suffrage != raft.Voter && image.Brokers[id].Active() && len(g.voters()) < maxVoters:
+		case s.Suffrage != raft.Voter && image.Brokers[id].Active() && len(g.voters()) < maxVoters && c.isUp(image.Brokers[id]):
 			_ = g.wait(g.AddVoter(s.ID, s.Address, 0, proposeWait))
 		}
 	}
 	if image.WasRemoved(c.id) {
 		c.handOverOffice()
 	}
+}
+
+// isUp asks the broker itself: a vote for one that has died, and is not yet fenced, could cost the majority.
+func (c *Controller) isUp(b metadata.Broker) bool {
+	answering, err := c.greet(c.closing, b.ID)
+	return err == nil && answering.Incarnation == b.Incarnation
+}
+
+// checkMajorityWithout refuses to remove a voter that the rest need for a majority.
+func (c *Controller) checkMajorityWithout(g *group, removed int32) error {
+	var up, down []int32
+	for _, voter := range g.voters() {
+		switch id := peer.BrokerID(voter); {
+		case id == removed:
+		case c.Image().Brokers[id].Active():
+			up = append(up, id)
+		default:
+			down = append(down, id)
+		}
+	}
+	if len(down) > 0 && len(up) <= len(down) {
+		return refusal.New(kerr.InvalidRequest, "without broker %d the cluster would have no majority, since the brokers %v are down; start or remove those first", removed, down)
+	}
+	return nil
 }
 
 // handOverOffice picks a voter that is up. If that fails, the others hold an election.

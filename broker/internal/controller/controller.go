@@ -13,8 +13,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/hashicorp/raft"
-
 	"github.com/millrace/millrace/broker/internal/broadcast"
 	"github.com/millrace/millrace/broker/internal/metadata"
 	"github.com/millrace/millrace/broker/internal/peer"
@@ -23,6 +21,8 @@ import (
 // Protocols is the versions of the protocol between brokers, and of the commands, that this release
 // speaks. A feature of a later version may be used only once Image.Protocol has reached it.
 var Protocols = metadata.Versions{Min: 1, Max: 1}
+
+const snapshotWait = time.Second
 
 // Config says where the controller lives, and how it acts when it leads.
 type Config struct {
@@ -56,6 +56,11 @@ type Controller struct {
 	tookOffice broadcast.Signal
 	previous   atomic.Pointer[contact]
 
+	// What the files said before Raft ran. It applies no command until it has a leader.
+	storedBrokers *metadata.Image
+	storedIndex   atomic.Uint64
+	expelled      atomic.Bool
+
 	membership sync.Mutex       // held while Raft's members are changed
 	session    metadata.Session // set by Join
 
@@ -88,11 +93,17 @@ func Open(config Config) (*Controller, error) {
 	c.node.Handle(peer.KindPropose, peer.JSON(c.commitForPeer))
 	c.node.Handle(peer.KindHeartbeat, peer.JSON(c.hear))
 	c.node.Handle(peer.KindAwait, peer.JSON(c.awaitForPeer))
+	c.node.Handle(peer.KindIndex, peer.JSON(c.currentIndex))
 	stored := c.stores.members()
+	if c.storedBrokers = new(metadata.Image); c.stores != nil {
+		c.storedBrokers = c.stores.brokers
+		c.storedIndex.Store(max(c.stores.last, c.stores.admitted))
+	}
 	c.node.Serve(config.Listener, func() peer.Standing {
 		s := peer.Standing{ClusterID: cmp.Or(*c.clusterID.Load(), c.Image().ClusterID), Members: stored, Controller: c.office.Load() != nil}
+		s.Index = c.storedIndex.Load()
 		if g := c.group.Load(); g != nil {
-			s.Members = len(g.servers())
+			s.Members, s.Index = len(g.servers()), max(s.Index, g.LastIndex())
 		}
 		return s
 	})
@@ -140,9 +151,12 @@ func (c *Controller) Watch(watcher func(*metadata.Image)) {
 // Close takes a snapshot, which shortens the next start, and stops. Join must have returned.
 func (c *Controller) Close() error {
 	if g := c.group.Load(); g != nil && c.Image().Index > 0 {
-		if err := g.Snapshot().Error(); err != nil && !errors.Is(err, raft.ErrNothingNewToSnapshot) {
-			c.logger.Debug("no metadata snapshot was taken; the Raft log holds every change", "error", err)
-		}
+		taken := make(chan struct{})
+		c.running.Go(func() {
+			defer close(taken)
+			_ = g.wait(g.Snapshot()) // the Raft log holds every change
+		})
+		pause(context.Background(), snapshotWait, taken) // on a failing disk Raft waits until it is stopped
 	}
 	return c.halt()
 }

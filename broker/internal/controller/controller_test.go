@@ -1,6 +1,8 @@
 package controller
 
 import (
+	"context"
+	"errors"
 	"log/slog"
 	"os"
 	"path/filepath"
@@ -101,6 +103,25 @@ func TestANewerCommandStopsTheMetadataAndTheNextStart(t *testing.T) {
 	if _, err := tryOpen(config); err == nil || !strings.Contains(err.Error(), "newer release") {
 		t.Errorf("Open returned %v", err)
 	}
+}
+
+// The log that a new member copies begins with the founder as the only voter.
+func TestAMemberThatHasCopiedPartOfTheLogDoesNotElectItself(t *testing.T) {
+	config := newConfig(t)
+	c, _ := open(t, config)
+	must(t, c.stores.log.SetUint64([]byte(admittedKey), 100))
+	must(t, c.halt())
+
+	c, err := tryOpen(config)
+	must(t, err)
+	ctx, giveUp := context.WithCancel(t.Context())
+	if err := c.Join(ctx, metadata.RegisterBroker{Broker: metadata.Broker{ID: 1}}, giveUp); !errors.Is(err, context.Canceled) {
+		t.Errorf("Join returned %v", err)
+	}
+	if timeout := c.group.Load().ReloadableConfig().HeartbeatTimeout; timeout != forever {
+		t.Errorf("Raft would stand for election after %v", timeout)
+	}
+	must(t, c.Close())
 }
 
 func TestAnInterruptedBootstrapIsDoneAgain(t *testing.T) {

@@ -18,6 +18,7 @@ const (
 	rpcTimeout       = 3 * time.Second
 	snapshotCommands = 1024 // between snapshots, and kept in the log behind one
 	cachedEntries    = 16
+	forever          = 10 * 365 * 24 * time.Hour
 )
 
 // group is a running Raft member.
@@ -26,6 +27,7 @@ type group struct {
 	self      raft.ServerID
 	transport *transport
 	log       *store
+	admitted  uint64 // 0 once the log has reached that; belongs to Join
 }
 
 func newRaftConfig(id int32, logger *slog.Logger) *raft.Config {
@@ -40,21 +42,37 @@ func newRaftConfig(id int32, logger *slog.Logger) *raft.Config {
 	return c
 }
 
-func startGroup(node *peer.Node, machine *fsm, s *stores, logger *slog.Logger) (*group, error) {
+func startGroup(node *peer.Node, check func(peer.Greeting) error, machine *fsm, s *stores, logger *slog.Logger) (*group, error) {
 	config := newRaftConfig(node.Self().ID, logger)
 	cached, err := raft.NewLogCache(cachedEntries, s.log)
 	if err != nil {
 		return nil, err
 	}
 	g := &group{self: config.LocalID, log: s.log}
+	if s.last < s.admitted {
+		g.admitted, config.HeartbeatTimeout, config.ElectionTimeout = s.admitted, forever, forever
+	}
 	g.transport = &transport{NetworkTransport: raft.NewNetworkTransportWithConfig(&raft.NetworkTransportConfig{
-		Stream: node.RaftStream(), Logger: config.Logger, MaxPool: 2, MaxRPCsInFlight: 1, Timeout: rpcTimeout,
+		Stream: node.RaftStream(check), Logger: config.Logger, MaxPool: 2, MaxRPCsInFlight: 1, Timeout: rpcTimeout,
 	})}
 	if g.Raft, err = raft.NewRaft(config, machine, cached, s.log, s.snapshots, g.transport); err != nil {
 		return nil, errors.Join(err, g.transport.Close())
 	}
 	g.transport.group.Store(g)
 	return g, nil
+}
+
+// mayStand lets a new member stand for election once its log has reached its admission. The entries
+// before that describe earlier groups, in one of which it may have been the only voter.
+func (g *group) mayStand() bool {
+	if g.admitted != 0 && g.LastIndex() >= g.admitted {
+		timeouts := g.ReloadableConfig()
+		timeouts.HeartbeatTimeout, timeouts.ElectionTimeout = heartbeatTimeout, heartbeatTimeout
+		if g.ReloadConfig(timeouts) == nil {
+			g.admitted = 0
+		}
+	}
+	return g.admitted == 0
 }
 
 func (g *group) servers() []raft.Server { return g.GetConfiguration().Configuration().Servers }

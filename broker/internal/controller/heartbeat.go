@@ -68,7 +68,7 @@ func (c *Controller) sendHeartbeats() {
 	complaints := rate.Sometimes{Interval: 30 * time.Second}
 	for answeredAt, campaigned := time.Now(), false; ; {
 		if halted := c.fsm.halted.Load(); halted != nil {
-			c.config.Expelled(*halted)
+			c.expel(*halted)
 			return
 		}
 		controller := c.Leader()
@@ -140,6 +140,11 @@ func (c *Controller) depart(cause error) {
 	defer cancel()
 	for g := c.group.Load(); g.has(g.self) && pause(ctx, retryGap, nil); {
 	}
+	c.expel(cause)
+}
+
+func (c *Controller) expel(cause error) {
+	c.expelled.Store(true)
 	c.config.Expelled(cause)
 }
 
@@ -151,7 +156,7 @@ func (c *Controller) Leave() bool {
 	}
 	defer c.stop()
 	others := c.Image().ActiveEpochs()
-	if delete(others, c.id); len(others) == 0 || c.Leader() == metadata.NoLeader {
+	if delete(others, c.id); len(others) == 0 || c.expelled.Load() || c.Leader() == metadata.NoLeader {
 		return false
 	}
 	ctx, cancel := context.WithTimeout(c.closing, leaveWait)

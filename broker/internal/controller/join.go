@@ -1,11 +1,13 @@
 package controller
 
 import (
+	"cmp"
 	"context"
 	"encoding/base64"
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/google/uuid"
@@ -43,7 +45,7 @@ func (c *Controller) Join(ctx context.Context, register metadata.RegisterBroker,
 			return err
 		}
 		if waiting(); time.Since(begun) > quietJoinTime {
-			reports.Do(func() { c.logger.Warn("waiting to join the cluster", "reason", err) })
+			reports.Do(func() { c.logger.Warn("waiting to join the cluster", "reason", oneLine(err)) })
 		}
 		if !pause(ctx, joinRetryGap, nil) {
 			return fmt.Errorf("%w: %w", context.Cause(ctx), err)
@@ -54,7 +56,7 @@ func (c *Controller) Join(ctx context.Context, register metadata.RegisterBroker,
 		return c.publishDefaults()
 	}
 	c.running.Go(c.sendHeartbeats)
-	c.running.Go(c.watchForOwners)
+	c.running.Go(c.watchMembers)
 	if wasBlank {
 		c.awaitMembers(ctx, waiting)
 	}
@@ -66,19 +68,24 @@ func (c *Controller) tryJoin(ctx context.Context, register metadata.RegisterBrok
 	if err := found.checkCluster(c.node.Self(), true); err != nil {
 		return err
 	}
-	applicant := applicant{DirectoryID: register.Broker.DirectoryID, Blank: c.stores == nil}
-	controller, epoch, err := c.apply(ctx, found.fellows, applicant)
+	controller, epoch, err := c.apply(ctx, found.fellows)
 	if _, later := errors.AsType[notYet](err); err != nil && !later {
 		return err
 	}
 	if c.group.Load() == nil {
-		if err := c.start(ctx, found, controller, applicant, err); err != nil {
+		if err := c.start(ctx, found, controller, err); err != nil {
 			return err
+		}
+		if epoch > 0 && c.config.ClusterID == "" {
+			c.logger.Warn("this broker had another data directory, whose place this empty one takes; if a volume is not mounted, stop now: partitions with no other copy are offline")
 		}
 		return c.tryJoin(ctx, register)
 	}
+	if copying := !c.group.Load().mayStand(); copying && controller != nil {
+		return notYet{errors.New("it is copying the metadata")}
+	}
 	if controller == nil {
-		return notYet{errors.Join(errors.New("there is no controller; most of the members must be up"), err, found.problems)}
+		return notYet{errors.Join(cmp.Or(err, errors.New("this broker reaches no controller; most of the members must be up")), found.problems)}
 	}
 	if c.tookOver {
 		if err := c.finishTakeOver(); err != nil {
@@ -98,6 +105,8 @@ func (c *Controller) tryJoin(ctx context.Context, register metadata.RegisterBrok
 	return err
 }
 
+func oneLine(err error) string { return strings.ReplaceAll(err.Error(), "\n", "; ") }
+
 // isTransient reports whether a request failed for want of an answer, or of a controller.
 func isTransient(err error) bool {
 	_, refused := errors.AsType[*kerr.Error](err)
@@ -106,7 +115,7 @@ func isTransient(err error) bool {
 
 // apply asks each of the cluster's brokers that is up whether this one may join. It returns the
 // controller, if that is one of them, and the broker epoch that it has on record.
-func (c *Controller) apply(ctx context.Context, fellows []peer.Greeting, a applicant) (controller *peer.Greeting, epoch int64, later error) {
+func (c *Controller) apply(ctx context.Context, fellows []peer.Greeting) (controller *peer.Greeting, epoch int64, later error) {
 	ctx, cancel := context.WithTimeout(ctx, 3*greetTimeout)
 	defer cancel()
 	if self := c.node.Self(); self.Controller {
@@ -114,7 +123,7 @@ func (c *Controller) apply(ctx context.Context, fellows []peer.Greeting, a appli
 	}
 	for _, fellow := range fellows {
 		var v verdict
-		switch err := c.node.Call(ctx, fellow.ID, peer.KindVet, a, &v); {
+		switch err := c.node.Call(ctx, fellow.ID, peer.KindVet, struct{}{}, &v); {
 		case isTransient(err):
 			later = notYet{err}
 		case err != nil:
@@ -128,21 +137,22 @@ func (c *Controller) apply(ctx context.Context, fellows []peer.Greeting, a appli
 
 // start runs Raft. A blank member may have lost votes that it cast, so it must first be admitted
 // anew, or found the cluster.
-func (c *Controller) start(ctx context.Context, found survey, controller *peer.Greeting, a applicant, trouble error) (err error) {
+func (c *Controller) start(ctx context.Context, found survey, controller *peer.Greeting, trouble error) (err error) {
 	if c.stores == nil {
+		var admitted uint64
 		if controller != nil {
-			err = c.askAdmission(ctx, *controller, a)
+			admitted, err = c.askAdmission(ctx, *controller)
 		} else if err = found.checkFounding(c.node.Self()); err != nil {
-			err = notYet{errors.Join(err, trouble, found.problems)}
+			err = notYet{errors.Join(cmp.Or(trouble, err), found.problems)}
 		}
 		if err == nil {
-			c.stores, err = createStores(c.config.Dir, c.id, controller == nil, c.logger)
+			c.stores, err = createStores(c.config.Dir, c.id, admitted, c.logger)
 		}
 		if err != nil {
 			return err
 		}
 	}
-	if c.tookOver = !a.Blank && c.isSoleSurvivor(); c.tookOver {
+	if c.tookOver = c.isSoleSurvivor(); c.tookOver {
 		if err := c.takeOver(found); err != nil {
 			return err
 		}
@@ -150,27 +160,27 @@ func (c *Controller) start(ctx context.Context, found survey, controller *peer.G
 	if c.node.IsAlone() && c.stores.members() != 1 {
 		return fmt.Errorf("the metadata is that of a cluster of %d brokers; give this one its cluster block back", c.stores.members())
 	}
-	g, err := startGroup(c.node, c.fsm, c.stores, c.logger)
+	g, err := startGroup(c.node, c.checkNotReplaced, c.fsm, c.stores, c.logger)
 	if err != nil {
 		return err
 	}
 	c.group.Store(g)
 	c.running.Go(func() { c.holdOffices(g) })
-	if voters := g.voters(); len(voters) == 1 && voters[0] == g.self {
+	if voters := g.voters(); g.mayStand() && len(voters) == 1 && voters[0] == g.self {
 		c.electSelf(ctx, g)
 	}
 	return nil
 }
 
-func (c *Controller) askAdmission(ctx context.Context, controller peer.Greeting, a applicant) error {
+func (c *Controller) askAdmission(ctx context.Context, controller peer.Greeting) (index uint64, err error) {
 	ctx, cancel := context.WithTimeout(ctx, proposeWait)
 	defer cancel()
-	err := c.node.Call(ctx, controller.ID, peer.KindAdmit, a, new(struct{}))
-	if isTransient(err) {
-		return notYet{err}
+	if err = c.node.Call(ctx, controller.ID, peer.KindAdmit, struct{}{}, &index); isTransient(err) {
+		return 0, notYet{err}
 	}
 	c.clusterID.Store(&controller.ClusterID)
-	return err
+	c.storedIndex.Store(index)
+	return index, err
 }
 
 // electSelf spares a lone voter its wait for a leader that cannot exist.

@@ -95,6 +95,11 @@ func (c *Controller) commit(command metadata.Command) (result committed, err err
 	if g == nil {
 		return result, errNotController
 	}
+	if command.RemoveBroker != nil {
+		if err := c.checkMajorityWithout(g, command.RemoveBroker.ID); err != nil {
+			return result, err
+		}
+	}
 	payload, err := json.Marshal(command)
 	if err != nil {
 		return result, err
@@ -155,6 +160,28 @@ func (c *Controller) awaitForPeer(ctx context.Context, _ peer.Greeting, index ui
 	ctx, cancel := context.WithTimeout(ctx, spreadWait)
 	defer cancel()
 	return struct{}{}, c.awaitIndex(ctx, index)
+}
+
+// CatchUp reports whether Image has all that was committed before the call.
+func (c *Controller) CatchUp() bool {
+	if c.node.IsAlone() {
+		return true
+	}
+	ctx, cancel := context.WithTimeout(c.closing, spreadWait)
+	defer cancel()
+	index, err := c.currentIndex(ctx, peer.Greeting{}, struct{}{})
+	if controller := c.Leader(); err != nil && controller != c.id && controller != metadata.NoLeader {
+		err = c.node.Call(ctx, controller, peer.KindIndex, struct{}{}, &index)
+	}
+	return err == nil && c.awaitIndex(ctx, index) == nil
+}
+
+// currentIndex fails unless most voters still take this broker for the controller.
+func (c *Controller) currentIndex(context.Context, peer.Greeting, struct{}) (uint64, error) {
+	if g := c.group.Load(); c.office.Load() == nil || g.wait(g.VerifyLeader()) != nil {
+		return 0, errNotController
+	}
+	return c.Image().Index, nil
 }
 
 // NewProducerID returns an id that was never issued before, and never will be again.

@@ -18,6 +18,9 @@ func (c *Controller) observe(before, after *metadata.Image, live bool) {
 		if b.ClusterAddr != "" && (b.ClusterAddr != was.ClusterAddr || b.Epoch != was.Epoch) {
 			c.node.Learn(id, b.ClusterAddr)
 		}
+		if addr := movedTo(was, b.ClusterAddr); live && addr != "" {
+			c.node.Redirect(id, addr)
+		}
 		switch {
 		case !live:
 		case b.Active() && (!was.Active() || b.Epoch != was.Epoch):

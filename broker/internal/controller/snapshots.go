@@ -13,6 +13,7 @@ import (
 	"github.com/hashicorp/raft"
 
 	"github.com/millrace/millrace/broker/internal/envelope"
+	"github.com/millrace/millrace/broker/internal/metadata"
 	"github.com/millrace/millrace/internal/durable"
 )
 
@@ -55,6 +56,16 @@ func (s *snapshotStore) meta() raft.SnapshotMeta {
 		return latest.Raft
 	}
 	return raft.SnapshotMeta{}
+}
+
+// brokers returns the snapshot's image without its topics.
+func (s *snapshotStore) brokers() *metadata.Image {
+	image := new(metadata.Image)
+	if latest := s.latest.Load(); latest != nil {
+		_ = json.Unmarshal(latest.Image, image) // Raft reports an image that cannot be read
+	}
+	image.Topics = nil
+	return image
 }
 
 func (s *snapshotStore) Create(version raft.SnapshotVersion, index, term uint64, members raft.Configuration, membersIndex uint64, _ raft.Transport) (raft.SnapshotSink, error) {

@@ -17,6 +17,7 @@ import (
 	"golang.org/x/time/rate"
 
 	"github.com/millrace/millrace/broker/internal/envelope"
+	"github.com/millrace/millrace/broker/internal/metadata"
 	"github.com/millrace/millrace/internal/durable"
 )
 
@@ -24,6 +25,7 @@ const (
 	logFile      = "raft.db"
 	snapshotFile = "snapshot"
 	termKey      = "CurrentTerm" // Raft's own
+	admittedKey  = "Admitted"
 
 	// reservedBytes of zeros follow a new database, so that a start on a full disk can register.
 	reservedBytes = 256 << 10
@@ -53,6 +55,9 @@ type stores struct {
 	log       *store
 	snapshots *snapshotStore
 	group     raft.Configuration // the latest in them when they were opened
+	brokers   *metadata.Image    // likewise, who has which data directory
+	last      uint64             // likewise, the latest index
+	admitted  uint64             // the index of the entry that made this member one; 0 for a founder
 }
 
 // members returns the size of the Raft group. s may be nil.
@@ -66,13 +71,14 @@ func (s *stores) members() int {
 // blank is the error for a member that has no Raft state.
 type blank struct{ error }
 
-// createStores replaces a blank member's files. A founder's log makes it a cluster of one.
-func createStores(dir string, id int32, founder bool, logger *slog.Logger) (*stores, error) {
+// createStores replaces the files of a blank member that was admitted at some index. With 0 it is a
+// founder, whose log makes it a cluster of one.
+func createStores(dir string, id int32, admitted uint64, logger *slog.Logger) (*stores, error) {
 	if err := errors.Join(durable.MkdirAll(dir), durable.RemoveTemporaries(dir),
 		os.RemoveAll(filepath.Join(dir, snapshotFile)), os.RemoveAll(filepath.Join(dir, survivorFile))); err != nil {
 		return nil, err
 	}
-	if err := createLog(dir, newRaftConfig(id, logger), founder); err != nil {
+	if err := createLog(dir, newRaftConfig(id, logger), admitted); err != nil {
 		return nil, err
 	}
 	return loadStores(dir, logger)
@@ -86,15 +92,17 @@ func groupOfOne(id raft.ServerID) (raft.Configuration, raft.Transport) {
 
 // createLog makes the log appear whole or not at all: neither a half-made database nor a term without
 // members could ever start.
-func createLog(dir string, config *raft.Config, founder bool) error {
+func createLog(dir string, config *raft.Config, admitted uint64) error {
 	draft := filepath.Join(dir, "."+logFile)
 	db, err := openBolt(draft, true)
 	if err != nil {
 		return err
 	}
-	if founder {
+	if admitted == 0 {
 		members, transport := groupOfOne(config.LocalID)
 		err = raft.BootstrapCluster(config, db, db, new(snapshotStore), transport, members)
+	} else {
+		err = db.SetUint64([]byte(admittedKey), admitted)
 	}
 	if err := errors.Join(err, db.Close()); err != nil {
 		return err
@@ -145,7 +153,8 @@ func loadStores(dir string, logger *slog.Logger) (s *stores, err error) {
 	if err != nil {
 		return nil, fmt.Errorf("open %s: %w", path, err)
 	}
-	group, err := checkLog(db, snapshots.meta())
+	brokers := snapshots.brokers()
+	group, err := checkLog(db, snapshots.meta(), brokers)
 	if err := errors.Join(err, durable.RemoveTemporaries(dir), durable.SyncDir(dir)); err != nil {
 		return nil, errors.Join(snapshotErr, fmt.Errorf("%s: %w", path, err), db.Close())
 	}
@@ -153,12 +162,14 @@ func loadStores(dir string, logger *slog.Logger) (s *stores, err error) {
 		logger.Warn("the metadata snapshot is damaged; the Raft log still holds all of it", "error", snapshotErr)
 	}
 	log := &store{BoltStore: db, logger: logger, closing: make(chan struct{}), complaints: rate.Sometimes{Interval: 10 * time.Second}}
-	return &stores{log, snapshots, group}, nil
+	last, _ := db.LastIndex()                        // checkLog has read it
+	admitted, _ := db.GetUint64([]byte(admittedKey)) // a founder has none
+	return &stores{log, snapshots, group, brokers, max(last, snapshots.meta().Index), admitted}, nil
 }
 
 // checkLog reads every command after the snapshot, before Raft starts and writes a new term. It
-// returns the latest members.
-func checkLog(log raft.LogStore, snapshot raft.SnapshotMeta) (raft.Configuration, error) {
+// returns the latest members, and applies the admissions to brokers.
+func checkLog(log raft.LogStore, snapshot raft.SnapshotMeta, brokers *metadata.Image) (raft.Configuration, error) {
 	group := snapshot.Configuration
 	last, err := log.LastIndex()
 	for index := snapshot.Index + 1; index <= last && err == nil; index++ {
@@ -169,7 +180,11 @@ func checkLog(log raft.LogStore, snapshot raft.SnapshotMeta) (raft.Configuration
 		case entry.Index != index || entry.Type > raft.LogConfiguration:
 			err = fmt.Errorf("entry %d is damaged", index)
 		case entry.Type == raft.LogCommand:
-			_, err = decodeCommand(&entry)
+			var command metadata.Command
+			if command, err = decodeCommand(&entry); command.AdmitBroker != nil {
+				next, _ := brokers.Apply(command, index) // a refusal changes nothing
+				*brokers = *next
+			}
 		case entry.Type == raft.LogConfiguration:
 			group = raft.DecodeConfiguration(entry.Data)
 		}

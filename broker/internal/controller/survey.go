@@ -8,6 +8,8 @@ import (
 	"sync"
 	"time"
 
+	"golang.org/x/time/rate"
+
 	"github.com/millrace/millrace/broker/internal/peer"
 )
 
@@ -73,26 +75,44 @@ func (s survey) checkCluster(self peer.Greeting, starting bool) error {
 // they are empty. Any that is silent might hold a cluster's data.
 func (s survey) checkFounding(self peer.Greeting) error {
 	if !self.IsEmpty() || slices.ContainsFunc(s.fellows, func(g peer.Greeting) bool { return !g.IsEmpty() }) {
-		return errors.New("this broker has no metadata, and there is no controller to admit it; most of the other members must be up")
+		return errors.New("this broker has no metadata, and reaches no controller to admit it; most of the other members must be up")
 	}
 	for _, fellow := range s.fellows {
 		if !slices.Equal(fellow.Listed, self.Listed) {
 			return fmt.Errorf("a new cluster forms when all list the same members; this broker lists %v, and broker %d lists %v", self.Listed, fellow.ID, fellow.Listed)
 		}
 	}
-	if len(self.Listed) > 0 && (len(s.fellows) < len(self.Listed)-1 || self.ID != self.Listed[0]) {
+	switch {
+	case len(s.fellows) < len(self.Listed)-1:
 		return errors.New("a new cluster forms when all of its members are up")
+	case len(self.Listed) > 0 && self.ID != self.Listed[0]:
+		return fmt.Errorf("broker %d has yet to found the cluster; its log says why", self.Listed[0])
 	}
 	return nil
 }
 
-// watchForOwners is for a broker that is a cluster of its own, and so needs nobody to start. It
-// stops if the members that it lists turn out to be a larger cluster.
-func (c *Controller) watchForOwners() {
-	for pause(c.closing, surveyEvery, nil) && c.node.Self().Members == 1 && c.Members() > 1 {
-		if err := c.survey(c.closing).checkCluster(c.node.Self(), false); err != nil {
-			c.config.Expelled(err)
+// watchMembers reports listed members that do not join. It also stops a broker that is a cluster of
+// its own, and so needed nobody to start, if it meets a larger cluster: the members that it lists, or
+// one that lists it.
+func (c *Controller) watchMembers() {
+	reports := rate.Sometimes{Interval: time.Minute}
+	for pause(c.closing, surveyEvery, nil) {
+		self, missing := c.node.Self(), c.Members()-len(c.Image().Brokers)
+		if self.Members > 1 && missing == 0 {
 			return
+		}
+		found := c.survey(c.closing)
+		if claimant := c.node.Claimant(); claimant != nil {
+			found.foreign = append(found.foreign, *claimant)
+		}
+		if err := found.checkCluster(self, false); err != nil && self.Members == 1 {
+			c.expel(err)
+			return
+		}
+		if missing > 0 && found.problems != nil && c.closing.Err() == nil {
+			reports.Do(func() {
+				c.logger.Warn("members have not joined; a topic that needs copies on them cannot be created", "count", missing, "reason", oneLine(found.problems))
+			})
 		}
 	}
 }

@@ -34,6 +34,9 @@ func (c *Controller) takeOver(found survey) error {
 			return fmt.Errorf("%s says that no other member has metadata, but broker %d has; remove the file, or stop that broker and remove its controller folder", c.survivorPath(), fellow.ID)
 		}
 	}
+	if c.stores.last < c.stores.admitted {
+		return fmt.Errorf("this broker had not finished copying the metadata; remove %s, and let another take over", c.survivorPath())
+	}
 	config := newRaftConfig(c.id, c.logger)
 	group, transport := groupOfOne(config.LocalID)
 	scratch := newFSM(func(_, _ *metadata.Image, _ bool) {})

@@ -26,7 +26,7 @@ type member struct {
 // start returns the result of joining.
 func (m *member) start(t *testing.T, speaks metadata.Versions) <-chan error {
 	logger := slog.New(slog.DiscardHandler)
-	node, err := peer.New(peer.Config{ID: m.id, Members: m.members, Protocols: speaks, Logger: logger})
+	node, err := peer.New(peer.Config{ID: m.id, DirectoryID: uuid.UUID{1, byte(m.id)}, Members: m.members, Protocols: speaks, Logger: logger})
 	must(t, err)
 	listener, err := net.Listen("tcp", m.members[m.id])
 	must(t, err)
@@ -37,7 +37,7 @@ func (m *member) start(t *testing.T, speaks metadata.Versions) <-chan error {
 	go func() {
 		ctx, cancel := context.WithTimeout(t.Context(), 30*time.Second)
 		defer cancel()
-		self := metadata.Broker{ID: m.id, Host: "h", DirectoryID: uuid.UUID{1, byte(m.id)}}
+		self := metadata.Broker{ID: m.id, Host: "h", DirectoryID: node.Self().DirectoryID}
 		joined <- c.Join(ctx, metadata.RegisterBroker{Broker: self}, func() {})
 	}()
 	return joined

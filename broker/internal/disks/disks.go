@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -38,8 +39,8 @@ type Set struct {
 	Dirs []string
 	// Partitions says which folder held each partition at the start.
 	Partitions map[metadata.PartitionID]string
-	// Lost says that a folder that the broker had is gone, with whatever it held.
-	Lost bool
+	// Lost holds the partitions that had a folder, and have none.
+	Lost []metadata.PartitionID
 
 	dataDir string
 	owner   identity.Identity
@@ -76,7 +77,7 @@ func Inspect(dataDir string, owner identity.Identity, dirs []string) (*Set, erro
 			return nil, err
 		}
 	}
-	return s, nil
+	return s, s.findLost()
 }
 
 // resolve and relative keep a data directory movable.
@@ -113,22 +114,19 @@ func (s *Set) readLabel(dir string) (l label, err error) {
 	return l, nil
 }
 
-// explainAbsence refuses to do without a disk, unless it is empty or the operator has given it up.
+// explainAbsence refuses to do without a disk, unless the operator has given it up.
 func (s *Set) explainAbsence(disk identity.Disk) error {
 	dir := s.resolve(disk.Path)
 	if slices.Contains(s.Dirs, dir) {
 		if _, err := os.Stat(filepath.Join(dir, replacedFile)); err != nil {
 			return fmt.Errorf("%s is not the folder that held this broker's partitions; mount or restore that, or, if its data is gone for good, create an empty file named %q there", dir, replacedFile)
 		}
-		s.Lost = true
 		return nil
 	}
 	left := map[metadata.PartitionID]string{}
 	if err := listPartitions(dir, left); err == nil && len(left) > 0 {
 		return fmt.Errorf("%s holds %d partitions and is not in log.dirs; name it there, or move its topic folders into a folder that is", dir, len(left))
 	}
-	l, _ := s.readLabel(dir) // a disk that is given up may be unreadable
-	s.Lost = s.Lost || l.DiskID != disk.ID
 	return nil
 }
 
@@ -151,11 +149,13 @@ func (s *Set) Claim() error {
 			}
 		}
 	}
-	return nil
+	if err := durable.MkdirAll(filepath.Join(s.dataDir, heldFolder)); err != nil {
+		return err
+	}
+	return s.Hold(slices.Collect(maps.Keys(s.Partitions))...)
 }
 
-// Adopt returns the list of disks for the broker's identity. To save that forgets any that were
-// lost, so the controller must know of them first.
+// Adopt returns the list of disks for the broker's identity.
 func (s *Set) Adopt() (disks []identity.Disk) {
 	for _, dir := range s.Dirs {
 		disks = append(disks, identity.Disk{Path: s.relative(dir), ID: s.labels[dir].DiskID})
@@ -163,11 +163,12 @@ func (s *Set) Adopt() (disks []identity.Disk) {
 	return disks
 }
 
-// ClearConsent removes the operator's files, once the list from Adopt is saved.
-func (s *Set) ClearConsent() {
+// ForgetLosses must wait until the controller knows of them, and the list from Adopt is saved.
+func (s *Set) ForgetLosses() error {
 	for _, dir := range s.Dirs {
 		_ = os.Remove(filepath.Join(dir, replacedFile)) // there seldom is one
 	}
+	return s.Release(s.Lost...)
 }
 
 // Close unlocks the folders.

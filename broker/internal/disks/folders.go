@@ -51,6 +51,11 @@ func listPartitions(dir string, found map[metadata.PartitionID]string) error {
 			if err != nil {
 				continue
 			}
+			if files, err := os.ReadDir(filepath.Join(folder, entry.Name())); err != nil {
+				return err
+			} else if len(files) == 0 {
+				continue
+			}
 			id := metadata.PartitionID{Topic: topic, Index: int32(index)}
 			if other, twice := found[id]; twice {
 				return fmt.Errorf("the partition in %s is in %s too; remove the copy that is out of date", filepath.Join(folder, entry.Name()), other)

@@ -30,9 +30,8 @@ type RegisterBroker struct {
 	// After, if set, is the epoch that this start follows. It stops a late command of an earlier start.
 	After *int64 `json:"after,omitempty"`
 
-	// LostDisk says that the broker still holds only the partitions in Kept.
-	LostDisk bool          `json:"lost_disk,omitempty"`
-	Kept     []PartitionID `json:"kept,omitempty"`
+	// Lost holds the partitions whose copies the broker had and no longer has.
+	Lost []PartitionID `json:"lost,omitempty"`
 }
 
 // RemoveBroker takes a broker that holds no replica out of the cluster.
@@ -47,7 +46,7 @@ func (im *Image) CheckDirectory(id int32, directory uuid.UUID, mayReplace bool) 
 		return refusal.New(kerr.InvalidRegistration, "broker %d was removed from the cluster; to add it again, start it with an empty data directory", id)
 	}
 	if known, ok := im.Brokers[id]; ok && known.DirectoryID != directory && !mayReplace {
-		return refusal.New(kerr.InvalidRegistration, "broker %d is registered with data directory %s, and this one is %s; start it with that one, or with an empty one to copy its replicas again", id, known.DirectoryID, directory)
+		return refusal.New(kerr.InvalidRegistration, "broker %d is registered with data directory %s, and this one is %s; start it with that one, or remove the folder broker/controller from this one, which then takes its place", id, known.DirectoryID, directory)
 	}
 	return nil
 }
@@ -92,9 +91,9 @@ func (im *Image) registerBroker(c *RegisterBroker) error {
 	b.Epoch = int64(im.Index)
 	im.Brokers[b.ID] = b
 	im.agreeOnProtocol()
-	kept := setOf(c.Kept)
+	lost := setOf(c.Lost)
 	im.editAll(func(id PartitionID, p *Partition) {
-		if p.leave(b.ID); c.LostDisk && !kept[id] {
+		if p.leave(b.ID); lost[id] {
 			p.disqualify(b.ID)
 		}
 	})

@@ -76,7 +76,7 @@ func TestALostDiskCostsOnlyThePartitionsThatWereOnIt(t *testing.T) {
 	r := newRig(t, 1)
 	r.do(Command{CreateTopic: &CreateTopic{Name: "logs", ID: logs.Topic, Replicas: [][]int32{{1}, {1}}}}, nil)
 	c := start(1)
-	c.LostDisk, c.Kept = true, []PartitionID{logs}
+	c.Lost = []PartitionID{{logs.Topic, 1}}
 	r.do(Command{RegisterBroker: c}, nil)
 	r.wantLeader(1, 1)
 	r.want("eligible", r.Topics["logs"].Partitions[1].Eligible())

@@ -63,15 +63,9 @@ func (im *Image) electIfOffline(p *Partition, unclean bool) {
 		}
 	}
 	if p.Leader == NoLeader && unclean {
-		if p.Leader = im.firstActive(*p, p.Replicas); p.LastLeader != nil && im.Brokers[*p.LastLeader].Active() {
-			p.Leader = *p.LastLeader
-		}
-		if p.Leader != NoLeader {
+		if p.Leader = im.firstActive(*p, p.Replicas); p.Leader != NoLeader {
 			p.ISR, p.ELR = []int32{p.Leader}, nil
 		}
-	}
-	if p.Leader != NoLeader {
-		p.LastLeader = nil
 	}
 }
 

@@ -20,10 +20,9 @@ type Partition struct {
 	// has been committed since, so they can still be elected without loss.
 	ELR []int32 `json:"elr,omitempty"`
 
-	Leader      int32  `json:"leader"`
-	LastLeader  *int32 `json:"last_leader,omitempty"` // the best guess for an unclean election
-	LeaderEpoch int32  `json:"leader_epoch"`          // rises when followers must prove their progress anew
-	Epoch       int32  `json:"epoch"`                 // rises with every change
+	Leader      int32 `json:"leader"`
+	LeaderEpoch int32 `json:"leader_epoch"` // rises when followers must prove their progress anew
+	Epoch       int32 `json:"epoch"`        // rises with every change
 
 	Move *Move `json:"move,omitempty"`
 }
@@ -45,7 +44,7 @@ func (p *Partition) leave(id int32) {
 		p.ISR, p.ELR = without(p.ISR, id), append(slices.Clip(p.ELR), id)
 	}
 	if p.Leader == id {
-		p.Leader, p.LastLeader = NoLeader, &id
+		p.Leader = NoLeader
 		p.LeaderEpoch++
 	}
 }
@@ -54,13 +53,10 @@ func (p *Partition) leave(id int32) {
 func (p *Partition) disqualify(id int32) {
 	p.leave(id)
 	p.ELR = without(p.ELR, id)
-	if p.LastLeader != nil && *p.LastLeader == id {
-		p.LastLeader = nil
-	}
 }
 
 func (p Partition) equal(other Partition) bool {
-	return p.Leader == other.Leader && p.LastLeader == other.LastLeader && p.LeaderEpoch == other.LeaderEpoch &&
+	return p.Leader == other.Leader && p.LeaderEpoch == other.LeaderEpoch &&
 		p.Epoch == other.Epoch && p.MinISR == other.MinISR && p.Move == other.Move &&
 		slices.Equal(p.Replicas, other.Replicas) && slices.Equal(p.ISR, other.ISR) && slices.Equal(p.ELR, other.ELR)
 }

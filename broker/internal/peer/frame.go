@@ -44,6 +44,7 @@ const (
 	KindHeartbeat
 	KindAwait
 	KindFetch
+	KindIndex
 )
 
 // framer reads and writes a connection's frames, with one buffer for each direction.

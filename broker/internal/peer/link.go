@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"net"
 	"syscall"
 
@@ -51,6 +52,9 @@ func (n *Node) greet(ctx context.Context, id int32, kind Kind) (*framer, Greetin
 	}
 	f := &framer{Conn: secured{tls.Client(socket, n.tls), socket}}
 	err = callJSON(n.Self(), &other, func(request []byte) ([]byte, error) { return exchangeWithin(ctx, f, kind, request) })
+	if errors.Is(err, context.DeadlineExceeded) || errors.Is(err, io.EOF) {
+		err = errors.New("it takes connections but does not answer as a cluster port; is it the client port, or is the broker frozen?")
+	}
 	if err == nil && other.ID != id {
 		err = fmt.Errorf("broker %d answers there; check members, and that no two brokers have one id", other.ID)
 	}
@@ -70,15 +74,15 @@ func (n *Node) Greet(ctx context.Context, id int32) (Greeting, error) {
 	return other, nil
 }
 
-func (n *Node) dial(ctx context.Context, id int32, kind Kind) (*framer, error) {
+func (n *Node) dial(ctx context.Context, id int32, kind Kind) (*framer, Greeting, error) {
 	f, other, err := n.greet(ctx, id, kind)
 	if err == nil {
 		if err = n.CheckPeer(other); err == nil {
-			return f, nil
+			return f, other, nil
 		}
 		_ = f.Close()
 	}
-	return nil, n.unreachable(id, err)
+	return nil, other, n.unreachable(id, err)
 }
 
 func (n *Node) unreachable(id int32, cause error) error {
@@ -123,7 +127,7 @@ func (l *Link) To() int32 { return l.to }
 // handler's.
 func (l *Link) Exchange(ctx context.Context, kind Kind, request []byte) (reply []byte, err error) {
 	if l.open == nil {
-		if l.open, err = l.node.dial(ctx, l.to, kindGreet); err != nil {
+		if l.open, _, err = l.node.dial(ctx, l.to, kindGreet); err != nil {
 			return nil, err
 		}
 	}

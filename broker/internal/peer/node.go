@@ -11,6 +11,7 @@ import (
 	"maps"
 	"net"
 	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -25,6 +26,7 @@ import (
 type Greeting struct {
 	ID          int32             `json:"id"`
 	Incarnation uuid.UUID         `json:"incarnation"`
+	DirectoryID uuid.UUID         `json:"directory_id"`
 	Addr        string            `json:"addr"`
 	Listed      []int32           `json:"listed"` // the members in its settings
 	Protocols   metadata.Versions `json:"protocols"`
@@ -36,6 +38,7 @@ type Standing struct {
 	ClusterID  string `json:"cluster_id"`
 	Members    int    `json:"members"`    // in its Raft group; 0 if it has none
 	Controller bool   `json:"controller"` // it is that
+	Index      uint64 `json:"index"`      // how far it knows the Raft log to reach; 0 if it has no Raft state
 }
 
 // IsEmpty reports whether the broker has never been part of a cluster.
@@ -48,11 +51,12 @@ func (s Standing) IsForeign(other Standing) bool {
 
 // Config says who a Node is, and who the others are.
 type Config struct {
-	ID        int32
-	Members   map[int32]string // empty for a cluster of one, which has no port
-	Secret    string
-	Protocols metadata.Versions
-	Logger    *slog.Logger
+	ID          int32
+	DirectoryID uuid.UUID
+	Members     map[int32]string // empty for a cluster of one, which has no port
+	Secret      string
+	Protocols   metadata.Versions
+	Logger      *slog.Logger
 }
 
 // Node is this broker's end of the cluster's connections. It is safe for concurrent use.
@@ -65,7 +69,9 @@ type Node struct {
 	warnings rate.Sometimes
 
 	learned  sync.Map // the addresses, by id, of brokers that are not in members
+	moved    sync.Map // addresses that win over those in members
 	handlers sync.Map // by Kind
+	claimant atomic.Pointer[Greeting]
 	stream   atomic.Pointer[stream]
 
 	listener net.Listener
@@ -78,7 +84,7 @@ type Node struct {
 func New(config Config) (n *Node, err error) {
 	n = &Node{
 		self: Greeting{
-			ID: config.ID, Incarnation: uuid.New(), Addr: config.Members[config.ID],
+			ID: config.ID, Incarnation: uuid.New(), DirectoryID: config.DirectoryID, Addr: config.Members[config.ID],
 			Listed: slices.Sorted(maps.Keys(config.Members)), Protocols: config.Protocols,
 		},
 		standing: func() Standing { return Standing{} },
@@ -86,7 +92,7 @@ func New(config Config) (n *Node, err error) {
 	}
 	n.closing, n.stop = context.WithCancel(context.Background())
 	if !n.IsAlone() {
-		n.tls, err = newTLSConfig(config.Secret)
+		n.tls, err = newTLSConfig(strings.TrimSpace(config.Secret)) // as read from a file
 	}
 	return n, err
 }
@@ -104,11 +110,18 @@ func (n *Node) Self() Greeting {
 // Learn takes note of a broker's address. The one in the settings, if there is one, still wins.
 func (n *Node) Learn(id int32, addr string) { n.learned.Store(id, addr) }
 
+// Redirect takes note that a broker has left the address that it had, and that the settings may
+// still give. "" undoes that.
+func (n *Node) Redirect(id int32, addr string) { n.moved.Store(id, addr) }
+
 // Addr returns where a broker is dialled, or "".
 func (n *Node) Addr(id int32) string {
-	learned, _ := n.learned.Load(id)
-	addr, _ := learned.(string)
-	return cmp.Or(n.members[id], addr)
+	in := func(addrs *sync.Map) string {
+		value, _ := addrs.Load(id)
+		addr, _ := value.(string)
+		return addr
+	}
+	return cmp.Or(in(&n.moved), n.members[id], in(&n.learned))
 }
 
 // CheckPeer refuses a broker with which this one may exchange nothing but greetings.
@@ -123,6 +136,9 @@ func (n *Node) CheckPeer(other Greeting) error {
 	}
 	return nil
 }
+
+// Claimant returns the last controller of another cluster that has dialled this node, or nil.
+func (n *Node) Claimant() *Greeting { return n.claimant.Load() }
 
 // Close ends every connection that others have made, and waits for their handlers.
 func (n *Node) Close() (err error) {

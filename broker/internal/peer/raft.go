@@ -23,9 +23,10 @@ func BrokerID(id raft.ServerID) int32 {
 	return int32(number)
 }
 
-// RaftStream returns Raft's connections. Until this call, and after its Close, they are refused.
-func (n *Node) RaftStream() raft.StreamLayer {
-	s := &stream{node: n, incoming: make(chan net.Conn)}
+// RaftStream returns Raft's connections. Until this call, and after its Close, they are refused. So
+// are those, in either direction, with a broker that check refuses.
+func (n *Node) RaftStream(check func(Greeting) error) raft.StreamLayer {
+	s := &stream{node: n, check: check, incoming: make(chan net.Conn)}
 	s.closing, s.stop = context.WithCancel(n.closing)
 	n.stream.Store(s)
 	return s
@@ -33,14 +34,15 @@ func (n *Node) RaftStream() raft.StreamLayer {
 
 type stream struct {
 	node     *Node
+	check    func(Greeting) error
 	incoming chan net.Conn
 	closing  context.Context
 	stop     context.CancelFunc
 }
 
 // offer reports whether Raft has taken the connection. s may be nil.
-func (s *stream) offer(conn net.Conn) bool {
-	if s == nil {
+func (s *stream) offer(conn net.Conn, from Greeting) bool {
+	if s == nil || from.ID != s.node.self.ID && s.check(from) != nil {
 		return false
 	}
 	select {
@@ -65,18 +67,18 @@ func (s *stream) Dial(address raft.ServerAddress, timeout time.Duration) (net.Co
 	id := BrokerID(raft.ServerID(address))
 	if id == s.node.self.ID {
 		near, far := net.Pipe()
-		if !s.offer(far) {
+		if !s.offer(far, s.node.self) {
 			return nil, net.ErrClosed
 		}
 		return s.own(near), nil
 	}
 	ctx, cancel := context.WithTimeout(s.closing, timeout)
 	defer cancel()
-	f, err := s.node.dial(ctx, id, kindRaft)
+	f, other, err := s.node.dial(ctx, id, kindRaft)
 	if err != nil {
 		return nil, err
 	}
-	if err := f.SetDeadline(time.Time{}); err != nil {
+	if err := errors.Join(s.check(other), f.SetDeadline(time.Time{})); err != nil {
 		return nil, errors.Join(err, f.Close())
 	}
 	return s.own(f.Conn), nil

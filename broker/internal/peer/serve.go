@@ -7,6 +7,7 @@ import (
 	"errors"
 	"io"
 	"net"
+	"slices"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -81,7 +82,7 @@ func (n *Node) serve(socket net.Conn, greeted func()) {
 	case err != nil:
 	case kind != kindRaft:
 		n.answerRequests(f, from)
-	case f.SetDeadline(time.Time{}) == nil && n.stream.Load().offer(f.Conn):
+	case f.SetDeadline(time.Time{}) == nil && n.stream.Load().offer(f.Conn, from):
 		return
 	}
 	_ = socket.Close()
@@ -101,6 +102,9 @@ func (n *Node) welcome(f *framer) (kind Kind, from Greeting, err error) {
 		return 0, from, err
 	}
 	if err := n.CheckPeer(from); err != nil {
+		if from.Controller && n.Self().IsForeign(from.Standing) && slices.Contains(from.Listed, n.self.ID) {
+			n.claimant.Store(new(from))
+		}
 		return 0, from, err
 	}
 	n.learned.LoadOrStore(from.ID, from.Addr)

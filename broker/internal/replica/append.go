@@ -72,6 +72,9 @@ func (r *Replica) write(b records.Batch, now time.Time, holdsFlushLock bool) err
 			return err
 		}
 	}
+	if err := r.hold(); err != nil {
+		return err
+	}
 	r.writtenAt, r.rested = now, false
 	r.scheduleFlush() // after a failed write too: the flush finds out whether the log is still sound
 	if err := r.log.Append(b, now.UnixMilli()); err != nil {

@@ -83,7 +83,7 @@ func (m *Manager) sweep(dir string) error {
 				err = errors.Join(err, os.RemoveAll(filepath.Join(path, name)))
 			}
 		case slices.Contains(h.image.DeletedTopics, id):
-			err = errors.Join(err, os.RemoveAll(path), durable.SyncDir(dir))
+			err = errors.Join(err, m.config.Disks.Release(m.config.Disks.PartitionsOf(id)...), os.RemoveAll(path), durable.SyncDir(dir))
 		default:
 			m.config.Logger.Warn("a folder belongs to no topic in the metadata; it is kept, and not served", "path", path)
 		}

@@ -24,6 +24,9 @@ type floor struct {
 func (f *floor) check() error {
 	free, total, err := durable.Space(f.dir)
 	if err != nil {
+		if !f.below.Swap(true) {
+			f.logger.Error("the disk does not answer; nothing is written to it until it does", "error", err)
+		}
 		return refusal.New(kerr.KafkaStorageError, "%v", err)
 	}
 	least := durable.DefaultFloor(total)

@@ -65,6 +65,9 @@ func (r *Replica) Follow(asked replication.Position, answer replication.Answer, 
 	case mayAppend:
 		r.copyBatches(batches)
 	case cut != nil && answer.Kind == replication.Diverged:
+		if committed := r.state.HighWatermark(); cut.Offset < committed {
+			r.logger.Error("committed records are cut, because a leader that lacks them was elected", "first_offset", cut.Offset, "last_offset", committed-1)
+		}
 		_ = r.cut(*cut, "the leader's log takes another course")
 	case cut != nil:
 		_ = r.cut(*cut, "the leader's log begins there")
@@ -99,5 +102,8 @@ func (r *Replica) cut(c replication.Cut, reason string) error {
 	if r.log = nil; err != nil {
 		return r.fail(err)
 	}
-	return nil
+	if c.Offset == 0 {
+		return nil
+	}
+	return r.hold()
 }

@@ -100,6 +100,7 @@ func (m *Manager) host(topic *metadata.Topic, old hosted, active map[int32]int64
 func (m *Manager) newReplica(topic *metadata.Topic, index int, wanted bool) *Replica {
 	id := metadata.PartitionID{Topic: topic.ID, Index: int32(index)}
 	on := m.found[id]
+	held := on != nil
 	if delete(m.found, id); on == nil {
 		if !wanted {
 			return nil
@@ -108,7 +109,7 @@ func (m *Manager) newReplica(topic *metadata.Topic, index int, wanted bool) *Rep
 		on.replicas++
 	}
 	return &Replica{
-		ID: id, name: partition.Name{Topic: topic.Name, Index: id.Index}, manager: m, disk: on,
+		ID: id, name: partition.Name{Topic: topic.Name, Index: id.Index}, manager: m, disk: on, held: held,
 		dir:    filepath.Join(on.floor.dir, disks.PartitionFolder(topic, index)),
 		logger: m.config.Logger.With("topic", topic.Name, "partition", index),
 		role:   replication.New(m.config.BrokerID, time.Duration(m.config.Settings.ReplicaLagMs)*time.Millisecond),
@@ -117,11 +118,14 @@ func (m *Manager) newReplica(topic *metadata.Topic, index int, wanted bool) *Rep
 
 func (m *Manager) release(replicas ...*Replica) {
 	_ = closeAll(replicas, false)
+	var ids []metadata.PartitionID
 	for _, r := range replicas {
 		if r != nil {
 			r.disk.replicas--
+			ids = append(ids, r.ID)
 		}
 	}
+	_ = m.config.Disks.Release(ids...) // else the next start reports a loss that nobody minds
 }
 
 // discard frees the folder's name at once, since the partition may come back before it is swept.

@@ -80,7 +80,8 @@ func (r *Replica) readView(log *storage.Log, view storage.View, offset int64, le
 	var filler records.Batch
 	err = r.asLeader(leaderEpoch, func() error {
 		if r.log == log {
-			filler = records.Filler(hole.From, hole.To, r.state.EpochAt(hole.From))
+			epoch, end := r.state.EpochEnd(r.state.EpochAt(hole.From)) // a batch lies within one epoch
+			filler = records.Filler(hole.From, min(hole.To, end), epoch)
 		}
 		return nil
 	})

@@ -49,6 +49,7 @@ type Replica struct {
 	dirty        bool // that goroutine must flush once more
 	suspect      bool // a flush failed, and the log is not yet rolled back
 	closed       bool
+	held         bool      // the data directory lists the folder
 	failure      error     // the latest of the disk
 	failedAt     time.Time // when one was last reported
 	unreadableAt time.Time // when a read last failed
@@ -138,6 +139,17 @@ func (r *Replica) ready() error {
 		r.damaged(storage.Hole{From: offset, To: offset + 1})
 	}
 	r.role.Opened(state, now)
+	return nil
+}
+
+// hold follows the making of the log's folder. The caller holds mu.
+func (r *Replica) hold() error {
+	if !r.held {
+		if err := r.manager.config.Disks.Hold(r.ID); err != nil {
+			return r.fail(err)
+		}
+		r.held = true
+	}
 	return nil
 }
 

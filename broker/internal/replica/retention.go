@@ -30,8 +30,8 @@ func (r *Replica) dropOne(nowMs int64) (*storage.Log, error) {
 	defer r.flushMu.Unlock()
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if r.ready() != nil {
-		return nil, nil // closed, or reported by ready
+	if r.ready() != nil || r.role.MustBeMended() {
+		return nil, nil // closed, reported, or about to be cut
 	}
 	r.state.ExpireProducers(nowMs - r.manager.config.Settings.ProducerExpirationMs)
 	segments := r.log.Segments()

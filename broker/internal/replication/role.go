@@ -98,7 +98,7 @@ func (r *Role) Leads(leaderEpoch int32) error {
 		return refusal.New(kerr.FencedLeaderEpoch, "leader epoch %d is over; it is now %d", leaderEpoch, current)
 	case leaderEpoch > current:
 		return refusal.New(kerr.UnknownLeaderEpoch, "leader epoch %d has not begun; it is now %d", leaderEpoch, current)
-	case r.lead == nil || r.mustBeMended():
+	case r.lead == nil || r.MustBeMended():
 		return errNotLeader
 	}
 	return nil
@@ -106,7 +106,8 @@ func (r *Role) Leads(leaderEpoch int32) error {
 
 var errNotLeader = refusal.New(kerr.NotLeaderForPartition, "this broker does not lead the partition")
 
-func (r *Role) mustBeMended() bool { return r.damage != nil && !r.assigned.IsLastCopy(r.self) }
+// MustBeMended reports whether the log has a hole that another replica can fill.
+func (r *Role) MustBeMended() bool { return r.damage != nil && !r.assigned.IsLastCopy(r.self) }
 
 // released reports whether the partition no longer counts on what a damaged replica once had.
 func (r *Role) released() bool {
@@ -116,7 +117,7 @@ func (r *Role) released() bool {
 // Request returns the change that this replica wants of the controller. The caller names the partition.
 func (r *Role) Request(now time.Time) (metadata.ISRChange, bool) {
 	switch {
-	case r.mustBeMended():
+	case r.MustBeMended():
 		return metadata.ISRChange{Epoch: r.assigned.Epoch, Withdraw: metadata.Damaged}, !r.released()
 	case r.unwritable && r.assigned.CanSpare(r.self):
 		return metadata.ISRChange{Epoch: r.assigned.Epoch, Withdraw: metadata.Unwritable}, true

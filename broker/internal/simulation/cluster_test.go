@@ -90,7 +90,7 @@ func (c *cluster) addLedger(topic *metadata.CreateTopic, index int32, p metadata
 	l.id, l.name = metadata.PartitionID{Topic: topic.ID, Index: index}, partition.Name{Topic: topic.Name, Index: index}
 	for _, n := range c.nodes {
 		known := c.image().Brokers[n.id]
-		l.destroyed[n.id] = known.DirectoryID != n.directory || n.lostDisk && known.Incarnation != n.incarnation
+		l.destroyed[n.id] = known.DirectoryID != n.directory
 	}
 	c.ledgers = append(c.ledgers, l)
 }

@@ -16,7 +16,7 @@ type node struct {
 	*cluster
 	id         int32
 	directory  uuid.UUID
-	lostDisk   bool // until a registration has said so
+	lost       []metadata.PartitionID // until a registration has said so
 	unwritable bool
 
 	// These belong to one start.
@@ -44,11 +44,6 @@ func (n *node) running(yield func(*replica) bool) {
 
 func (n *node) start() {
 	n.incarnation, n.refusals = n.newID(), partition.Refusals{}
-	for _, l := range n.ledgers {
-		if n.lostDisk && l.disks[n.id] == nil {
-			l.destroyed[n.id] = true // for all that it knows
-		}
-	}
 }
 
 // crash keeps of each log what is synced, and as many offsets more as survive says.
@@ -74,7 +69,7 @@ func (n *node) wipe() {
 
 // loseDisk takes one partition from a broker that is down.
 func (n *node) loseDisk(lost *ledger) {
-	n.lostDisk, lost.disks[n.id], lost.destroyed[n.id] = true, nil, true
+	n.lost, lost.disks[n.id], lost.destroyed[n.id] = append(n.lost, lost.id), nil, true
 }
 
 // registration returns the next command that a starting broker needs.
@@ -83,14 +78,9 @@ func (n *node) registration() metadata.Command {
 	if known.DirectoryID != n.directory {
 		return metadata.Command{AdmitBroker: &metadata.AdmitBroker{ID: n.id, DirectoryID: n.directory}}
 	}
-	c := &metadata.RegisterBroker{ClusterID: "simulated", After: &known.Epoch, LostDisk: n.lostDisk, Broker: metadata.Broker{
+	c := &metadata.RegisterBroker{ClusterID: "simulated", After: &known.Epoch, Lost: n.lost, Broker: metadata.Broker{
 		ID: n.id, Incarnation: n.incarnation, DirectoryID: n.directory, Host: "host", Protocols: metadata.Versions{Min: 1, Max: 1},
 	}}
-	for _, l := range n.ledgers {
-		if n.lostDisk && l.disks[n.id] != nil {
-			c.Kept = append(c.Kept, l.id)
-		}
-	}
 	return metadata.Command{RegisterBroker: c}
 }
 
@@ -104,7 +94,7 @@ func (n *node) learn(index int) {
 		}
 		return
 	}
-	n.epoch, n.lostDisk = self.Epoch, false
+	n.epoch, n.lost = self.Epoch, nil
 	active := n.view().ActiveEpochs()
 	for _, l := range n.ledgers {
 		if p, ok := l.in(n.view()); ok && slices.Contains(p.Replicas, n.id) {

@@ -10,10 +10,11 @@ import (
 	"github.com/millrace/millrace/internal/durable"
 )
 
-// A segment has up to two checkpoints.
+// A segment has up to three checkpoints.
 const (
 	startFile      = "start"      // before its first batch: what earlier segments leave behind
 	checkpointFile = "checkpoint" // the latest; it covers the whole segment once there is a next
+	previousFile   = "previous"   // the one before, so that a cut just below the latest needs no long scan
 )
 
 var checkpointFormat = envelope.Format{Magic: "MRCP", Version: 1}
@@ -37,6 +38,9 @@ func (s *segment) writeCheckpoint(name string, upTo summary, state []byte) error
 	payload, err := binary.Append(nil, binary.BigEndian, checkpointHeader{upTo, points})
 	if err != nil {
 		return err
+	}
+	if name == checkpointFile {
+		_ = os.Rename(filepath.Join(s.dir, name), filepath.Join(s.dir, previousFile)) // it only saves time
 	}
 	return durable.WriteFile(filepath.Join(s.dir, name), checkpointFormat.Wrap(append(payload, state...)))
 }

@@ -31,13 +31,15 @@ func (l *Log) Truncate(offset int64) error {
 	if err := l.removeFrom(keep+1, end); err != nil {
 		return err
 	}
-	if c, err := s.readCheckpoint(checkpointFile); err != nil || c.Summary.End > end || c.Summary.LastEntry > entry {
-		if err := os.Remove(filepath.Join(s.dir, checkpointFile)); err != nil && !errors.Is(err, fs.ErrNotExist) {
-			return err
+	for _, name := range []string{checkpointFile, previousFile} {
+		if c, err := s.readCheckpoint(name); err != nil || c.Summary.End > end || c.Summary.LastEntry > entry {
+			if err := os.Remove(filepath.Join(s.dir, name)); err != nil && !errors.Is(err, fs.ErrNotExist) {
+				return err
+			}
 		}
-		if err := durable.SyncDir(s.dir); err != nil {
-			return err
-		}
+	}
+	if err := durable.SyncDir(s.dir); err != nil {
+		return err
 	}
 	return seglog.Truncate(s.dir, entry)
 }

@@ -107,7 +107,7 @@ func (m *model) expectSince(timestamp int64) {
 
 // spoil removes, cuts or flips one of the files that can be rebuilt.
 func (m *model) spoil(t *rapid.T) {
-	paths := slices.Concat(m.glob("*/"+indexFile), m.glob("*/"+checkpointFile), m.glob("*/"+startFile), m.glob(endFile))
+	paths := slices.Concat(m.glob("*/"+indexFile), m.glob("*/"+checkpointFile), m.glob("*/"+previousFile), m.glob("*/"+startFile), m.glob(endFile))
 	if len(paths) == 0 {
 		return
 	}
@@ -241,6 +241,33 @@ func TestAStartScansOnlyWhatNoCheckpointCovers(t *testing.T) {
 		t.Errorf("%d bytes were scanned, or the sealed segment was opened", m.log.uncoveredBytes)
 	}
 	must(t, m.log.Close())
+}
+
+func TestACutJustBelowTheCheckpointScansFromTheOneBefore(t *testing.T) {
+	m := newModel(t, t.TempDir())
+	for _, bytes := range []int{50_000, 10} {
+		m.append(0, bytes)
+		m.append(0, 10)
+		m.flush(1)
+	}
+	must(t, m.log.Truncate(6))
+	if m.reopenAt(6); m.log.uncoveredBytes > 100 {
+		t.Errorf("%d bytes were scanned", m.log.uncoveredBytes)
+	}
+	must(t, m.log.Close())
+}
+
+func TestMissingSegmentsStayAHoleThroughRestarts(t *testing.T) {
+	m := newModel(t, t.TempDir())
+	m.append(0, 10)
+	m.flush(1)
+	must(t, errors.Join(m.log.Close(), os.RemoveAll(m.glob("0*")[0])))
+	for range 2 {
+		if m.open(); m.state.End() != 2 || len(m.log.Holes()) == 0 {
+			t.Errorf("the log ends at %d, with the holes %v", m.state.End(), m.log.Holes())
+		}
+		must(t, m.log.Close())
+	}
 }
 
 func TestAViewOfADroppedSegmentDoesNotBringItBack(t *testing.T) {

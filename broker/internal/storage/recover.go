@@ -82,7 +82,7 @@ func (l *Log) recoverSegment(s *segment, nowMs int64) error {
 // restore loads the latest of a segment's checkpoints that is whole, and returns its name. Without
 // one, the state stays as the segment before left it.
 func (l *Log) restore(s *segment) (string, error) {
-	for _, name := range []string{checkpointFile, startFile} {
+	for _, name := range []string{checkpointFile, previousFile, startFile} {
 		switch c, err := s.readCheckpoint(name); {
 		case err == nil:
 			s.written = c.Summary
@@ -126,10 +126,11 @@ func (l *Log) recoverEnd(markedEnd int64) error {
 		if markedEnd == 0 {
 			return nil
 		}
-		l.options.Logger.Error("every segment is missing", "next_offset", markedEnd)
-		l.expectNext(0, markedEnd)
-		l.state.Synced(markedEnd)
-		return l.startSegment(markedEnd, l.state.Snapshot())
+		// The hole stays in the log, or the next start would take it for the work of retention.
+		if err := l.startSegment(0, nil); err != nil {
+			return err
+		}
+		last = l.last()
 	}
 	if markedEnd > last.written.End {
 		l.options.Logger.Error("the log's last batches are lost",

@@ -75,15 +75,35 @@ func (s *Scope) evaluate(expression hcl.Expression) cty.Value {
 	if !resolved {
 		return cty.DynamicVal
 	}
-	value, diagnostics := expression.Value(&hcl.EvalContext{
+	context := &hcl.EvalContext{
 		Variables: map[string]cty.Value{"channel": cty.ObjectVal(s.channels), "local": cty.ObjectVal(locals)},
 		Functions: functionsFor(expression.Range().Filename),
-	})
+	}
+	value, diagnostics := expression.Value(context)
 	s.problems.add(diagnostics...)
-	if diagnostics.HasErrors() {
+	if diagnostics.HasErrors() || s.repeatsKey(expression, context) {
 		return cty.DynamicVal
 	}
 	return value
+}
+
+// repeatsKey reports a map with a key written twice, of which HCL would keep the last in silence.
+func (s *Scope) repeatsKey(expression hcl.Expression, context *hcl.EvalContext) bool {
+	pairs, _ := hcl.ExprMap(expression) // none unless it is a map
+	seen := map[string]bool{}
+	for _, pair := range pairs {
+		value, _ := pair.Key.Value(context)
+		if !value.IsKnown() {
+			continue
+		}
+		key, _ := textOf(value) // HCL has checked it
+		if seen[key] {
+			s.problems.Errorf(pair.Key.Range(), "the key %q is given twice", key)
+			return true
+		}
+		seen[key] = true
+	}
+	return false
 }
 
 // resolve checks a reference, and adds the local that it names, if any, to locals.
