@@ -155,9 +155,12 @@ func (f *fault) isolate(m *member) func() {
 	return f.network.set(between(f.barrier(), m, f.others(m)...))
 }
 
+// isolateLong goes on after the failover, so that clients meet both the old leaders and the new.
 func (f *fault) isolateLong() {
+	f.aimAtLeader()
 	defer f.isolate(f.victim)()
 	f.awaitFailover()
+	f.last(2*stay, 3*stay)
 }
 
 func (f *fault) split(m *member) func() {

@@ -10,8 +10,12 @@ import (
 	"github.com/IBM/sarama"
 )
 
-// window and the batch that is sent again make the five that a broker remembers.
-const window = 4
+const (
+	// window and the batch that is sent again make the five that a broker remembers.
+	window = 4
+	// stay is how long the pipeliner keeps to a leader, before it asks the next broker who that is.
+	stay = 500 * time.Millisecond
+)
 
 // retriable holds the refusals that a sound cluster may give a producer.
 var retriable = []sarama.KError{
@@ -19,7 +23,7 @@ var retriable = []sarama.KError{
 	sarama.ErrNotEnoughReplicas, sarama.ErrNotEnoughReplicasAfterAppend, sarama.ErrKafkaStorageError, sarama.ErrOffsetsLoadInProgress,
 }
 
-// withLeaders runs work on a connection to a partition's leader, and again after each failure. It asks
+// withLeaders runs work on a connection to a partition's leader, and again whenever it returns. It asks
 // the brokers in turn who that is, so it also writes to leaders that don't know they are deposed.
 func (w *workload) withLeaders(producer string, p partition, work func(*sarama.Broker) error) {
 	for turn := 0; pause(w.ctx, retryPause); turn++ {
@@ -129,7 +133,7 @@ func (w *workload) produceHastily(p partition) {
 }
 
 // pipeliner is an idempotent producer with several requests in flight, on Sarama's connections as the
-// Kafka sink is. After each failure it also acts as if the last answer had been lost, and so tests
+// Kafka sink is. On each new connection it also acts as if the last answer had been lost, and so tests
 // every new leader's memory of it.
 type pipeliner struct {
 	*workload
@@ -147,7 +151,7 @@ func newPipeliner(w *workload, p partition) *pipeliner {
 func (p *pipeliner) run() {
 	p.withLeaders(pipelinedProducer, p.partition, func(b *sarama.Broker) error {
 		err := p.resume(b)
-		for err == nil && (pause(p.producing, 3*pace) || len(p.pending) > 0) {
+		for began := time.Now(); err == nil && time.Since(began) < stay && (pause(p.producing, 3*pace) || len(p.pending) > 0); {
 			for len(p.pending) < window && p.producing.Err() == nil {
 				p.add()
 			}
