@@ -2,6 +2,7 @@ package broker_test
 
 import (
 	"flag"
+	"fmt"
 	"os"
 	"path/filepath"
 	"testing"
@@ -42,6 +43,38 @@ func writeGolden(t *testing.T, dir string) {
 	r.produce("logs", batchtest.New(goldenTime+3, "系统", "last").From(id, 0, 3))
 	expectCode(t, "creating a topic", r.tryCreate(newTopic("empty", 2)).ErrorCode, nil)
 	must(t, os.CopyFS(dir, os.DirFS(r.crashImage().DataDir)))
+}
+
+func TestGoldenClustersStart(t *testing.T) {
+	if *newGolden != "" {
+		writeGoldenCluster(t, filepath.Join("testdata", "cluster-"+*newGolden))
+	}
+	dirs, err := filepath.Glob("testdata/cluster-*")
+	must(t, err)
+	equal(t, "there are golden clusters", len(dirs) > 0, true)
+	for _, dir := range dirs {
+		c := planCluster(t, 3)
+		for id, config := range c.configs {
+			must(t, os.CopyFS(config.DataDir, os.DirFS(filepath.Join(dir, fmt.Sprint(id)))))
+		}
+		c.start(all...)
+		leader := c.await("logs", 2, 2, 3)
+		equal(t, "the offset of a repeat", leader.produce("logs", batchtest.New(goldenTime, "safe").From(0, 0, 0)), 0)
+		leader.awaitLog("logs", 1, "0:safe")
+	}
+}
+
+// writeGoldenCluster leaves a partition with an ELR and a move under way.
+func writeGoldenCluster(t *testing.T, dir string) {
+	c := startCluster(t, 3)
+	c.createOn("logs", []int32{2, 1}, "min.insync.replicas=2", "retention.ms=-1")
+	c.running[2].produce("logs", batchtest.New(goldenTime, "safe").From(c.any().newProducerID(), 0, 0))
+	c.stop(3)
+	expectCode(t, "the move", c.any().move("logs", 2, 3), nil)
+	c.stop(1, 2)
+	for id, config := range c.configs {
+		must(t, os.CopyFS(filepath.Join(dir, fmt.Sprint(id)), os.DirFS(config.DataDir)))
+	}
 }
 
 func checkGolden(t *testing.T, dir string) {
