@@ -36,7 +36,7 @@ func TestPartitionsMayBeMovedBetweenDisksWhileTheBrokerIsStopped(t *testing.T) {
 	must(t, err)
 	must(t, os.CopyFS(filepath.Join(dirs[0], filepath.Base(folders[0])), os.DirFS(folders[0])))
 	config.Properties["log.dirs"] = strings.Join(dirs, ",")
-	expectRefusal(t, config, "remove the copy that is out of date")
+	expectRefusal(t, config, "move aside the copy that is out of date")
 
 	must(t, os.RemoveAll(folders[0]))
 	config.Properties["log.dirs"] = dirs[0]

@@ -57,7 +57,7 @@ func TestABrokerWithAnotherClustersDataRefusesToStart(t *testing.T) {
 	stranger := c.configs[3]
 	stranger.DataDir = t.TempDir()
 	usedAlone(t, stranger)
-	expectRefusal(t, stranger, "start with an empty data directory to join that cluster")
+	expectRefusal(t, stranger, "two clusters cannot be merged")
 
 	c.stop(1, 2)
 	early := launch(t, stranger)
@@ -99,6 +99,20 @@ func TestADataDirectoryThatWasReplacedCannotReturn(t *testing.T) {
 	c.stop(3, 1, 2)
 	c.running[2] = launch(t, killed)
 	expectExpulsion(t, old, "is registered with data directory")
+}
+
+func TestADataDirectoryFromABackupIsRefused(t *testing.T) {
+	t.Parallel()
+	c := startCluster(t, 3)
+	c.stop(3)
+	backup := c.configs[3]
+	backup.DataDir = t.TempDir()
+	must(t, os.CopyFS(backup.DataDir, os.DirFS(c.configs[3].DataDir)))
+	c.start(3)
+	c.createOn("t", all)
+	c.stop(1, 2, 3)
+	c.running[1] = launch(t, c.configs[1])
+	expectExpulsion(t, backup, "is older than its last start")
 }
 
 func TestAMemberMovesToAnotherAddressWhileTheOthersRun(t *testing.T) {
@@ -164,8 +178,10 @@ func TestASoleSurvivorTakesOverOnlyOnTheOperatorsWord(t *testing.T) {
 	expectRefusal(t, survivor, "no other member has metadata, but broker 1 has")
 
 	c.stop(1, 2)
-	must(t, errors.Join(os.RemoveAll(c.configs[1].DataDir), os.RemoveAll(c.configs[2].DataDir)))
 	c.configs[3] = survivor
+	c.start(3)
+	expectRefusal(t, c.configs[2], "has taken the cluster over")
+	must(t, errors.Join(os.RemoveAll(c.configs[1].DataDir), os.RemoveAll(files(t, c.configs[2], "controller")[0])))
 	c.start(all...)
 	c.await("t", 3, all...).awaitLog("t", 1, "0:a")
 	equal(t, "a producer id is new", c.any().newProducerID() > issued, true)

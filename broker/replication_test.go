@@ -243,7 +243,7 @@ func TestAClusterHasSafeDefaultsAndAnyBrokerAdministersIt(t *testing.T) {
 	t.Parallel()
 	c := startCluster(t, 3)
 	for id, r := range c.running {
-		name := string(rune('a' + id))
+		name := string('a' + id)
 		equal(t, "the copies of a topic made on demand", len(r.describe(name, true).Partitions[0].Replicas), 3)
 		req := &kmsg.DescribeConfigsRequest{Version: 4, Resources: []kmsg.DescribeConfigsRequestResource{
 			{ResourceType: kmsg.ConfigResourceTypeTopic, ResourceName: name, ConfigNames: []string{"min.insync.replicas"}},

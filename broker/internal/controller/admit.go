@@ -34,9 +34,12 @@ func (c *Controller) vet(ctx context.Context, from peer.Greeting, _ struct{}) (v
 		return verdict{}, refusal.New(kerr.DuplicateBrokerRegistration, "another broker with the id %d is running at %s; give this one an id of its own, or stop that one", from.ID, c.node.Addr(from.ID))
 	}
 	if c.office.Load() == nil || image.ClusterID == "" {
-		return verdict{}, c.checkNotReplaced(from)
+		if c.checkVoice(from) != nil {
+			c.CatchUp() // it may have been admitted a moment ago
+		}
+		return verdict{}, c.checkVoice(from)
 	}
-	if err := cmp.Or(image.CheckDirectory(from.ID, from.DirectoryID, from.Index == 0), image.CheckProtocol(from.ID, from.Protocols)); err != nil {
+	if err := cmp.Or(image.CheckDirectory(from.ID, from.DirectoryID, from.Index == 0), c.checkVoice(from), image.CheckProtocol(from.ID, from.Protocols)); err != nil {
 		return verdict{}, err
 	}
 	if unreached != nil {
@@ -53,17 +56,22 @@ func movedTo(was metadata.Broker, addr string) string {
 	return addr
 }
 
-// checkNotReplaced refuses a data directory whose place another has taken since it was last in
-// touch. It does not know what that one has voted for, so it must take no part in Raft.
-func (c *Controller) checkNotReplaced(from peer.Greeting) error {
+// checkVoice refuses a broker that may have forgotten a vote, and so must take no part in Raft: its
+// data directory has been replaced since it was last in touch, or has gone back in time.
+func (c *Controller) checkVoice(from peer.Greeting) error {
 	image := c.Image()
-	if c.storedBrokers.Brokers[from.ID].Epoch > image.Brokers[from.ID].Epoch && c.storedBrokers.Index > image.Index {
+	if c.storedBrokers.Index > image.Index {
 		image = c.storedBrokers
 	}
-	if from.Index == 0 || uint64(image.Brokers[from.ID].Epoch) <= from.Index {
+	switch b := image.Brokers[from.ID]; {
+	case from.Index == 0:
 		return nil
+	case b.DirectoryID == from.DirectoryID:
+		return image.CheckMemory(from.ID, from.Index)
+	case uint64(b.Epoch) > from.Index:
+		return image.CheckDirectory(from.ID, from.DirectoryID, false)
 	}
-	return image.CheckDirectory(from.ID, from.DirectoryID, false)
+	return nil
 }
 
 func (c *Controller) greet(ctx context.Context, id int32) (peer.Greeting, error) {

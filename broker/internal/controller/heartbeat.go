@@ -80,6 +80,7 @@ func (c *Controller) sendHeartbeats() {
 		case err == nil:
 			answeredAt, campaigned = time.Now(), false
 			c.previous.Store(&contact{link.To(), answeredAt})
+			c.confirm()
 		case errors.Is(err, kerr.StaleBrokerEpoch):
 			c.depart(err)
 			return
@@ -89,12 +90,21 @@ func (c *Controller) sendHeartbeats() {
 			continue
 		case time.Since(answeredAt) > c.config.SessionTimeout && c.closing.Err() == nil:
 			complaints.Do(func() {
-				c.logger.Warn("no controller answers; no leader can be elected until most of the members are in touch", "error", err)
+				c.logger.Warn("no controller answers; no leader can be elected until most of the members are in touch")
 			})
 		}
 		if !pause(c.closing, liveness.HeartbeatEvery, nil) {
 			return
 		}
+	}
+}
+
+// confirm has the metadata record that this broker has stored its registration.
+func (c *Controller) confirm() {
+	if b := c.Image().Brokers[c.id]; b.Reached < uint64(c.session.Epoch) && !b.Fenced {
+		ctx, cancel := context.WithTimeout(c.closing, liveness.HeartbeatEvery)
+		defer cancel()
+		_, _ = c.propose(ctx, metadata.Command{UnfenceBroker: &c.session}) // or after the next heartbeat
 	}
 }
 
@@ -138,7 +148,8 @@ func (c *Controller) succeed(gone int32) {
 func (c *Controller) depart(cause error) {
 	ctx, cancel := context.WithTimeout(c.closing, leaveWait)
 	defer cancel()
-	for g := c.group.Load(); g.has(g.self) && pause(ctx, retryGap, nil); {
+	for g := c.group.Load(); g.has(g.self) && ctx.Err() == nil; {
+		pause(ctx, retryGap, nil)
 	}
 	c.expel(cause)
 }

@@ -36,6 +36,24 @@ func (c *Controller) observe(before, after *metadata.Image, live bool) {
 	}
 }
 
+// compareWithOthers warns of settings that are wrong only beside another broker's.
+func (c *Controller) compareWithOthers() {
+	image := c.Image()
+	self := image.Brokers[c.id]
+	for _, id := range image.BrokerIDs() {
+		other := image.Brokers[id]
+		if id == c.id || !other.Active() {
+			continue
+		}
+		if other.Host == self.Host && other.Port == self.Port {
+			c.logger.Error("another broker sends clients to the same address, so they cannot reach both; set advertise on each", "broker", id, "host", self.Host, "port", self.Port)
+		}
+		if (other.Rack == "") != (self.Rack == "") {
+			c.logger.Warn("only one of this broker and another has a broker.rack; those without count as one rack", "broker", id)
+		}
+	}
+}
+
 // event is something that may happen to a partition.
 type event struct {
 	level    slog.Level

@@ -168,7 +168,7 @@ func loadStores(dir string, logger *slog.Logger) (s *stores, err error) {
 }
 
 // checkLog reads every command after the snapshot, before Raft starts and writes a new term. It
-// returns the latest members, and applies the admissions to brokers.
+// returns the latest members, and applies to brokers the commands that concern them.
 func checkLog(log raft.LogStore, snapshot raft.SnapshotMeta, brokers *metadata.Image) (raft.Configuration, error) {
 	group := snapshot.Configuration
 	last, err := log.LastIndex()
@@ -181,7 +181,7 @@ func checkLog(log raft.LogStore, snapshot raft.SnapshotMeta, brokers *metadata.I
 			err = fmt.Errorf("entry %d is damaged", index)
 		case entry.Type == raft.LogCommand:
 			var command metadata.Command
-			if command, err = decodeCommand(&entry); command.AdmitBroker != nil {
+			if command, err = decodeCommand(&entry); command.ConcernsBrokers() {
 				next, _ := brokers.Apply(command, index) // a refusal changes nothing
 				*brokers = *next
 			}

@@ -64,7 +64,7 @@ func (s survey) checkCluster(self peer.Greeting, starting bool) error {
 	for _, other := range s.foreign {
 		if other.Members > self.Members || starting && other.Members == self.Members && len(s.foreign) > ours {
 			return fmt.Errorf("the data directory belongs to cluster %s, but broker %d at %s belongs to cluster %s; "+
-				"check members and data_dir, or start with an empty data directory to join that cluster (two clusters cannot be merged)",
+				"check members and data_dir; two clusters cannot be merged, so move aside the data directories of the one whose data you do not want",
 				self.ClusterID, other.ID, other.Addr, other.ClusterID)
 		}
 	}
@@ -75,7 +75,7 @@ func (s survey) checkCluster(self peer.Greeting, starting bool) error {
 // they are empty. Any that is silent might hold a cluster's data.
 func (s survey) checkFounding(self peer.Greeting) error {
 	if !self.IsEmpty() || slices.ContainsFunc(s.fellows, func(g peer.Greeting) bool { return !g.IsEmpty() }) {
-		return errors.New("this broker has no metadata, and reaches no controller to admit it; most of the other members must be up")
+		return errors.New("this broker has no metadata, and reaches no controller to admit it; most of the other members must be up, with their metadata (if that is lost for good, see docs/cluster.md)")
 	}
 	for _, fellow := range s.fellows {
 		if !slices.Equal(fellow.Listed, self.Listed) {

@@ -12,13 +12,8 @@ import (
 	"github.com/millrace/millrace/internal/durable"
 )
 
-const (
-	// survivorFile is the operator's word that the other members' metadata is gone for good.
-	survivorFile = "sole-survivor"
-
-	// skippedProducerIDs covers the blocks that the lost members committed and this one never heard of.
-	skippedProducerIDs = 1_000_000 * producerIDBlock
-)
+// survivorFile is the operator's word that the other members' metadata is gone for good.
+const survivorFile = "sole-survivor"
 
 func (c *Controller) survivorPath() string { return filepath.Join(c.config.Dir, survivorFile) }
 
@@ -51,13 +46,7 @@ func (c *Controller) takeOver(found survey) error {
 // finishTakeOver must come before the registration, which would leave the partitions to the lost
 // members. A crash in between repeats the take-over, which is harmless.
 func (c *Controller) finishTakeOver() error {
-	err := c.decide(metadata.Command{ReserveProducerIDs: &metadata.ReserveProducerIDs{Count: skippedProducerIDs}})
-	for id, epoch := range c.Image().ActiveEpochs() {
-		if id != c.id && err == nil {
-			err = c.decide(metadata.Command{FenceBroker: &metadata.Session{ID: id, Epoch: epoch}})
-		}
-	}
-	if err != nil {
+	if err := c.decide(metadata.Command{TakeOver: &metadata.TakeOver{ID: c.id}}); err != nil {
 		return notYet{err}
 	}
 	c.tookOver = false

@@ -125,7 +125,7 @@ func (s *Set) explainAbsence(disk identity.Disk) error {
 	}
 	left := map[metadata.PartitionID]string{}
 	if err := listPartitions(dir, left); err == nil && len(left) > 0 {
-		return fmt.Errorf("%s holds %d partitions and is not in log.dirs; name it there, or move its topic folders into a folder that is", dir, len(left))
+		return fmt.Errorf("%s holds %d partitions and is not in log.dirs; name it there, or move each TOPIC.ID/PARTITION to the same place in a folder that is", dir, len(left))
 	}
 	return nil
 }

@@ -58,7 +58,7 @@ func listPartitions(dir string, found map[metadata.PartitionID]string) error {
 			}
 			id := metadata.PartitionID{Topic: topic, Index: int32(index)}
 			if other, twice := found[id]; twice {
-				return fmt.Errorf("the partition in %s is in %s too; remove the copy that is out of date", filepath.Join(folder, entry.Name()), other)
+				return fmt.Errorf("the partition in %s is in %s too; move aside the copy that is out of date, whose files are the older", filepath.Join(folder, entry.Name()), other)
 			}
 			found[id] = dir
 		}

@@ -1,6 +1,7 @@
 package metadata
 
 import (
+	"math"
 	"slices"
 
 	"github.com/google/uuid"
@@ -39,6 +40,30 @@ type RemoveBroker struct {
 	ID int32 `json:"id"`
 }
 
+// TakeOver writes off the Raft state of every broker but one.
+type TakeOver struct {
+	ID int32 `json:"id"`
+}
+
+const (
+	// writtenOff is a Reached that no Raft log can show.
+	writtenOff = math.MaxUint64
+	// unheardProducerIDs covers the ids that lost members reserved without the survivor's knowledge.
+	unheardProducerIDs = 1_000_000_000
+)
+
+// CheckMemory refuses a broker whose Raft log, which reaches index, has lost what it once held. It
+// could vote against its own word, and its partitions are no more up to date than its log.
+func (im *Image) CheckMemory(id int32, index uint64) error {
+	switch reached := im.Brokers[id].Reached; {
+	case reached == writtenOff:
+		return refusal.New(kerr.InvalidRegistration, "another broker has taken the cluster over; remove the folder broker/controller from broker %d's data directory", id)
+	case index < reached:
+		return refusal.New(kerr.InvalidRegistration, "broker %d's data directory is older than its last start, as one from a backup is; move it aside and start empty, and the replicas are copied again", id)
+	}
+	return nil
+}
+
 // CheckDirectory refuses a data directory that may no longer be the broker with this id. With
 // mayReplace, a directory that the cluster has not seen may take the place of another.
 func (im *Image) CheckDirectory(id int32, directory uuid.UUID, mayReplace bool) error {
@@ -61,8 +86,12 @@ func (im *Image) CheckProtocol(id int32, speaks Versions) error {
 
 func (im *Image) admitBroker(c *AdmitBroker) error {
 	b := im.Brokers[c.ID]
-	if err := im.CheckDirectory(c.ID, c.DirectoryID, true); err != nil || b.DirectoryID == c.DirectoryID {
+	if err := im.CheckDirectory(c.ID, c.DirectoryID, true); err != nil {
 		return err
+	}
+	if b.Reached = 0; b.DirectoryID == c.DirectoryID {
+		im.Brokers[c.ID] = b
+		return nil
 	}
 	b.ID, b.DirectoryID, b.Incarnation, b.Epoch, b.Fenced = c.ID, c.DirectoryID, uuid.Nil, int64(im.Index), true
 	im.Brokers[c.ID] = b
@@ -88,7 +117,7 @@ func (im *Image) registerBroker(c *RegisterBroker) error {
 	if im.ClusterID == "" {
 		im.ClusterID = c.ClusterID
 	}
-	b.Epoch = int64(im.Index)
+	b.Epoch, b.Reached = int64(im.Index), known.Reached
 	im.Brokers[b.ID] = b
 	im.agreeOnProtocol()
 	lost := setOf(c.Lost)
@@ -124,17 +153,28 @@ func (im *Image) fence(b Broker) {
 	im.editAll(func(_ PartitionID, p *Partition) { p.leave(b.ID) })
 }
 
+// unfence also records that the broker has seen its own registration, since only then does it report.
 func (im *Image) unfence(b Broker) {
 	if !b.Stopping {
-		b.Fenced = false
+		b.Fenced, b.Reached = false, uint64(b.Epoch)
 		im.Brokers[b.ID] = b
 		im.settleAll()
 	}
 }
 
 func (im *Image) stop(b Broker) {
-	b.Stopping = true
+	b.Stopping, b.Reached = true, max(b.Reached, uint64(b.Epoch))
 	im.fence(b)
+}
+
+func (im *Image) takeOver(survivor int32) {
+	im.NextProducerID += unheardProducerIDs
+	for _, id := range im.BrokerIDs() {
+		if b := im.Brokers[id]; id != survivor {
+			b.Reached = writtenOff
+			im.stop(b)
+		}
+	}
 }
 
 func (im *Image) removeBroker(id int32) error {

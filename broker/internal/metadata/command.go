@@ -1,6 +1,9 @@
 package metadata
 
-import "errors"
+import (
+	"cmp"
+	"errors"
+)
 
 // Command is one change to the metadata. Exactly one field is set. Whatever is random is chosen
 // by the proposer, so that every member applies a command alike.
@@ -11,6 +14,7 @@ type Command struct {
 	UnfenceBroker  *Session        `json:"unfence_broker,omitempty"`
 	StopBroker     *Session        `json:"stop_broker,omitempty"`
 	RemoveBroker   *RemoveBroker   `json:"remove_broker,omitempty"`
+	TakeOver       *TakeOver       `json:"take_over,omitempty"`
 
 	CreateTopic   *CreateTopic   `json:"create_topic,omitempty"`
 	DeleteTopic   *DeleteTopic   `json:"delete_topic,omitempty"`
@@ -22,6 +26,11 @@ type Command struct {
 
 	SetDefaults        *Defaults           `json:"set_defaults,omitempty"`
 	ReserveProducerIDs *ReserveProducerIDs `json:"reserve_producer_ids,omitempty"`
+}
+
+// ConcernsBrokers reports whether the command changes a broker's record, and needs no topic to do so.
+func (c Command) ConcernsBrokers() bool {
+	return c.AdmitBroker != nil || c.RegisterBroker != nil || c.TakeOver != nil || cmp.Or(c.FenceBroker, c.UnfenceBroker, c.StopBroker) != nil
 }
 
 // ReserveProducerIDs gives its proposer the Count ids below the resulting NextProducerID.
@@ -56,6 +65,8 @@ func (im *Image) apply(c Command) error {
 		return im.inSession(*c.StopBroker, im.stop)
 	case c.RemoveBroker != nil:
 		return im.removeBroker(c.RemoveBroker.ID)
+	case c.TakeOver != nil:
+		im.takeOver(c.TakeOver.ID)
 	case c.CreateTopic != nil:
 		return im.createTopic(c.CreateTopic)
 	case c.DeleteTopic != nil:

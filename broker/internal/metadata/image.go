@@ -57,6 +57,9 @@ type Broker struct {
 	ClusterAddr string    `json:"cluster_addr,omitempty"`
 	Protocols   Versions  `json:"protocols"`
 
+	// Reached is an index that the broker is known to have stored in its Raft log.
+	Reached uint64 `json:"reached,omitempty"`
+
 	Fenced   bool `json:"fenced,omitempty"`   // taken for dead: it leads nothing and is in no ISR
 	Stopping bool `json:"stopping,omitempty"` // it stays fenced until its next start
 }

@@ -120,7 +120,7 @@ func (n *Node) answerRequests(f *framer, from Greeting) {
 		if handler, ok := n.handlers.Load(Kind(kind)); ok {
 			err = f.answer(handler.(Handler)(n.closing, from, request, f.begin()))
 		} else {
-			err = f.answer(nil, refusal.New(kerr.BrokerNotAvailable, "broker %d does not answer requests of kind %d", n.self.ID, kind))
+			err = f.answer(nil, refusal.New(kerr.BrokerNotAvailable, "broker %d has not joined the cluster yet, or knows no request of kind %d", n.self.ID, kind))
 		}
 		if err != nil {
 			return
