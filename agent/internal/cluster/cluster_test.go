@@ -89,11 +89,11 @@ func TestADeadMemberIsRemoved(t *testing.T) {
 func TestAMoveOutlastsItsCommandAndTheController(t *testing.T) {
 	t.Parallel()
 	r := newClusterOfThree(t)
-	r.ok("topics --create --topic logs --replica-assignment 1:2")
-	check := r.produce(1)
 	r.brokers[3].Stop()
 	r.await(`^3 .* down `, "cluster")
-	r.refused("no majority of the members would be up", "cluster remove --id 1")
+	r.refused("without broker 1 the cluster would have no majority", "cluster remove --id 1")
+	r.ok("topics --create --topic logs --replica-assignment 1:2")
+	check := r.produce(1)
 	r.refused("logs-0 needs 3 brokers that are up", "cluster replicate --topic logs --replication-factor 3")
 
 	const move = "cluster move --topic logs --partition 0 --replicas 3,1"
@@ -113,6 +113,7 @@ func TestAMoveOutlastsItsCommandAndTheController(t *testing.T) {
 	controller := r.describe().Controller
 	r.brokers[controller].Kill()
 	r.await("^Controller: none$", "cluster")
+	r.match(r.ok("cluster"), fmt.Sprintf(`^%d .* down +1 +0$`, controller), "under-replicated: 1;")
 	r.start(controller, 3)
 	r.start(3, 3)
 	if status := again.Wait(); status != 0 {

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
@@ -42,7 +43,7 @@ func (a *Admin) Describe(ctx context.Context, r Request) error {
 		return err
 	}
 	if d.Controller == none {
-		fmt.Fprintln(a.log, "Warning: this broker knows of no controller, so what it says may be out of date.")
+		fmt.Fprintln(a.log, "Warning: this broker knows of no controller, so this may be out of date. Members that do not answer count as down.")
 	}
 	if r.JSON {
 		return json.NewEncoder(a.out).Encode(d)
@@ -55,6 +56,8 @@ func (a *Admin) describe(ctx context.Context) (description, error) {
 	s, err := a.survey(ctx)
 	if err == nil && s.controller != none {
 		s, err = a.observe(ctx)
+	} else if err == nil {
+		a.discountUnreachable(ctx, s)
 	}
 	if err != nil {
 		return description{}, err
@@ -72,6 +75,32 @@ func (a *Admin) describe(ctx context.Context) (description, error) {
 		Offline: filter(s.partitions, partition.offline),
 		Moving:  filter(s.partitions, func(p partition) bool { return p.moving }),
 	}, nil
+}
+
+// discountUnreachable does what a controller would: a member that does not answer is down, leads nothing and is in
+// sync for nothing.
+func (a *Admin) discountUnreachable(ctx context.Context, s *state) {
+	var probes sync.WaitGroup
+	for i, m := range s.members {
+		if m.Up {
+			probes.Go(func() { s.members[i].Up = a.answers(ctx, m) })
+		}
+	}
+	probes.Wait()
+	for i := range s.partitions {
+		p := &s.partitions[i]
+		if p.ISR = filter(p.ISR, s.isUp); !s.isUp(p.Leader) {
+			p.Leader = none
+		}
+	}
+}
+
+func (a *Admin) answers(ctx context.Context, m member) bool {
+	conn, err := a.target.Dial(ctx, m.Address)
+	if err == nil {
+		conn.Close()
+	}
+	return err == nil
 }
 
 // minimumISR returns min.insync.replicas for the topics that could be below it.

@@ -13,19 +13,23 @@ import (
 	"github.com/millrace/millrace/internal/placement"
 )
 
+// refusalGrace is how long a refused removal is tried again, in case the cause is a new topic that is yet to show.
+const refusalGrace = 2 * time.Second
+
 // Drain moves every replica off a broker, which stays a member.
 func (a *Admin) Drain(ctx context.Context, r Request) error {
-	empty, err := a.drain(ctx, r, (*state).requireMember)
+	empty, err := a.drain(ctx, r)
 	if empty {
 		_, err = fmt.Fprintf(a.out, "Broker %d holds no replicas.\n", r.ID)
 	}
 	return err
 }
 
-// Remove drains a broker, up or down, and ends its membership.
+// Remove drains a broker, up or down, and ends its membership. Only the controller knows who votes, and so
+// whether a majority would remain.
 func (a *Admin) Remove(ctx context.Context, r Request) error {
 	for removed := false; !removed; {
-		empty, err := a.drain(ctx, r, (*state).checkRemoval)
+		empty, err := a.drain(ctx, r)
 		if !empty {
 			return err
 		}
@@ -38,7 +42,7 @@ func (a *Admin) Remove(ctx context.Context, r Request) error {
 }
 
 // drain goes round again while new topics land on the broker. A dry run never finds it empty.
-func (a *Admin) drain(ctx context.Context, r Request, check func(*state, int32) error) (empty bool, err error) {
+func (a *Admin) drain(ctx context.Context, r Request) (empty bool, err error) {
 	for first := true; ; first = false {
 		s, err := a.look(ctx)
 		if err != nil {
@@ -47,7 +51,7 @@ func (a *Admin) drain(ctx context.Context, r Request, check func(*state, int32) 
 		if !first && !s.hasReplicasOn(r.ID) {
 			return true, nil
 		}
-		if err := check(s, r.ID); err != nil {
+		if err := s.requireMember(r.ID); err != nil {
 			return false, err
 		}
 		steps, err := s.planDrain(r.ID)
@@ -82,18 +86,9 @@ func (s *state) planDrain(id int32) (plan, error) {
 	return steps, steps.check(s)
 }
 
-// checkRemoval refuses to leave a cluster that could elect no controller.
-func (s *state) checkRemoval(id int32) error {
-	rest, down := len(s.members)-1, without(s.down(), []int32{id})
-	if err := s.requireMember(id); err != nil || len(down) == 0 || 2*len(down) < rest {
-		return err
-	}
-	return fmt.Errorf("without broker %d no majority of the members would be up, since %s: first start or remove what is down", id, areDown(down))
-}
-
 // unregister returns once the broker is no longer listed, or false if it has been given replicas again.
 func (a *Admin) unregister(ctx context.Context, id int32) (removed bool, err error) {
-	accepted, began := false, time.Now()
+	accepted, refusedAt := false, time.Time{}
 	err = a.watch(ctx, func(s *state) error {
 		_, listed := s.member(id)
 		if removed = !listed; removed || !accepted && s.hasReplicasOn(id) {
@@ -106,9 +101,13 @@ func (a *Admin) unregister(ctx context.Context, id int32) (removed bool, err err
 			if err != nil {
 				return err
 			}
-			switch err := refusal(response.ErrorCode, response.ErrorMessage); {
-			case errors.Is(err, kerr.InvalidRequest) && time.Since(began) < lagLimit:
-				return pending{error: err} // perhaps for a replica that is about to show
+			err = refusal(response.ErrorCode, response.ErrorMessage)
+			if errors.Is(err, kerr.InvalidRequest) && refusedAt.IsZero() {
+				refusedAt = time.Now()
+			}
+			switch {
+			case errors.Is(err, kerr.InvalidRequest) && time.Since(refusedAt) < refusalGrace:
+				return pending{error: err}
 			case err != nil && !errors.Is(err, kerr.BrokerIDNotRegistered):
 				return err
 			}

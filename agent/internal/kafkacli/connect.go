@@ -105,7 +105,7 @@ func connectFailure(ctx context.Context, err error) error {
 		return context.Cause(ctx)
 	}
 	if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, syscall.ECONNRESET) {
-		return errors.New("the server closed the connection; is that a PLAINTEXT Kafka listener?")
+		return errors.New("the server closed the connection; is that a PLAINTEXT Kafka listener? If so, it may be waiting to join its cluster: see its log")
 	}
 	if network, ok := errors.AsType[*net.OpError](err); ok {
 		return network.Err
