@@ -135,7 +135,8 @@ func (a *assembly) join(ctx context.Context, waiting func()) error {
 		ID: c.ID, DirectoryID: a.identity.DirectoryID, Host: a.advertised.host, Port: int32(a.advertised.port), Rack: a.parts.Settings.Rack,
 	}}
 	if register.Lost != nil {
-		c.Logger.Warn("partitions' folders are gone; they are copied again, and those with no other copy stay offline until an unclean election", "count", len(register.Lost))
+		c.Logger.Warn("partitions' folders are gone; they are copied again, and those with no other copy stay offline until an unclean election",
+			"count", len(register.Lost), "first_topic_id", register.Lost[0].Topic, "first_partition", register.Lost[0].Index)
 	}
 	if err := member.Join(ctx, register, waiting); err != nil {
 		return err
@@ -147,7 +148,7 @@ func (a *assembly) join(ctx context.Context, waiting func()) error {
 		return err
 	}
 	a.serve()
-	c.Logger.Info("the broker is serving", "id", c.ID, "listen", a.parts.Listen, "advertise", a.parts.Advertise)
+	c.Logger.Info("the broker is serving", "id", c.ID, "listen", a.parts.Listen, "advertise", a.parts.Advertise, "protocol", member.Image().Protocol)
 	return nil
 }
 

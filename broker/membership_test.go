@@ -115,6 +115,22 @@ func TestADataDirectoryFromABackupIsRefused(t *testing.T) {
 	expectExpulsion(t, backup, "is older than its last start")
 }
 
+func TestAnOldCopyWithoutItsMetadataIsNotElected(t *testing.T) {
+	t.Parallel()
+	c := startCluster(t, 3)
+	c.createOn("t", []int32{3, 2}, "min.insync.replicas=2")
+	c.createOn("solo", []int32{3})
+	c.running[3].produce("solo", batch("only"))
+	backup := c.running[3].crashImage()
+	c.running[3].produce("t", batch("later"))
+	c.stop(2, 3)
+	must(t, os.RemoveAll(files(t, backup, "controller")[0]))
+	c.configs[3] = backup
+	c.start(2, 3)
+	c.await("t", 2, 2, 3).awaitLog("t", 1, "0:later")
+	c.await("solo", 3, 3).awaitLog("solo", 1, "0:only")
+}
+
 func TestAMemberMovesToAnotherAddressWhileTheOthersRun(t *testing.T) {
 	t.Parallel()
 	c := startCluster(t, 3)

@@ -89,12 +89,16 @@ func (c *Controller) admit(_ context.Context, from peer.Greeting, _ struct{}) (u
 	if c.office.Load() == nil || id == g.self {
 		return 0, errNotController
 	}
+	known := c.Image().Brokers[from.ID]
+	if known.Incarnation == from.Incarnation {
+		return 0, errNotController // a late copy of a request that has been granted
+	}
 	if g.has(id) {
 		if err := g.wait(g.RemoveServer(id, 0, proposeWait)); err != nil {
 			return 0, refusal.New(kerr.RequestTimedOut, "take the earlier broker %d out of Raft: %v", from.ID, err)
 		}
 	}
-	if err := c.decide(metadata.Command{AdmitBroker: &metadata.AdmitBroker{ID: from.ID, DirectoryID: from.DirectoryID}}); err != nil {
+	if err := c.decide(metadata.Command{AdmitBroker: &metadata.AdmitBroker{ID: from.ID, DirectoryID: from.DirectoryID, After: &known.Epoch}}); err != nil {
 		return 0, err
 	}
 	added := g.AddNonvoter(id, raft.ServerAddress(id), 0, proposeWait)

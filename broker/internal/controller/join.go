@@ -176,7 +176,7 @@ func (c *Controller) start(ctx context.Context, found survey, controller *peer.G
 func (c *Controller) askAdmission(ctx context.Context, controller peer.Greeting) (index uint64, err error) {
 	ctx, cancel := context.WithTimeout(ctx, proposeWait)
 	defer cancel()
-	if err = c.node.Call(ctx, controller.ID, peer.KindAdmit, struct{}{}, &index); isTransient(err) {
+	if err = c.node.Call(ctx, controller.ID, peer.KindAdmit, struct{}{}, &index); isTransient(err) || errors.Is(err, kerr.StaleBrokerEpoch) {
 		return 0, notYet{err}
 	}
 	c.clusterID.Store(&controller.ClusterID)

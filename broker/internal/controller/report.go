@@ -31,6 +31,9 @@ func (c *Controller) observe(before, after *metadata.Image, live bool) {
 			c.logger.Warn("a broker is down", "broker", id)
 		}
 	}
+	if live && after.Protocol != before.Protocol {
+		c.logger.Info("every member speaks a later protocol; releases that do not can no longer join", "protocol", after.Protocol)
+	}
 	if live {
 		c.reportPartitions(before, after)
 	}

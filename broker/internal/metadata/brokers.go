@@ -1,6 +1,7 @@
 package metadata
 
 import (
+	"cmp"
 	"math"
 	"slices"
 
@@ -16,10 +17,13 @@ type Session struct {
 	Epoch int64 `json:"epoch"`
 }
 
-// AdmitBroker gives an id to a data directory. If another had it, the broker holds nothing now.
+// AdmitBroker gives an id to a data directory that has no Raft state. If another had the id, the
+// broker holds nothing now. If this one had, nothing shows that it is not an old copy, so it stays
+// eligible only where no other replica is.
 type AdmitBroker struct {
 	ID          int32     `json:"id"`
 	DirectoryID uuid.UUID `json:"directory_id"`
+	After       *int64    `json:"after,omitempty"` // as in RegisterBroker
 }
 
 // RegisterBroker announces a start of a broker, and takes it out of every ISR and leadership. A
@@ -86,17 +90,27 @@ func (im *Image) CheckProtocol(id int32, speaks Versions) error {
 
 func (im *Image) admitBroker(c *AdmitBroker) error {
 	b := im.Brokers[c.ID]
-	if err := im.CheckDirectory(c.ID, c.DirectoryID, true); err != nil {
+	if err := cmp.Or(im.CheckDirectory(c.ID, c.DirectoryID, true), b.checkFollows(c.After)); err != nil {
 		return err
 	}
-	if b.Reached = 0; b.DirectoryID == c.DirectoryID {
-		im.Brokers[c.ID] = b
-		return nil
-	}
-	b.ID, b.DirectoryID, b.Incarnation, b.Epoch, b.Fenced = c.ID, c.DirectoryID, uuid.Nil, int64(im.Index), true
+	same := b.DirectoryID == c.DirectoryID
+	b.ID, b.DirectoryID, b.Incarnation, b.Epoch, b.Reached, b.Fenced = c.ID, c.DirectoryID, uuid.Nil, int64(im.Index), 0, true
 	im.Brokers[c.ID] = b
 	delete(im.Removed, c.ID)
-	im.editAll(func(_ PartitionID, p *Partition) { p.disqualify(c.ID) })
+	im.editAll(func(_ PartitionID, p *Partition) {
+		if same && p.IsLastCopy(c.ID) {
+			p.leave(c.ID)
+		} else {
+			p.disqualify(c.ID)
+		}
+	})
+	return nil
+}
+
+func (b Broker) checkFollows(epoch *int64) error {
+	if epoch != nil && *epoch != b.Epoch {
+		return refusal.New(kerr.StaleBrokerEpoch, "broker %d is in epoch %d, not %d", b.ID, b.Epoch, *epoch)
+	}
 	return nil
 }
 
@@ -111,8 +125,8 @@ func (im *Image) registerBroker(c *RegisterBroker) error {
 	if b.Incarnation != uuid.Nil && b.Incarnation == known.Incarnation {
 		return nil // sent again, because the answer was lost
 	}
-	if c.After != nil && *c.After != known.Epoch {
-		return refusal.New(kerr.StaleBrokerEpoch, "broker %d is in epoch %d, not %d", b.ID, known.Epoch, *c.After)
+	if err := known.checkFollows(c.After); err != nil {
+		return err
 	}
 	if im.ClusterID == "" {
 		im.ClusterID = c.ClusterID

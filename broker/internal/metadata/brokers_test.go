@@ -33,7 +33,7 @@ func TestTheProtocolRisesOnceEveryMemberSpeaksItAndNeverFalls(t *testing.T) {
 
 	r.do(Command{RemoveBroker: &RemoveBroker{2}}, nil)
 	r.wantProtocol(3)
-	r.do(Command{AdmitBroker: &AdmitBroker{4, directoryOf(4)}}, nil)
+	r.do(Command{AdmitBroker: &AdmitBroker{ID: 4, DirectoryID: directoryOf(4)}}, nil)
 	r.do(speaking(1, 1, 3), nil)
 	r.wantProtocol(3)
 }
@@ -60,7 +60,7 @@ func TestAnotherDirectoryMustBeAdmittedAndThenHoldsNothing(t *testing.T) {
 	wiped.Broker.DirectoryID = uuid.New()
 	r.do(Command{RegisterBroker: wiped}, kerr.InvalidRegistration)
 
-	admit := Command{AdmitBroker: &AdmitBroker{1, wiped.Broker.DirectoryID}}
+	admit := Command{AdmitBroker: &AdmitBroker{ID: 1, DirectoryID: wiped.Broker.DirectoryID, After: &old.Epoch}}
 	r.do(admit, nil)
 	r.want("eligible", r.partition().Eligible(), 2)
 	r.do(Command{UnfenceBroker: old}, kerr.StaleBrokerEpoch)
@@ -68,7 +68,7 @@ func TestAnotherDirectoryMustBeAdmittedAndThenHoldsNothing(t *testing.T) {
 
 	r.do(Command{RegisterBroker: wiped}, nil)
 	r.join(1)
-	r.do(admit, nil)
+	r.do(admit, kerr.StaleBrokerEpoch)
 	r.wantLeader(2, 1, 2)
 }
 
@@ -97,12 +97,12 @@ func TestARemovedBrokerReturnsOnlyWithANewDirectory(t *testing.T) {
 	r := newRig(t, 2)
 	r.do(Command{RemoveBroker: &RemoveBroker{2}}, nil)
 	r.do(Command{RegisterBroker: start(2)}, kerr.InvalidRegistration)
-	r.do(Command{AdmitBroker: &AdmitBroker{2, directoryOf(2)}}, kerr.InvalidRegistration)
+	r.do(Command{AdmitBroker: &AdmitBroker{ID: 2, DirectoryID: directoryOf(2)}}, kerr.InvalidRegistration)
 
 	fresh := start(2)
 	fresh.Broker.DirectoryID = uuid.New()
 	r.do(Command{RegisterBroker: fresh}, kerr.InvalidRegistration)
-	r.do(Command{AdmitBroker: &AdmitBroker{2, fresh.Broker.DirectoryID}}, nil)
+	r.do(Command{AdmitBroker: &AdmitBroker{ID: 2, DirectoryID: fresh.Broker.DirectoryID}}, nil)
 	r.do(Command{RegisterBroker: fresh}, nil)
 	r.create(2)
 	r.wantLeader(2, 2)

@@ -28,7 +28,8 @@ type news struct {
 	source *replica.Replica // nil unless there are batches
 }
 
-// serveFetch is a long poll. A higher high watermark alone does not end it.
+// serveFetch is a long poll. A higher high watermark alone does not end it. New metadata does, since
+// the follower may have withdrawn, and its fetch must not bring it back.
 func (m *Mirror) serveFetch(ctx context.Context, from peer.Greeting, request, reply []byte) ([]byte, error) {
 	brokerEpoch, asks, err := readFetch(request)
 	if err != nil {
@@ -36,6 +37,7 @@ func (m *Mirror) serveFetch(ctx context.Context, from peer.Greeting, request, re
 	}
 	ctx, cancel := context.WithTimeout(ctx, fetchWait)
 	defer cancel()
+	reassigned := m.Replicas.Reassigned.Next()
 	for {
 		wake := m.Replicas.News.Next()
 		all, behind, urgent := m.gather(metadata.Session{ID: from.ID, Epoch: brokerEpoch}, asks)
@@ -45,6 +47,11 @@ func (m *Mirror) serveFetch(ctx context.Context, from peer.Greeting, request, re
 		select {
 		case <-wake:
 		case <-ctx.Done():
+		}
+		select {
+		case <-reassigned:
+			return reply, nil
+		default:
 		}
 	}
 }

@@ -76,7 +76,7 @@ func (n *node) loseDisk(lost *ledger) {
 func (n *node) registration() metadata.Command {
 	known := n.view().Brokers[n.id]
 	if known.DirectoryID != n.directory {
-		return metadata.Command{AdmitBroker: &metadata.AdmitBroker{ID: n.id, DirectoryID: n.directory}}
+		return metadata.Command{AdmitBroker: &metadata.AdmitBroker{ID: n.id, DirectoryID: n.directory, After: &known.Epoch}}
 	}
 	c := &metadata.RegisterBroker{ClusterID: "simulated", After: &known.Epoch, Lost: n.lost, Broker: metadata.Broker{
 		ID: n.id, Incarnation: n.incarnation, DirectoryID: n.directory, Host: "host", Protocols: metadata.Versions{Min: 1, Max: 1},
