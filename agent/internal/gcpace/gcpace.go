@@ -10,6 +10,7 @@ import (
 	"runtime"
 	"runtime/debug"
 	"runtime/metrics"
+	"slices"
 )
 
 const (
@@ -21,22 +22,37 @@ const (
 	stepBytes = 4 << 20
 )
 
+// pace is what one collection hands on to the next.
+type pace struct {
+	limit int64
+	// needs are those of the latest collections. Each counts all that was allocated while it ran as
+	// live, so one that was slow overstates, and only the least is believed.
+	needs [4]int64
+}
+
 // Start paces the collector for the rest of the process, unless the user has set GOGC or GOMEMLIMIT.
 func Start() {
 	if os.Getenv("GOGC")+os.Getenv("GOMEMLIMIT") == "" {
 		debug.SetGCPercent(idlePercent)
-		adjust(0)
+		adjust(pace{})
 	}
 }
 
 // adjust runs again after each collection, which is what frees the object that it leaves behind.
 // Should it run late, that costs a collection and no memory.
-func adjust(before int64) {
-	limit := max(usualBytes, neededBytes()/stepBytes*stepBytes)
-	if limit != before {
-		debug.SetMemoryLimit(limit)
+func adjust(before pace) {
+	next := before.after(neededBytes())
+	if next.limit != before.limit {
+		debug.SetMemoryLimit(next.limit)
 	}
-	runtime.AddCleanup(new(*byte), adjust, limit)
+	runtime.AddCleanup(new(*byte), adjust, next)
+}
+
+func (p pace) after(needed int64) pace {
+	copy(p.needs[1:], p.needs[:])
+	p.needs[0] = needed
+	p.limit = max(usualBytes, slices.Min(p.needs[:])/stepBytes*stepBytes)
+	return p
 }
 
 // neededBytes is what is live and half as much garbage, and the stacks and the runtime's own.

@@ -24,3 +24,12 @@ func TestLimitFollowsTheLiveHeap(t *testing.T) {
 	runtime.KeepAlive(held)
 	awaitLimit(usualBytes, usualBytes)
 }
+
+func TestOneSlowCollectionDoesNotRaiseTheLimit(t *testing.T) {
+	var p pace
+	for _, needed := range []int64{usualBytes, usualBytes, 2 * usualBytes, usualBytes} {
+		if p = p.after(needed); p.limit != usualBytes {
+			t.Fatalf("the limit is %d after a need of %d", p.limit, needed)
+		}
+	}
+}
