@@ -51,10 +51,8 @@ var inertOnBroker = []group{
 	names("every partition returns to its preferred leader", "leader.imbalance.per.broker.percentage"),
 	names("a broker that is stopped always hands its partitions over", "controlled.shutdown.enable"),
 	names("brokers agree on their protocol's version by themselves", "inter.broker.protocol.version"),
-	names("this broker has no consumer groups", `group.initial.rebalance.delay.ms group.min.session.timeout.ms
-		group.max.session.timeout.ms group.max.size offsets.topic.replication.factor offsets.topic.num.partitions
-		offsets.topic.segment.bytes offsets.retention.minutes offsets.retention.check.interval.ms offsets.commit.timeout.ms
-		offset.metadata.max.bytes share.coordinator.state.topic.replication.factor share.coordinator.state.topic.min.isr`),
+	names("this broker has only the classic group protocol", `group.coordinator.rebalance.protocols
+		share.coordinator.state.topic.replication.factor share.coordinator.state.topic.min.isr`),
 	names("this broker has no transactions", `transaction.max.timeout.ms transactional.id.expiration.ms
 		transaction.state.log.replication.factor transaction.state.log.min.isr transaction.state.log.num.partitions`),
 	names(becauseCompaction, `log.cleaner.enable log.cleaner.threads log.cleaner.backoff.ms log.cleaner.dedupe.buffer.size

@@ -4,6 +4,7 @@ package settings
 
 import (
 	"math"
+	"slices"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
@@ -70,6 +71,7 @@ type Broker struct {
 	ReplicaLagMs         int64
 	SessionTimeoutMs     int64
 	AutoRebalance        bool
+	Groups               Groups
 	RebalanceSeconds     int64
 
 	given         map[string]string
@@ -133,7 +135,9 @@ var topicProperties = []property[Topic]{
 	},
 }
 
-var brokerProperties = []property[Broker]{
+var brokerProperties = slices.Concat(serverProperties, groupProperties)
+
+var serverProperties = []property[Broker]{
 	{
 		name: "auto.create.topics.enable", standard: "true",
 		doc:  "Whether asking for a topic's metadata creates it.",
