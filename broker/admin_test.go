@@ -15,7 +15,7 @@ func TestMetadataCreatesATopicOnlyIfBothSidesAllowIt(t *testing.T) {
 	r := start(t, "num.partitions=3")
 	expectCode(t, "the client forbids it", r.describe("t", false).ErrorCode, kerr.UnknownTopicOrPartition)
 	equal(t, "the partitions", len(r.describe("t", true).Partitions), 3)
-	expectCode(t, "an internal name", r.describe("__consumer_offsets", true).ErrorCode, kerr.InvalidTopicException)
+	expectCode(t, "an internal name", r.describe("__transaction_state", true).ErrorCode, kerr.InvalidTopicException)
 	expectCode(t, "the broker forbids it", start(t, "auto.create.topics.enable=false").describe("t", true).ErrorCode, kerr.UnknownTopicOrPartition)
 }
 
@@ -99,8 +99,8 @@ func TestWhatIsNotServedIsRefusedPlainly(t *testing.T) {
 	r := start(t)
 	r.create("t")
 	expectCode(t, "compaction", r.tryCreate(newTopic("c", 1, "cleanup.policy=compact")).ErrorCode, kerr.InvalidConfig)
-	find := &kmsg.FindCoordinatorRequest{Version: 4, CoordinatorKeys: []string{"group"}}
-	expectCode(t, "a group", r.ask(find).(*kmsg.FindCoordinatorResponse).Coordinators[0].ErrorCode, kerr.CoordinatorNotAvailable)
+	find := &kmsg.FindCoordinatorRequest{Version: 4, CoordinatorType: 1, CoordinatorKeys: []string{"id"}}
+	expectCode(t, "a coordinator", r.ask(find).(*kmsg.FindCoordinatorResponse).Coordinators[0].ErrorCode, kerr.CoordinatorNotAvailable)
 	begin := &kmsg.InitProducerIDRequest{TransactionalID: new("id")}
 	expectCode(t, "a transactional id", r.ask(begin).(*kmsg.InitProducerIDResponse).ErrorCode, kerr.CoordinatorNotAvailable)
 	transactional := batch("a").From(1, 0, 0)

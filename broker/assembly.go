@@ -10,6 +10,7 @@ import (
 
 	"github.com/millrace/millrace/broker/internal/api"
 	"github.com/millrace/millrace/broker/internal/controller"
+	"github.com/millrace/millrace/broker/internal/coordinator"
 	"github.com/millrace/millrace/broker/internal/disks"
 	"github.com/millrace/millrace/broker/internal/identity"
 	"github.com/millrace/millrace/broker/internal/metadata"
@@ -120,7 +121,8 @@ func (a *assembly) openServer() {
 	s := a.parts.Settings
 	a.ready = make(chan struct{})
 	a.server = server.Serve(a.clients, server.Config{
-		Handler: func(frame []byte) (server.Call, error) { return a.service.Handle(frame) }, Ready: a.ready,
+		Handler:         func(frame []byte, host string) (server.Call, error) { return a.service.Handle(frame, host) },
+		Ready:           a.ready,
 		MaxRequestBytes: s.MaxRequestBytes, QueuedBytes: s.QueuedRequestBytes, MaxConnections: s.MaxConnections,
 		IdleTimeout: time.Duration(min(s.ConnectionIdleMs, math.MaxInt32)) * time.Millisecond,
 		Logger:      a.config.Logger,
@@ -163,6 +165,10 @@ func (a *assembly) serve() {
 		member.Watch(nil)
 		return replicas.Close()
 	})
+	a.parts.Groups = coordinator.Start(coordinator.Config{
+		BrokerID: c.ID, Settings: a.parts.Settings.Groups, Controller: member, Replicas: replicas, Logger: c.Logger,
+	})
+	a.stops = append(a.stops, a.parts.Groups.Close)
 	a.service = api.NewService(a.parts)
 	close(a.ready)
 	a.stops = append(a.stops, a.server.Close) // once more, so as to come before the replicas

@@ -4,24 +4,39 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/millrace/millrace/broker/internal/metadata"
 	"github.com/millrace/millrace/broker/internal/refusal"
 )
 
-var errNoCoordinator = refusal.New(kerr.CoordinatorNotAvailable, "this broker has neither consumer groups nor transactions; assign partitions by hand")
+const groupCoordinator = 0
 
-// findCoordinator says that there is none. It is served because librdkafka compresses with LZ4 only
-// for a broker that lists it, and Java's console consumer asks even when it is given a partition.
+var errNoTransactions = refusal.New(kerr.CoordinatorNotAvailable, "this broker has no transactions")
+
+// findCoordinator names the leader of a group's partition of the offsets topic, which the first
+// request creates. From version 4 it takes many keys.
 func (s *Service) findCoordinator(req *kmsg.FindCoordinatorRequest) kmsg.Response {
-	s.toldOfNoCoordinator.Do(func() {
-		s.Logger.Warn("a client asks for a coordinator; one that joins a group or uses transactions will wait for ever", "reason", errNoCoordinator)
-	})
 	resp := kmsg.NewPtrFindCoordinatorResponse()
-	resp.NodeID, resp.Port = -1, -1
-	resp.ErrorCode, resp.ErrorMessage = refusal.Describe(errNoCoordinator)
+	if req.Version < 4 {
+		found := s.coordinatorOf(req.CoordinatorType, req.CoordinatorKey)
+		resp.NodeID, resp.Host, resp.Port, resp.ErrorCode, resp.ErrorMessage = found.NodeID, found.Host, found.Port, found.ErrorCode, found.ErrorMessage
+	}
 	for _, key := range req.CoordinatorKeys {
-		resp.Coordinators = append(resp.Coordinators, kmsg.FindCoordinatorResponseCoordinator{
-			Key: key, NodeID: -1, Port: -1, ErrorCode: resp.ErrorCode, ErrorMessage: resp.ErrorMessage,
-		})
+		resp.Coordinators = append(resp.Coordinators, s.coordinatorOf(req.CoordinatorType, key))
 	}
 	return resp
+}
+
+func (s *Service) coordinatorOf(kind int8, key string) kmsg.FindCoordinatorResponseCoordinator {
+	b, err := metadata.Broker{}, errNoTransactions
+	if kind == groupCoordinator {
+		b, err = s.Groups.Find(key)
+	} else {
+		s.toldOfNoTransactions.Do(func() { s.Logger.Warn("a client that uses transactions will wait for ever", "reason", err) })
+	}
+	if err != nil {
+		b.ID, b.Port = -1, -1
+	}
+	out := kmsg.FindCoordinatorResponseCoordinator{Key: key, NodeID: b.ID, Host: b.Host, Port: b.Port}
+	out.ErrorCode, out.ErrorMessage = refusal.Describe(err)
+	return out
 }

@@ -96,6 +96,13 @@ func (s *Service) describeAsked(image *metadata.Image, ref topicRef, mayCreate b
 }
 
 func (s *Service) autoCreate(ref topicRef) (*metadata.Topic, error) {
+	if ref.name == metadata.OffsetsTopic {
+		topic, err := s.Groups.OffsetsTopic()
+		if err != nil {
+			return nil, kerr.LeaderNotAvailable
+		}
+		return topic, nil
+	}
 	defer s.spreadSince(s.Controller.Image())
 	topic, err := s.createTopic(kmsg.CreateTopicsRequestTopic{Topic: ref.name, NumPartitions: -1, ReplicationFactor: -1}, false)
 	switch {
@@ -120,7 +127,7 @@ func describeBroker(b metadata.Broker) kmsg.MetadataResponseBroker {
 
 func describeTopic(image *metadata.Image, topic *metadata.Topic) kmsg.MetadataResponseTopic {
 	out := kmsg.NewMetadataResponseTopic()
-	out.Topic, out.TopicID = &topic.Name, topic.ID
+	out.Topic, out.TopicID, out.IsInternal = &topic.Name, topic.ID, metadata.IsInternal(topic.Name)
 	for i, p := range topic.Partitions {
 		described := kmsg.MetadataResponseTopicPartition{
 			Partition: int32(i), Leader: p.Leader, LeaderEpoch: p.LeaderEpoch, Replicas: p.Replicas, ISR: p.ISR,

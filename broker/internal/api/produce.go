@@ -9,6 +9,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/millrace/millrace/broker/internal/metadata"
 	"github.com/millrace/millrace/broker/internal/partition"
 	"github.com/millrace/millrace/broker/internal/records"
 	"github.com/millrace/millrace/broker/internal/refusal"
@@ -73,6 +74,9 @@ func (s *Service) produce(r request) (server.Call, error) {
 func (s *Service) appendBatch(req *kmsg.ProduceRequest, topic string, p kmsg.ProduceRequestTopicPartition, now time.Time) appended {
 	if err := checkProduce(req); err != nil {
 		return appended{err: err}
+	}
+	if metadata.IsInternal(topic) {
+		return appended{err: refusal.New(kerr.InvalidTopicException, "only the broker writes to %s", topic)}
 	}
 	target, err := s.Replicas.Get(topic, p.Partition)
 	if err != nil {

@@ -26,6 +26,7 @@ type request struct {
 	version       int16
 	correlationID int32
 	clientID      []byte
+	clientHost    string
 	flexible      bool
 	body          []byte
 }
@@ -97,6 +98,30 @@ func entries(body kmsg.Request) (count int) {
 		for _, t := range body.Topics {
 			count += 1 + len(t.Partitions)
 		}
+	case *kmsg.OffsetCommitRequest:
+		for _, t := range body.Topics {
+			count += 1 + len(t.Partitions)
+		}
+	case *kmsg.OffsetDeleteRequest:
+		for _, t := range body.Topics {
+			count += 1 + len(t.Partitions)
+		}
+	case *kmsg.OffsetFetchRequest:
+		for _, t := range body.Topics {
+			count += 1 + len(t.Partitions)
+		}
+		for _, g := range body.Groups {
+			count++
+			for _, t := range g.Topics {
+				count += 1 + len(t.Partitions)
+			}
+		}
+	case *kmsg.LeaveGroupRequest:
+		return len(body.Members)
+	case *kmsg.DescribeGroupsRequest:
+		return len(body.Groups)
+	case *kmsg.DeleteGroupsRequest:
+		return len(body.Groups)
 	case *kmsg.MetadataRequest:
 		return len(body.Topics)
 	case *kmsg.FindCoordinatorRequest:

@@ -12,6 +12,7 @@ import (
 
 	"github.com/millrace/millrace/broker/internal/buffer"
 	"github.com/millrace/millrace/broker/internal/controller"
+	"github.com/millrace/millrace/broker/internal/coordinator"
 	"github.com/millrace/millrace/broker/internal/records"
 	"github.com/millrace/millrace/broker/internal/replica"
 	"github.com/millrace/millrace/broker/internal/server"
@@ -28,6 +29,7 @@ type Config struct {
 	Settings          *settings.Broker
 	Controller        *controller.Controller
 	Replicas          *replica.Manager
+	Groups            *coordinator.Coordinator
 	Inspector         *records.Inspector
 	Logger            *slog.Logger
 }
@@ -38,7 +40,7 @@ type Service struct {
 	endpoints   []endpoint
 	fetchMemory *buffer.Pool
 
-	toldOfNoCoordinator sync.Once
+	toldOfNoTransactions sync.Once
 }
 
 // NewService returns a Service.
@@ -47,11 +49,12 @@ func NewService(config Config) *Service {
 }
 
 // Handle is a server.Handler. As in Kafka, a request that cannot be read closes its connection.
-func (s *Service) Handle(frame []byte) (server.Call, error) {
+func (s *Service) Handle(frame []byte, clientHost string) (server.Call, error) {
 	r, ok := readHeader(frame)
 	if !ok {
 		return server.Call{}, errors.New("a request's header is malformed")
 	}
+	r.clientHost = clientHost
 	call, err := s.dispatch(r)
 	if err != nil {
 		err = fmt.Errorf("%s (API key %d) version %d from client %.100q: %w", r.key.Name(), r.key, r.version, r.clientID, err)

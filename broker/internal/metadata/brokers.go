@@ -140,6 +140,9 @@ func (im *Image) registerBroker(c *RegisterBroker) error {
 			p.disqualify(b.ID)
 		}
 	})
+	if known.Host == "" {
+		im.extendTo(b.ID)
+	}
 	return nil
 }
 

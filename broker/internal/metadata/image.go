@@ -73,6 +73,9 @@ type Topic struct {
 	ID         uuid.UUID         `json:"id"`
 	Configs    map[string]string `json:"configs,omitempty"`
 	Partitions []Partition       `json:"partitions"`
+
+	// WantedCopies is the replication factor that an internal topic rises to as brokers join.
+	WantedCopies int `json:"wanted_copies,omitempty"`
 }
 
 // PartitionID names a partition of one life of a topic.

@@ -92,7 +92,8 @@ func (im *Image) editAll(edit func(PartitionID, *Partition)) {
 			}
 			p.Epoch = old.Epoch + 1
 			if im.Topics[name] == topic {
-				im.Topics[name] = &Topic{topic.Name, topic.ID, topic.Configs, slices.Clone(topic.Partitions)}
+				im.Topics[name] = new(*topic)
+				im.Topics[name].Partitions = slices.Clone(topic.Partitions)
 			}
 			im.Topics[name].Partitions[i] = p
 		}

@@ -13,9 +13,6 @@ import (
 
 var legalName = regexp.MustCompile(`^[a-zA-Z0-9._-]{1,249}$`)
 
-// reservedNames are Kafka's internal topics, which no client may fill with records of its own.
-var reservedNames = []string{"__consumer_offsets", "__transaction_state", "__cluster_metadata"}
-
 // CheckName refuses what Kafka does not allow as a topic's name. A name that passes is safe in a path.
 func CheckName(name string) error {
 	if !legalName.MatchString(name) || name == "." || name == ".." {
@@ -29,7 +26,7 @@ func (im *Image) CheckNewName(name string) error {
 	if im.Topics[name] != nil {
 		return refusal.New(kerr.TopicAlreadyExists, "Topic '%s' already exists.", name) // scripts match Kafka's words
 	}
-	if slices.Contains(reservedNames, name) {
+	if IsInternal(name) {
 		return refusal.New(kerr.InvalidTopicException, "the name %q is reserved for the broker's own use", name)
 	}
 	return CheckName(name)

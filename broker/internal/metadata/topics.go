@@ -18,6 +18,8 @@ type CreateTopic struct {
 	ID       uuid.UUID         `json:"id"`
 	Configs  map[string]string `json:"configs,omitempty"`
 	Replicas [][]int32         `json:"replicas"`
+
+	WantedCopies int `json:"wanted_copies,omitempty"` // set for an internal topic, and only for one
 }
 
 // DeleteTopic deletes a topic.
@@ -33,16 +35,19 @@ type AddPartitions struct {
 }
 
 func (im *Image) createTopic(c *CreateTopic) error {
-	if err := im.CheckNewName(c.Name); err != nil {
+	if err := im.CheckNewName(c.Name); err != nil && (c.WantedCopies == 0 || im.Topics[c.Name] != nil) {
 		return err
 	}
-	return im.putGrown(Topic{Name: c.Name, ID: c.ID, Configs: c.Configs}, c.Replicas)
+	return im.putGrown(Topic{Name: c.Name, ID: c.ID, Configs: c.Configs, WantedCopies: c.WantedCopies}, c.Replicas)
 }
 
 func (im *Image) deleteTopic(c *DeleteTopic) error {
 	t := im.TopicByID(c.ID)
 	if t == nil {
 		return refusal.New(kerr.UnknownTopicOrPartition, "the topic is already deleted")
+	}
+	if IsInternal(t.Name) {
+		return errInternal(t)
 	}
 	delete(im.Topics, t.Name)
 	kept := im.DeletedTopics[max(0, len(im.DeletedTopics)-maxDeletedTopics+1):]
@@ -54,6 +59,9 @@ func (im *Image) addPartitions(c *AddPartitions) error {
 	t := im.TopicByID(c.ID)
 	if t == nil {
 		return refusal.New(kerr.UnknownTopicOrPartition, "the topic was deleted")
+	}
+	if IsInternal(t.Name) {
+		return errInternal(t)
 	}
 	if len(t.Partitions) != c.From {
 		return refusal.New(kerr.InvalidPartitions, "topic %q has meanwhile grown to %d partitions", t.Name, len(t.Partitions))

@@ -26,6 +26,7 @@ const (
 type connection struct {
 	server *Server
 	socket *socket
+	host   string // the client's
 	reader *bufio.Reader
 	calls  chan pending
 
@@ -43,6 +44,7 @@ func (s *Server) serve(conn net.Conn) {
 	socket := newSocket(s.closing, conn)
 	defer socket.Close()
 	c := &connection{server: s, socket: socket, reader: bufio.NewReaderSize(socket, readBufferBytes), calls: make(chan pending, maxPipelined)}
+	c.host, _, _ = net.SplitHostPort(conn.RemoteAddr().String()) // a TCP address has both
 	ctx, hurry := context.WithCancel(s.closing)
 	written := make(chan struct{})
 	go func() {
@@ -89,7 +91,7 @@ func (c *connection) readRequests() error {
 }
 
 func (c *connection) begin(frame *buffer.Buffer) (pending, error) {
-	call, err := c.server.config.Handler(frame.Bytes)
+	call, err := c.server.config.Handler(frame.Bytes, c.host)
 	if err != nil || call.Pipelined {
 		frame.Release()
 		return pending{Call: call}, err

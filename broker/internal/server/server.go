@@ -24,7 +24,7 @@ const (
 
 // Handler begins the request in frame. One connection's requests reach it one at a time and in
 // order. An error closes the connection, after the replies to earlier requests.
-type Handler func(frame []byte) (Call, error)
+type Handler func(frame []byte, clientHost string) (Call, error)
 
 // Call is a request that has begun.
 type Call struct {

@@ -1,0 +1,16 @@
+package api
+
+import (
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/millrace/millrace/broker/internal/refusal"
+)
+
+// deleteGroups removes groups without members, and their offsets.
+func (s *Service) deleteGroups(req *kmsg.DeleteGroupsRequest) kmsg.Response {
+	resp := kmsg.NewPtrDeleteGroupsResponse()
+	eachOnce(req.Groups, func(name string) string { return name }, func(name string, _ error) {
+		resp.Groups = append(resp.Groups, kmsg.DeleteGroupsResponseGroup{Group: name, ErrorCode: refusal.Code(s.Groups.Delete(name))})
+	})
+	return resp
+}

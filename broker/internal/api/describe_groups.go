@@ -1,0 +1,19 @@
+package api
+
+import (
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/millrace/millrace/broker/internal/refusal"
+)
+
+// describeGroups shows a group that does not exist as Dead, with no error.
+func (s *Service) describeGroups(req *kmsg.DescribeGroupsRequest) kmsg.Response {
+	resp := kmsg.NewPtrDescribeGroupsResponse()
+	for _, name := range req.Groups {
+		out := kmsg.NewDescribeGroupsResponseGroup()
+		out.Group = name
+		out.ErrorCode = refusal.Code(s.Groups.Describe(name, &out))
+		resp.Groups = append(resp.Groups, out)
+	}
+	return resp
+}

@@ -1,0 +1,89 @@
+package api
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"sync"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/millrace/millrace/broker/internal/partition"
+	"github.com/millrace/millrace/broker/internal/refusal"
+)
+
+const (
+	firstGroupErrorOffsetFetch = 2
+	firstManyGroupsOffsetFetch = 8
+	firstEpochOffsetVersion    = 3 // of the stored value
+)
+
+// offsetFetch returns committed offsets, and -1 where there is none. Null topics ask for all that a
+// group has. From version 8 it takes many groups.
+func (s *Service) offsetFetch(req *kmsg.OffsetFetchRequest) kmsg.Response {
+	resp, current := kmsg.NewPtrOffsetFetchResponse(), sync.OnceValue(s.Controller.CatchUp)
+	if req.Version >= firstManyGroupsOffsetFetch {
+		for _, g := range req.Groups {
+			out, err := s.offsetsOf(g, current)
+			if out.ErrorCode = refusal.Code(err); err != nil {
+				out.Topics = nil
+			}
+			resp.Groups = append(resp.Groups, out)
+		}
+		return resp
+	}
+	asked := kmsg.OffsetFetchRequestGroup{Group: req.Group}
+	if req.Topics != nil || req.Version < firstGroupErrorOffsetFetch {
+		asked.Topics = []kmsg.OffsetFetchRequestGroupTopic{}
+	}
+	for _, t := range req.Topics {
+		asked.Topics = append(asked.Topics, kmsg.OffsetFetchRequestGroupTopic{Topic: t.Topic, Partitions: t.Partitions})
+	}
+	out, err := s.offsetsOf(asked, current)
+	if resp.ErrorCode = refusal.Code(err); err != nil && req.Version >= firstGroupErrorOffsetFetch {
+		return resp
+	}
+	for _, t := range out.Topics {
+		topic := kmsg.OffsetFetchResponseTopic{Topic: t.Topic}
+		for _, p := range t.Partitions {
+			p.ErrorCode = resp.ErrorCode
+			topic.Partitions = append(topic.Partitions, kmsg.OffsetFetchResponseTopicPartition(p))
+		}
+		resp.Topics = append(resp.Topics, topic)
+	}
+	return resp
+}
+
+// offsetsOf lists the partitions that were asked for even beside an error.
+func (s *Service) offsetsOf(asked kmsg.OffsetFetchRequestGroup, current func() bool) (kmsg.OffsetFetchResponseGroup, error) {
+	var wanted []partition.Name
+	if asked.Topics != nil {
+		wanted = []partition.Name{}
+	}
+	for _, t := range asked.Topics {
+		for _, index := range t.Partitions {
+			wanted = append(wanted, partition.Name{Topic: t.Topic, Index: index})
+		}
+	}
+	found, err := s.Groups.Fetch(asked.Group, wanted, current)
+	if wanted == nil {
+		wanted = slices.SortedFunc(maps.Keys(found), func(a, b partition.Name) int {
+			return cmp.Or(cmp.Compare(a.Topic, b.Topic), cmp.Compare(a.Index, b.Index))
+		})
+	}
+	out := kmsg.OffsetFetchResponseGroup{Group: asked.Group}
+	for i, name := range wanted {
+		if i == 0 || wanted[i-1].Topic != name.Topic {
+			out.Topics = append(out.Topics, kmsg.OffsetFetchResponseGroupTopic{Topic: name.Topic})
+		}
+		p := kmsg.OffsetFetchResponseGroupTopicPartition{Partition: name.Index, Offset: -1, LeaderEpoch: partition.NoEpoch, Metadata: new("")}
+		if offset, ok := found[name]; ok {
+			if p.Offset, p.Metadata = offset.Offset, &offset.Metadata; offset.Version >= firstEpochOffsetVersion {
+				p.LeaderEpoch = offset.LeaderEpoch
+			}
+		}
+		topic := &out.Topics[len(out.Topics)-1]
+		topic.Partitions = append(topic.Partitions, p)
+	}
+	return out, err
+}

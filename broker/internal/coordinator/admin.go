@@ -1,0 +1,58 @@
+package coordinator
+
+import (
+	"errors"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/millrace/millrace/broker/internal/group"
+)
+
+// Describe shows a group that does not exist as dead.
+func (c *Coordinator) Describe(name string, into *kmsg.DescribeGroupsResponseGroup) error {
+	err := c.withGroup(name, kerr.GroupIDNotFound, func(_ *shard, e *entry, _ time.Time) error {
+		e.Describe(into)
+		return nil
+	})
+	if errors.Is(err, kerr.GroupIDNotFound) {
+		into.State, err = string(group.Dead), nil
+	}
+	return err
+}
+
+// List returns this broker's groups, by name. It fails while some are still being loaded.
+func (c *Coordinator) List() (all []kmsg.ListGroupsResponseGroup, err error) {
+	for _, s := range c.currentShards() {
+		err := s.awaitLoad()
+		if err == nil {
+			err = s.locked(func(time.Time) error {
+				for name, e := range s.entries {
+					all = append(all, kmsg.ListGroupsResponseGroup{Group: name, ProtocolType: e.ProtocolType(), GroupState: string(e.State())})
+				}
+				return nil
+			})
+		}
+		if err != nil {
+			return nil, kerr.CoordinatorLoadInProgress
+		}
+	}
+	slices.SortFunc(all, func(a, b kmsg.ListGroupsResponseGroup) int { return strings.Compare(a.Group, b.Group) })
+	return all, nil
+}
+
+// Delete removes a group without members, and its offsets.
+func (c *Coordinator) Delete(name string) error {
+	return c.change(name, kerr.GroupIDNotFound, func(e *entry, _ time.Time) (tombstones []kmsg.Record, _ error) {
+		if e.State() != group.Empty {
+			return nil, kerr.NonEmptyGroup
+		}
+		for key := range e.offsets {
+			tombstones = append(tombstones, offsetRecord(name, key, nil))
+		}
+		return append(tombstones, groupRecord(name, nil)), nil
+	})
+}

@@ -1,0 +1,67 @@
+package coordinator
+
+import (
+	"time"
+
+	"github.com/google/uuid"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/millrace/millrace/broker/internal/metadata"
+	"github.com/millrace/millrace/broker/internal/partition"
+)
+
+// tick lets time pass for a loaded shard.
+func (s *shard) tick() {
+	select {
+	case <-s.loaded:
+	default:
+		return
+	}
+	_ = s.locked(func(now time.Time) error { // after an error it is about to be retired
+		for name, e := range s.entries {
+			if !e.IsIdle() {
+				e.Tick(now)
+				s.store(name, e)
+			}
+		}
+		// A tombstone must not land behind a commit that memory does not show yet.
+		if now.Sub(s.expiredAt) >= time.Duration(s.Settings.RetentionCheckMs)*time.Millisecond && s.read >= s.written {
+			s.expiredAt = now
+			s.expire(now)
+		}
+		return nil
+	})
+}
+
+// expire removes the offsets that are too old or whose topics are gone, and the groups that are left
+// with nothing. It does not wait: the tombstones take effect when they are read.
+func (s *shard) expire(now time.Time) {
+	image := s.Controller.Image()
+	for name, e := range s.entries {
+		var tombstones []kmsg.Record
+		expired := e.Expiry(time.Duration(min(s.Settings.RetentionMinutes, maxRetentionMinutes))*time.Minute, now)
+		for key, offset := range e.offsets {
+			if isOrphan(image, key, offset) || expired(key.Topic, offset) {
+				tombstones = append(tombstones, offsetRecord(name, key, nil))
+			}
+		}
+		if len(tombstones) > 0 {
+			s.logger.Info("a group's offsets have expired, or their topics are deleted", "group", name, "count", len(tombstones))
+		}
+		if e.IsIdle() && len(tombstones) == len(e.offsets) {
+			tombstones = append(tombstones, groupRecord(name, nil))
+		}
+		if len(tombstones) > 0 {
+			s.write(tombstones)
+		}
+	}
+}
+
+// maxRetentionMinutes is a century, which a time.Duration still holds.
+const maxRetentionMinutes = 100 * 365 * 24 * 60
+
+// isOrphan reports whether an offset's topic was deleted, even if another now has its name.
+func isOrphan(image *metadata.Image, key partition.Name, offset kmsg.OffsetCommitValue) bool {
+	topic := image.Topics[key.Topic]
+	return topic == nil || offset.TopicID != uuid.Nil && offset.TopicID != topic.ID
+}

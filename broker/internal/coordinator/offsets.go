@@ -1,0 +1,98 @@
+package coordinator
+
+import (
+	"errors"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/millrace/millrace/broker/internal/group"
+	"github.com/millrace/millrace/broker/internal/partition"
+)
+
+// Offsets are a group's, by partition.
+type Offsets map[partition.Name]kmsg.OffsetCommitValue
+
+// change makes the records that decide returns durable, if there are any.
+func (c *Coordinator) change(name string, missing error, decide func(*entry, time.Time) ([]kmsg.Record, error)) error {
+	commit := func() error { return nil }
+	err := c.withGroup(name, missing, func(s *shard, e *entry, now time.Time) error {
+		all, err := decide(e, now)
+		if len(all) > 0 {
+			commit = s.write(all)
+		}
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	return commit()
+}
+
+// Commit returns once the offsets are on every in-sync replica.
+func (c *Coordinator) Commit(name string, caller group.Caller, offsets Offsets) error {
+	var missing error
+	if caller.Generation >= 0 {
+		missing = kerr.IllegalGeneration
+	}
+	return c.change(name, missing, func(e *entry, now time.Time) (all []kmsg.Record, err error) {
+		if err := e.CheckCommit(caller, now); err != nil {
+			return nil, err
+		}
+		for key, offset := range offsets {
+			all = append(all, offsetRecord(name, key, &offset))
+		}
+		return all, nil
+	})
+}
+
+// Fetch returns a group's offsets among those wanted, or all of them if that is nil. current must bring the
+// metadata up to date, or a coordinator that was deposed unawares would give out old offsets.
+func (c *Coordinator) Fetch(name string, wanted []partition.Name, current func() bool) (Offsets, error) {
+	found := Offsets{}
+	if !current() {
+		return found, kerr.NotCoordinator
+	}
+	err := c.withGroup(name, kerr.GroupIDNotFound, func(_ *shard, e *entry, _ time.Time) error {
+		image := c.Controller.Image()
+		take := func(key partition.Name) {
+			if offset, ok := e.offsets[key]; ok && !isOrphan(image, key, offset) {
+				found[key] = offset
+			}
+		}
+		for _, key := range wanted {
+			take(key)
+		}
+		if wanted == nil {
+			for key := range e.offsets {
+				take(key)
+			}
+		}
+		return nil
+	})
+	if errors.Is(err, kerr.GroupIDNotFound) {
+		err = nil
+	}
+	return found, err
+}
+
+// DeleteOffsets passes over the topics that the group consumes, and returns those.
+func (c *Coordinator) DeleteOffsets(name string, keys []partition.Name) (subscribed map[string]bool, err error) {
+	if name == "" {
+		return nil, kerr.InvalidGroupID
+	}
+	err = c.change(name, kerr.GroupIDNotFound, func(e *entry, _ time.Time) (tombstones []kmsg.Record, _ error) {
+		var known bool
+		if subscribed, known = e.Subscriptions(); !known {
+			return nil, kerr.NonEmptyGroup
+		}
+		for _, key := range keys {
+			if _, ok := e.offsets[key]; ok && !subscribed[key.Topic] {
+				tombstones = append(tombstones, offsetRecord(name, key, nil))
+			}
+		}
+		return tombstones, nil
+	})
+	return subscribed, err
+}
