@@ -98,7 +98,7 @@ func TestDescribeConfigsNamesEachValuesSource(t *testing.T) {
 func TestWhatIsNotServedIsRefusedPlainly(t *testing.T) {
 	r := start(t)
 	r.create("t")
-	expectCode(t, "compaction", r.tryCreate(newTopic("c", 1, "cleanup.policy=compact")).ErrorCode, kerr.InvalidConfig)
+	expectCode(t, "an unknown policy", r.tryCreate(newTopic("c", 1, "cleanup.policy=compact,shred")).ErrorCode, kerr.InvalidConfig)
 	find := &kmsg.FindCoordinatorRequest{Version: 4, CoordinatorType: 1, CoordinatorKeys: []string{"id"}}
 	expectCode(t, "a coordinator", r.ask(find).(*kmsg.FindCoordinatorResponse).Coordinators[0].ErrorCode, kerr.CoordinatorNotAvailable)
 	begin := &kmsg.InitProducerIDRequest{TransactionalID: new("id")}

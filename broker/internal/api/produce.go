@@ -89,6 +89,7 @@ func (s *Service) appendBatch(req *kmsg.ProduceRequest, topic string, p kmsg.Pro
 	rules := records.Rules{
 		MaxBytes: min(inForce.MaxMessageBytes, replica.MaxBatchBytes), AppendTime: inForce.TimestampType == settings.LogAppendTime,
 		NowMs: now.UnixMilli(), MaxBeforeMs: inForce.TimestampBeforeMaxMs, MaxAfterMs: inForce.TimestampAfterMaxMs,
+		NeedKeys: inForce.Cleanup.Compact,
 	}
 	batch, err := s.Inspector.Admit(p.Records, rules)
 	if err != nil {

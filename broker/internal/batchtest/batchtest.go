@@ -5,6 +5,7 @@ package batchtest
 import (
 	"encoding/binary"
 	"hash/crc32"
+	"strings"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
@@ -40,4 +41,20 @@ func (b Batch) Bytes() []byte {
 	binary.BigEndian.PutUint32(data[8:], uint32(len(data)-12))
 	binary.BigEndian.PutUint32(data[17:], crc32.Checksum(data[21:], crc32.MakeTable(crc32.Castagnoli)))
 	return data
+}
+
+// Keyed is New for records that are given as "key=value". One without the sign is a tombstone.
+func Keyed(timestampMs int64, pairs ...string) Batch {
+	b := New(timestampMs, pairs...)
+	b.Records = nil
+	for i, pair := range pairs {
+		key, value, live := strings.Cut(pair, "=")
+		record := kmsg.Record{OffsetDelta: int32(i), TimestampDelta64: int64(i), Key: []byte(key), Headers: []kmsg.Header{{Key: "of", Value: []byte(key)}}}
+		if live {
+			record.Value = []byte(value)
+		}
+		record.Length = int32(len(record.AppendTo(nil)) - 1)
+		b.Records = record.AppendTo(b.Records)
+	}
+	return b
 }

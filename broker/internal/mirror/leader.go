@@ -82,10 +82,10 @@ func appendNews(reply []byte, asks []ask, all []news, shareBytes int) []byte {
 		if n.source != nil && len(reply) < limit {
 			// After an error the follower gets nothing, and asks again.
 			_ = n.source.ReadDurable(at.End, at.LeaderEpoch, func(b records.Batch) bool {
-				if b.BaseOffset() < at.End { // it stands for lost records, some of which the follower has
+				if b.BaseOffset() < at.End { // it stands for records that are gone, some of which the follower has
 					b = records.Filler(at.End, b.EndOffset(), b.LeaderEpoch())
 				}
-				reply = appendBatch(reply, b)
+				reply, at.End = appendBatch(reply, b), b.EndOffset()
 				return len(reply) < limit
 			})
 		}

@@ -3,6 +3,8 @@ package partition
 import (
 	"slices"
 	"sort"
+
+	"github.com/millrace/millrace/broker/internal/records"
 )
 
 // NoEpoch stands for a leader epoch that is not known.
@@ -33,6 +35,12 @@ func (s *State) EpochAt(offset int64) int32 {
 		return s.epochs[i].Epoch
 	}
 	return NoEpoch
+}
+
+// Filler returns a batch for lost offsets. It may end before to, since a batch lies within one epoch.
+func (s *State) Filler(from, to int64) records.Batch {
+	epoch, end := s.EpochEnd(s.EpochAt(from))
+	return records.Filler(from, min(to, end), epoch)
 }
 
 // Trimmed takes note of the log's new first offset. The epoch of the record before it is kept, since

@@ -50,6 +50,12 @@ func (s *State) ExpireProducers(beforeMs int64) {
 	maps.DeleteFunc(s.producers, func(_ int64, p *producer) bool { return p.seenMs <= beforeMs })
 }
 
+// Remembers reports whether a stored batch is one of a live producer's last.
+func (s *State) Remembers(b records.Batch) bool {
+	p := s.producers[b.ProducerID()]
+	return p != nil && slices.ContainsFunc(p.recent, func(sent sentBatch) bool { return sent.BaseOffset == b.BaseOffset() })
+}
+
 func (s *State) producerOf(b records.Batch, nowMs int64) *producer {
 	p := s.producers[b.ProducerID()]
 	if p == nil {

@@ -2,13 +2,21 @@ package partition
 
 import "github.com/millrace/millrace/broker/internal/settings"
 
-// Segment is what rolling and retention need to know of a segment. Times are in Unix milliseconds.
+// Segment is what rolling, retention and compaction need to know of a segment. Times are in Unix milliseconds.
 type Segment struct {
 	BaseOffset int64
 	EndOffset  int64
 	Bytes      int64
 	BegunMs    int64 // when its first batch was stored
+	StoredMs   int64 // when its last was
 	LatestMs   int64 // its latest timestamp or, if its records have none, when its last batch was stored
+	Cleaned    Cleaned
+}
+
+// Cleaned is what compaction has made of a segment. The zero value is for one that it has not seen.
+type Cleaned struct {
+	End       int64 // the segment's records below this offset have replaced all earlier ones of their keys
+	HorizonMs int64 // when the first of its tombstones may go; 0 if none has a horizon
 }
 
 // MustRoll reports whether a batch of batchBytes belongs in a new segment. A batch larger than
@@ -30,7 +38,7 @@ func (s *State) Expired(segments []Segment, topic *settings.Topic, nowMs int64) 
 		tooOld := topic.RetentionMs >= 0 && nowMs-segment.LatestMs > topic.RetentionMs
 		tooMuch := topic.RetentionBytes >= 0 && totalBytes >= topic.RetentionBytes
 		emptyActive := i == len(segments)-1 && segment.EndOffset == segment.BaseOffset
-		if !tooOld && !tooMuch || emptyActive || segment.EndOffset > s.highWatermark {
+		if !tooOld && !tooMuch || topic.Cleanup.NoRetention || emptyActive || segment.EndOffset > s.highWatermark {
 			return i
 		}
 	}

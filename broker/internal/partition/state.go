@@ -10,6 +10,8 @@
 package partition
 
 import (
+	"slices"
+
 	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/millrace/millrace/broker/internal/records"
@@ -34,6 +36,17 @@ func NewAt(start int64, lastEpoch int32) *State {
 	s.Synced(start)
 	s.Trimmed(start)
 	return s
+}
+
+// Clone returns a copy that shares nothing with s.
+func (s *State) Clone() *State {
+	c := *s
+	c.epochs, c.producers = slices.Clone(s.epochs), make(map[int64]*producer, len(s.producers))
+	for id, p := range s.producers {
+		c.producers[id] = new(*p)
+		c.producers[id].recent = slices.Clone(p.recent)
+	}
+	return &c
 }
 
 // Placement is where a batch is in the log.

@@ -83,7 +83,11 @@ func TestAMalformedSnapshotIsAnError(t *testing.T) {
 }
 
 func TestRetentionTakesOnlyAPrefixBelowTheHighWatermark(t *testing.T) {
-	segments := []Segment{{0, 10, 100, 0, 1000}, {10, 20, 100, 0, 3000}, {20, 30, 100, 0, 1000}}
+	segments := []Segment{
+		{BaseOffset: 0, EndOffset: 10, Bytes: 100, LatestMs: 1000},
+		{BaseOffset: 10, EndOffset: 20, Bytes: 100, LatestMs: 3000},
+		{BaseOffset: 20, EndOffset: 30, Bytes: 100, LatestMs: 1000},
+	}
 	withEmpty := append(slices.Clone(segments), Segment{BaseOffset: 30, EndOffset: 30})
 	for name, test := range map[string]struct {
 		segments                 []Segment

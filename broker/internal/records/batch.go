@@ -1,4 +1,5 @@
-// Package records reads, checks and stamps Kafka record batches (format 2) in place.
+// Package records reads, checks and stamps Kafka record batches (format 2) in place, and takes records
+// out of them for compaction.
 package records
 
 import (
@@ -76,6 +77,20 @@ func (b Batch) Codec() Codec { return Codec(b.attributes() & codecMask) }
 // HasAppendTime reports whether MaxTimestamp is the broker's time, and stands for every record's.
 func (b Batch) HasAppendTime() bool { return b.attributes()&appendTimeBit != 0 }
 
+// Count returns the number of records, which compaction may have left below the number of offsets.
+func (b Batch) Count() int32 { return b.int32At(countAt) }
+
+// IsFiller reports whether the batch says nothing but that its offsets are taken.
+func (b Batch) IsFiller() bool { return b.Count() == 0 && b.ProducerID() < 0 }
+
+// DeleteHorizon returns when the batch's tombstones may go, in Unix milliseconds, or NoHorizon.
+func (b Batch) DeleteHorizon() int64 {
+	if b.attributes()&deleteHorizonBit == 0 {
+		return NoHorizon
+	}
+	return b.int64At(baseTimestampAt)
+}
+
 // Stamp gives the batch its place in a partition. Neither field is under the CRC.
 func (b Batch) Stamp(baseOffset int64, leaderEpoch int32) {
 	binary.BigEndian.PutUint64(b[baseOffsetAt:], uint64(baseOffset))
@@ -103,8 +118,12 @@ func (b Batch) int64At(at int) int64 { return int64(binary.BigEndian.Uint64(b[at
 func (b Batch) checksum() uint32     { return crc32.Checksum(b[attributesAt:], castagnoli) }
 func (b Batch) seal()                { binary.BigEndian.PutUint32(b[crcAt:], b.checksum()) }
 
+func (b Batch) setAttributes(bits uint16) { binary.BigEndian.PutUint16(b[attributesAt:], bits) }
+func (b Batch) putInt32(at int, n int32)  { binary.BigEndian.PutUint32(b[at:], uint32(n)) }
+func (b Batch) putInt64(at int, n int64)  { binary.BigEndian.PutUint64(b[at:], uint64(n)) }
+
 func (b Batch) setMaxTimestamp(timestamp int64, attributes uint16) {
-	binary.BigEndian.PutUint64(b[maxTimestampAt:], uint64(timestamp))
-	binary.BigEndian.PutUint16(b[attributesAt:], b.attributes()|attributes)
+	b.putInt64(maxTimestampAt, timestamp)
+	b.setAttributes(b.attributes() | attributes)
 	b.seal()
 }

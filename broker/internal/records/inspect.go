@@ -32,6 +32,7 @@ func NewInspector() *Inspector {
 type Rules struct {
 	MaxBytes    int64
 	AppendTime  bool // stamp the batch with NowMs in place of the producer's times
+	NeedKeys    bool
 	NowMs       int64
 	MaxBeforeMs int64 // how far from NowMs a producer's timestamp may lie
 	MaxAfterMs  int64
@@ -49,7 +50,7 @@ func (in *Inspector) Admit(data []byte, rules Rules) (Batch, error) {
 	}
 	var times span
 	err := in.withRecords(b, func(plain []byte) (err error) {
-		times, err = checkRecords(b, plain)
+		times, err = checkRecords(b, plain, rules.NeedKeys)
 		return err
 	})
 	if err != nil {
@@ -75,19 +76,23 @@ func (in *Inspector) FirstAtOrAfter(b Batch, target int64) (offset, timestamp in
 	if b.MaxTimestamp() < target {
 		return offset, timestamp, nil
 	}
-	if b.HasAppendTime() {
-		return b.BaseOffset(), b.MaxTimestamp(), nil
-	}
 	err = in.withRecords(b, func(plain []byte) error {
-		for c := (cursor{data: plain}); c.at < len(plain) && !c.bad && offset < 0; {
-			offsetDelta, timestampDelta := c.record()
-			if t := b.int64At(baseTimestampAt) + timestampDelta; t >= target {
-				offset, timestamp = b.BaseOffset()+offsetDelta, t
+		return eachRecord(b, plain, func(r Record) bool {
+			if t := b.timestampOf(r); t >= target {
+				offset, timestamp = r.Offset, t
 			}
-		}
-		return nil
+			return offset < 0
+		})
 	})
 	return offset, timestamp, err
+}
+
+// timestampOf returns the timestamp that consumers see.
+func (b Batch) timestampOf(r Record) int64 {
+	if b.HasAppendTime() {
+		return b.MaxTimestamp()
+	}
+	return r.Timestamp
 }
 
 // withRecords lends b's records, decompressed, to use.
@@ -149,7 +154,7 @@ func checkHeader(b Batch) error {
 // span is the range of a batch's timestamps, leaving out records that have none.
 type span struct{ earliest, latest int64 }
 
-func checkRecords(b Batch, plain []byte) (span, error) {
+func checkRecords(b Batch, plain []byte, needKeys bool) (span, error) {
 	times := span{math.MaxInt64, NoTimestamp}
 	baseTimestamp, count := b.int64At(baseTimestampAt), int64(b.int32At(countAt))
 	c := cursor{data: plain}
@@ -160,6 +165,9 @@ func checkRecords(b Batch, plain []byte) (span, error) {
 		}
 		if offsetDelta != i {
 			return times, refusal.New(kerr.InvalidRecord, "record %d of the batch has offset delta %d", i, offsetDelta)
+		}
+		if needKeys && c.keyless {
+			return times, refusal.New(kerr.InvalidRecord, "record %d of the batch has no key, which a compacted topic needs", i)
 		}
 		if t := baseTimestamp + timestampDelta; t != NoTimestamp {
 			times = span{min(times.earliest, t), max(times.latest, t)}

@@ -10,6 +10,8 @@ type cursor struct {
 	data []byte
 	at   int
 	bad  bool
+
+	keyless bool // a record had no key
 }
 
 // record steps over one record and checks that its fields fill its declared length exactly.
@@ -19,7 +21,9 @@ func (c *cursor) record() (offsetDelta, timestampDelta int64) {
 	c.skip(1) // attributes
 	timestampDelta = c.varint(binary.MaxVarintLen64)
 	offsetDelta = c.varint32()
-	c.skipNullable() // key
+	if c.skipNullable() {
+		c.keyless = true
+	}
 	c.skipNullable() // value
 	headers := c.varint32()
 	for ; headers > 0 && !c.bad; headers-- {
@@ -55,10 +59,12 @@ func (c *cursor) varint(maxBytes int) int64 {
 	return 0
 }
 
-func (c *cursor) skipNullable() {
-	if length := c.varint32(); length != -1 {
+func (c *cursor) skipNullable() (null bool) {
+	length := c.varint32()
+	if length != -1 {
 		c.skip(length)
 	}
+	return length == -1
 }
 
 func (c *cursor) skip(length int64) {

@@ -35,7 +35,7 @@ func (m *Manager) restReplicas(ctx context.Context) {
 	}
 }
 
-// maintain does all the work that removes or rewrites files, one piece at a time.
+// maintain does the work that removes or rewrites files, but for compaction, one piece at a time.
 func (m *Manager) maintain(ctx context.Context) {
 	retainEvery := time.Duration(min(m.config.Settings.RetentionCheckMs, math.MaxInt32)) * time.Millisecond
 	retain, tend := time.NewTimer(min(retainEvery, firstRetention)), time.NewTicker(tendEvery)

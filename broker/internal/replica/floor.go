@@ -1,6 +1,7 @@
 package replica
 
 import (
+	"fmt"
 	"log/slog"
 	"sync/atomic"
 
@@ -29,10 +30,7 @@ func (f *floor) check() error {
 		}
 		return refusal.New(kerr.KafkaStorageError, "%v", err)
 	}
-	least := durable.DefaultFloor(total)
-	if f.bytes != nil {
-		least = *f.bytes
-	}
+	least := f.least(total)
 	if free >= least {
 		if f.below.CompareAndSwap(true, false) {
 			f.logger.Info("the disk has room again; produces are accepted", "dir", f.dir)
@@ -44,4 +42,20 @@ func (f *floor) check() error {
 			"dir", f.dir, "free", bytesize.Format(free), "min_free_space", bytesize.Format(least))
 	}
 	return refusal.New(kerr.KafkaStorageError, "the broker's disk has %s free, and min_free_space is %s", bytesize.Format(free), bytesize.Format(least))
+}
+
+// checkReserve lets compaction, which must write before it frees anything, use half of the last bytes.
+func (f *floor) checkReserve() error {
+	free, total, err := durable.Space(f.dir)
+	if err == nil && free < f.least(total)/2 {
+		err = fmt.Errorf("the disk has %s free, which is less than half of min_free_space", bytesize.Format(free))
+	}
+	return err
+}
+
+func (f *floor) least(totalBytes int64) int64 {
+	if f.bytes != nil {
+		return *f.bytes
+	}
+	return durable.DefaultFloor(totalBytes)
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/millrace/millrace/broker/internal/partition"
 	"github.com/millrace/millrace/broker/internal/records"
 	"github.com/millrace/millrace/broker/internal/replication"
 )
@@ -89,6 +90,11 @@ func (r *Replica) copyBatches(batches []records.Batch) {
 
 // cut leaves the log closed, so that the state is built anew. It needs both locks.
 func (r *Replica) cut(c replication.Cut, reason string) error {
+	// What would stay of a compacted log may lack values that the lost part replaced, or have some whose
+	// tombstones the leader no longer has.
+	if !c.Empty && r.Topic().Cleanup.Compact && c.Offset < r.state.HighWatermark() {
+		c = replication.Cut{Empty: true, LastEpoch: partition.NoEpoch}
+	}
 	r.logger.Info("cutting the log back", "offset", c.Offset, "end", r.state.End(), "reason", reason)
 	err := r.flushLocked(never)
 	if err != nil {

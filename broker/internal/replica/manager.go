@@ -83,6 +83,7 @@ func NewManager(config Config) *Manager {
 	m.hosting.Store(&hosting{image: new(metadata.Image)})
 	m.chores.Go(func() { m.restReplicas(ctx) })
 	m.chores.Go(func() { m.maintain(ctx) })
+	m.chores.Go(func() { m.compactReplicas(ctx) })
 	return m
 }
 

@@ -35,11 +35,28 @@ var notFound = Found{-1, records.NoTimestamp, partition.NoEpoch}
 // Read passes batches to visit, from the one that holds offset up to the high watermark, until
 // visit returns false. A batch is valid only during the call, which must not block. With a nil
 // visit, Read only checks the offset.
+//
+// Batches without records are left out, since some clients stall on them. But if the last is one, it is
+// passed, or the reader would never reach the end.
 func (r *Replica) Read(offset int64, leaderEpoch int32, visit func(records.Batch) bool) (Bounds, error) {
-	return r.read(offset, leaderEpoch, (*partition.State).HighWatermark, visit)
+	if visit == nil {
+		return r.read(offset, leaderEpoch, (*partition.State).HighWatermark, nil)
+	}
+	var empty records.Batch
+	bounds, err := r.read(offset, leaderEpoch, (*partition.State).HighWatermark, func(b records.Batch) bool {
+		if empty = empty[:0]; b.Count() > 0 {
+			return visit(b)
+		}
+		empty = append(empty, b...)
+		return true
+	})
+	if len(empty) > 0 {
+		visit(empty)
+	}
+	return bounds, err
 }
 
-// ReadDurable is Read for a follower, which also gets what is not yet committed.
+// ReadDurable is Read for a follower, which gets every batch, and also what is not yet committed.
 func (r *Replica) ReadDurable(offset int64, leaderEpoch int32, visit func(records.Batch) bool) error {
 	_, err := r.read(offset, leaderEpoch, (*partition.State).SyncedEnd, visit)
 	return err
@@ -80,8 +97,7 @@ func (r *Replica) readView(log *storage.Log, view storage.View, offset int64, le
 	var filler records.Batch
 	err = r.asLeader(leaderEpoch, func() error {
 		if r.log == log {
-			epoch, end := r.state.EpochEnd(r.state.EpochAt(hole.From)) // a batch lies within one epoch
-			filler = records.Filler(hole.From, min(hole.To, end), epoch)
+			filler = r.state.Filler(hole.From, hole.To)
 		}
 		return nil
 	})

@@ -36,7 +36,10 @@ type Replica struct {
 	dir     string
 	logger  *slog.Logger
 	topic   atomic.Pointer[settings.Topic]
-	scrub   scrub // belongs to the manager's chores
+
+	// These belong to the manager's chores.
+	scrub           scrub
+	compactFailedAt time.Time
 
 	flushMu sync.Mutex // the log's flush lock; taken before mu
 

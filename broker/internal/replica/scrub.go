@@ -51,7 +51,10 @@ func (r *Replica) scrubSome(budget int) (read int) {
 		s.next, read = b.EndOffset(), read+len(b)
 		return read < budget
 	})
-	if s.next = max(s.next, hole.To); err != nil && !errors.Is(err, storage.ErrRetired) {
+	switch {
+	case hole != storage.Hole{}:
+		s.next = hole.To
+	case read < budget && !errors.Is(err, storage.ErrRetired): // also when compaction has put the end inside a batch
 		s.next = s.end
 	}
 	return read

@@ -28,7 +28,6 @@ var securityPrefixes = []string{
 }
 
 const (
-	becauseCompaction  = "this broker does not compact"
 	becauseFsync       = "every append is followed by an fsync"
 	becauseFiles       = "the broker lays out its files and indexes by itself"
 	becauseStoredAsIs  = "batches are stored as they came, in record format 2"
@@ -55,9 +54,8 @@ var inertOnBroker = []group{
 		share.coordinator.state.topic.replication.factor share.coordinator.state.topic.min.isr`),
 	names("this broker has no transactions", `transaction.max.timeout.ms transactional.id.expiration.ms
 		transaction.state.log.replication.factor transaction.state.log.min.isr transaction.state.log.num.partitions`),
-	names(becauseCompaction, `log.cleaner.enable log.cleaner.threads log.cleaner.backoff.ms log.cleaner.dedupe.buffer.size
-		log.cleaner.delete.retention.ms log.cleaner.min.cleanable.ratio log.cleaner.min.compaction.lag.ms
-		log.cleaner.max.compaction.lag.ms`),
+	names("one partition is compacted at a time, at full speed", `log.cleaner.threads log.cleaner.io.buffer.size
+		log.cleaner.io.buffer.load.factor log.cleaner.io.max.bytes.per.second`),
 	names(becauseFsync, "log.flush.interval.ms log.flush.scheduler.interval.ms log.flush.offset.checkpoint.interval.ms"),
 	names(becauseFiles, `log.index.interval.bytes log.index.size.max.bytes log.preallocate log.roll.jitter.ms
 		log.roll.jitter.hours log.segment.delete.delay.ms log.initial.task.delay.ms`),
@@ -70,7 +68,6 @@ var inertOnBroker = []group{
 
 var inertOnTopic = []group{
 	names("replication is not throttled", "leader.replication.throttled.replicas follower.replication.throttled.replicas"),
-	names(becauseCompaction, "delete.retention.ms min.cleanable.dirty.ratio min.compaction.lag.ms max.compaction.lag.ms"),
 	names(becauseFsync, "flush.ms"),
 	names(becauseFiles, "index.interval.bytes segment.index.bytes segment.jitter.ms preallocate file.delete.delay.ms"),
 	names(becauseStoredAsIs, `message.format.version message.downconversion.enable compression.gzip.level

@@ -55,7 +55,7 @@ func DefaultMinISR(copies int) int {
 
 // CheckTopic returns every problem with a topic's own properties.
 func CheckTopic(overrides map[string]string) []Problem {
-	return check(overrides, checkTopicProperty)
+	return append(check(overrides, checkTopicProperty), checkLags(overrides)...)
 }
 
 // Topic returns the values in force for a topic whose properties passed CheckTopic.

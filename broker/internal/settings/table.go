@@ -51,6 +51,7 @@ type Topic struct {
 	FlushMessages        int64
 	MinInSyncReplicas    int64 // 0 if not set
 	UncleanElection      bool
+	Cleanup              Cleanup
 }
 
 // Broker holds the values in force for the broker, and the defaults that it gives to topics.
@@ -72,18 +73,17 @@ type Broker struct {
 	SessionTimeoutMs     int64
 	AutoRebalance        bool
 	Groups               Groups
+	Cleaner              Cleaner
 	RebalanceSeconds     int64
 
 	given         map[string]string
 	topicDefaults Topic
 }
 
-var topicProperties = []property[Topic]{
+var topicProperties = slices.Concat(logProperties, cleanupProperties)
+
+var logProperties = []property[Topic]{
 	{
-		name: "cleanup.policy", standard: "delete", synonyms: []synonym{{name: "log.cleanup.policy"}},
-		doc:  "What happens to old records.",
-		kind: only[Topic](kmsg.ConfigTypeList, "delete", "this broker does not compact"),
-	}, {
 		name: "compression.type", standard: "producer", synonyms: []synonym{{name: "compression.type"}},
 		doc:  "The codec of stored batches.",
 		kind: only[Topic](kmsg.ConfigTypeString, "producer", "batches are stored as the producer compressed them"),
@@ -135,7 +135,7 @@ var topicProperties = []property[Topic]{
 	},
 }
 
-var brokerProperties = slices.Concat(serverProperties, groupProperties)
+var brokerProperties = slices.Concat(serverProperties, groupProperties, cleanerProperties)
 
 var serverProperties = []property[Broker]{
 	{

@@ -38,7 +38,7 @@ func (l *Log) Truncate(offset int64) error {
 			}
 		}
 	}
-	if err := durable.SyncDir(s.dir); err != nil {
+	if err := errors.Join(os.RemoveAll(filepath.Join(s.dir, cleanedFile)), durable.SyncDir(s.dir)); err != nil {
 		return err
 	}
 	return seglog.Truncate(s.dir, entry)

@@ -99,7 +99,7 @@ func (l *Log) Roll() error {
 }
 
 func (l *Log) startSegment(base int64, state []byte) error {
-	next := newSegment(filepath.Join(l.dir, segmentName(base, 0)), base, l.options)
+	next := newSegment(l.dir, base, 0, l.options)
 	// A killed process may have made the directories above without syncing them.
 	if err := errors.Join(durable.MkdirAll(filepath.Dir(l.dir)), durable.MkdirAll(l.dir)); err != nil {
 		return err
@@ -134,7 +134,7 @@ func (l *Log) DropOldest() error {
 
 // discard leaves the segment's files to RemoveDropped. The caller syncs the log's directory.
 func (s *segment) discard() error {
-	if err := os.Rename(s.dir, s.dir+deletedSuffix); err != nil {
+	if err := rename(s.dir, s.dir+deletedSuffix); err != nil {
 		// A full disk may have no room even for a name.
 		if removeErr := s.removeInPlace(); removeErr != nil {
 			return errors.Join(err, removeErr)

@@ -25,9 +25,13 @@ func Open(dir string, options Options, nowMs int64) (*Log, *partition.State, err
 }
 
 func (l *Log) recover(nowMs int64) error {
-	if err := l.listSegments(); errors.Is(err, fs.ErrNotExist) {
+	if _, err := os.Stat(l.dir); errors.Is(err, fs.ErrNotExist) {
 		return nil
-	} else if err != nil {
+	}
+	if err := l.recoverSwaps(); err != nil {
+		return err
+	}
+	if err := l.listSegments(); err != nil {
 		return err
 	}
 	markedEnd, err := l.mark.read()
@@ -52,17 +56,22 @@ func (l *Log) recover(nowMs int64) error {
 
 func (l *Log) listSegments() error {
 	entries, err := os.ReadDir(l.dir)
+	l.segments = l.segmentsIn(entries)
+	return err
+}
+
+func (l *Log) segmentsIn(entries []os.DirEntry) (segments []*segment) {
 	for _, entry := range entries {
-		if base, ok := parseSegmentName(entry.Name()); ok {
-			l.segments = append(l.segments, newSegment(filepath.Join(l.dir, entry.Name()), base, l.options))
+		if base, generation, ok := parseSegmentName(entry.Name()); ok {
+			segments = append(segments, newSegment(l.dir, base, generation, l.options))
 		}
 	}
-	return err
+	return segments
 }
 
 func (l *Log) recoverSegment(s *segment, nowMs int64) error {
 	from, err := l.restore(s)
-	if err != nil {
+	if err := errors.Join(err, s.readCleaned()); err != nil {
 		return err
 	}
 	active := s == l.last()

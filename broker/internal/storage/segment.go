@@ -40,13 +40,15 @@ func (s *summary) add(b records.Batch, at seglog.Position, nowMs int64) {
 
 // segment is one seglog directory, with one batch in each entry.
 type segment struct {
-	dir     string
-	base    int64
-	options *Options
-	index   index
+	dir        string
+	base       int64
+	generation int
+	options    *Options
+	index      index
 
 	written            summary      // belongs to whoever may append
 	syncedMaxTimestamp atomic.Int64 // for readers, who must not learn of batches that they cannot read
+	cleaned            atomic.Pointer[partition.Cleaned]
 
 	inUse   sync.RWMutex // shared by readers; retire waits for them
 	retired bool
@@ -56,22 +58,24 @@ type segment struct {
 	entries *seglog.Log // nil until needed, so that a start does not open every segment
 }
 
-func newSegment(dir string, base int64, options *Options) *segment {
-	s := &segment{dir: dir, base: base, options: options, written: emptySummary(base)}
-	s.index.path = filepath.Join(dir, indexFile)
+func newSegment(logDir string, base int64, generation int, options *Options) *segment {
+	s := &segment{base: base, generation: generation, options: options, written: emptySummary(base)}
+	s.moveTo(filepath.Join(logDir, segmentName(base, generation)))
 	s.syncedMaxTimestamp.Store(records.NoTimestamp)
 	return s
 }
+
+// moveTo is for a segment that has no files yet.
+func (s *segment) moveTo(dir string) { s.dir, s.index.path = dir, filepath.Join(dir, indexFile) }
 
 // segmentName gives the base offset and the generation, which is 0 for a segment as first written.
 func segmentName(base int64, generation int) string {
 	return fmt.Sprintf("%020d-%d", base, generation)
 }
 
-func parseSegmentName(name string) (base int64, ok bool) {
-	var generation int
+func parseSegmentName(name string) (base int64, generation int, ok bool) {
 	_, err := fmt.Sscanf(name, "%d-%d", &base, &generation)
-	return base, err == nil && name == segmentName(base, generation)
+	return base, generation, err == nil && name == segmentName(base, generation)
 }
 
 func (s *segment) open() (*seglog.Log, error) {
@@ -161,5 +165,8 @@ func (s *segment) describe() partition.Segment {
 	if latestMs < 0 {
 		latestMs = w.StoredMs
 	}
-	return partition.Segment{BaseOffset: s.base, EndOffset: w.End, Bytes: w.Bytes, BegunMs: w.BegunMs, LatestMs: latestMs}
+	return partition.Segment{
+		BaseOffset: s.base, EndOffset: w.End, Bytes: w.Bytes,
+		BegunMs: w.BegunMs, StoredMs: w.StoredMs, LatestMs: latestMs, Cleaned: s.describeCleaned(),
+	}
 }
