@@ -31,6 +31,9 @@ func groupRebalances(t *testing.T, c *conn, topic string) {
 	alone := first.join("sticky", "range")
 	equal(t, "the first generation", fmt.Sprintln(alone.Generation, *alone.Protocol, alone.LeaderID == first.id, len(alone.Members)), "1 sticky true 1\n")
 	equal(t, "the state", first.describeGroup().State, "CompletingRebalance")
+	nameless := first.syncRequest(first)
+	nameless.Protocol = nil
+	expectCode(t, "a sync that names no protocol", first.ask(nameless).(*kmsg.SyncGroupResponse).ErrorCode, kerr.InconsistentGroupProtocol)
 	first.expectShare(first.ask(first.syncRequest(first)), 0)
 	expectCode(t, "a heartbeat", first.heartbeat(), nil)
 
@@ -178,7 +181,7 @@ func absentMemberIsLeftBehind(t *testing.T, c *conn, topic string) {
 		return m.ask(req).(*kmsg.JoinGroupResponse)
 	}
 	first := hurried(absent)
-	absent.id, absent.generation = first.MemberID, first.Generation
+	absent.id, absent.generation, absent.protocol = first.MemberID, first.Generation, first.Protocol
 	absent.ask(absent.syncRequest(absent))
 	second := hurried(present)
 	equal(t, "the next generation", fmt.Sprint(second.ErrorCode, second.LeaderID == second.MemberID, len(second.Members)), "0 true 1")

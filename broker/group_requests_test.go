@@ -14,6 +14,7 @@ type member struct {
 	id           string
 	instanceID   *string
 	generation   int32
+	protocol     *string
 }
 
 func (c *conn) findCoordinator(group string) kmsg.FindCoordinatorResponseCoordinator {
@@ -71,7 +72,7 @@ func (m *member) endJoin() *kmsg.JoinGroupResponse {
 	m.t.Helper()
 	resp := m.receive(m.joinRequest()).(*kmsg.JoinGroupResponse)
 	equal(m.t, "the join's error code", resp.ErrorCode, 0)
-	m.id, m.generation = resp.MemberID, resp.Generation
+	m.id, m.generation, m.protocol = resp.MemberID, resp.Generation, resp.Protocol
 	return resp
 }
 
@@ -83,7 +84,7 @@ func (m *member) join(protocols ...string) *kmsg.JoinGroupResponse {
 
 // syncRequest gives each of members an assignment whose user data is its place in the list.
 func (m *member) syncRequest(members ...*member) *kmsg.SyncGroupRequest {
-	req := &kmsg.SyncGroupRequest{Version: 5, Group: m.group, Generation: m.generation, MemberID: m.id, InstanceID: m.instanceID, ProtocolType: new("consumer")}
+	req := &kmsg.SyncGroupRequest{Version: 5, Group: m.group, Generation: m.generation, MemberID: m.id, InstanceID: m.instanceID, ProtocolType: new("consumer"), Protocol: m.protocol}
 	for i, other := range members {
 		req.GroupAssignment = append(req.GroupAssignment, kmsg.SyncGroupRequestGroupAssignment{MemberID: other.id, MemberAssignment: share(i)})
 	}

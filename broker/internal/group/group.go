@@ -57,6 +57,7 @@ type member struct {
 	kmsg.GroupMetadataValueMember // Subscription is that of the group's protocol
 
 	protocols []kmsg.JoinGroupRequestProtocol
+	restored  bool // of its protocols only the group's is known
 	expiresAt time.Time
 	unsynced  bool // it has not asked for its assignment in this generation
 

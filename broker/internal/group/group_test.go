@@ -168,6 +168,18 @@ func TestAGroupSettlesWhateverItsMembersAndItsCoordinatorsDo(t *testing.T) {
 	})
 }
 
+func TestANewCoordinatorAsksTheMembersBeforeItRefusesAnotherProtocol(t *testing.T) {
+	limits := Limits{MaxSize: 2}
+	w := newWorld(t, limits)
+	w.newClient(nil, "sticky", "range")
+	w.settle()
+	w.g = Restore(limits, w.stored, w.now)
+	w.newClient(nil, "range")
+	if w.settle(); w.g.protocol != "range" {
+		t.Errorf("the protocol is %s", w.g.protocol)
+	}
+}
+
 func TestMembersThatComeWithinTheInitialDelayShareOneRebalance(t *testing.T) {
 	w := newWorld(t, Limits{InitialDelay: 3 * time.Second, MaxSize: 3})
 	for range 3 {

@@ -33,6 +33,9 @@ func (g *Group) Join(j Joiner, now time.Time) {
 	}
 	_, invited := g.invited[j.MemberID]
 	switch {
+	case !g.suits(j, m) && j.ProtocolType == g.protocolType && g.first(func(other *member) bool { return other.restored && other != m }) != nil:
+		g.rebalance(now) // to learn what else they offer
+		j.Reply(RefusedJoin(j.MemberID, kerr.CoordinatorLoadInProgress))
 	case !g.suits(j, m):
 		j.Reply(RefusedJoin(j.MemberID, kerr.InconsistentGroupProtocol))
 	case j.MemberID == "" && m != nil:
@@ -73,7 +76,7 @@ func (m *member) offer(protocol string) int {
 func (m *member) update(j Joiner) {
 	m.answerJoin(RefusedJoin(m.MemberID, kerr.RebalanceInProgress))
 	m.ClientID, m.ClientHost, m.protocols, m.joining = j.ClientID, j.ClientHost, j.Protocols, j.Reply
-	m.SessionTimeoutMillis, m.RebalanceTimeoutMillis = j.SessionTimeoutMillis, j.RebalanceTimeoutMillis
+	m.SessionTimeoutMillis, m.RebalanceTimeoutMillis, m.restored = j.SessionTimeoutMillis, j.RebalanceTimeoutMillis, false
 }
 
 func (g *Group) add(id string, j Joiner, now time.Time) {

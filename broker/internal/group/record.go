@@ -40,7 +40,7 @@ func Restore(limits Limits, record kmsg.GroupMetadataValue, now time.Time) *Grou
 	}
 	g.protocol, g.leader = *record.Protocol, *record.Leader
 	for _, saved := range record.Members {
-		m := &member{GroupMetadataValueMember: saved, protocols: []kmsg.JoinGroupRequestProtocol{{Name: g.protocol, Metadata: saved.Subscription}}}
+		m := &member{GroupMetadataValueMember: saved, restored: true, protocols: []kmsg.JoinGroupRequestProtocol{{Name: g.protocol, Metadata: saved.Subscription}}}
 		m.heard(now)
 		g.members, g.state = append(g.members, m), Stable
 	}
