@@ -51,8 +51,8 @@ func (b *testbed) judge(p partition, t *trace) {
 	if found := check(t); len(found) > 0 {
 		b.t.Errorf("%v: %v", p, found)
 	}
-	b.t.Logf("%v: checked %d records in %d batches, and %d answers for latest, up to leader epoch %d",
-		p, len(t.log), len(t.replicas[1]), len(t.latests), t.latests[len(t.latests)-1].epoch)
+	b.t.Logf("%v: checked %d records in %d batches, %d answers for latest and %d for committed offsets, up to leader epoch %d",
+		p, len(t.log), len(t.replicas[1]), len(t.latests), len(t.resumptions), t.latests[len(t.latests)-1].epoch)
 }
 
 func (b *testbed) unansweredRecords() error {

@@ -21,6 +21,7 @@ const (
 	vanished  verdict = "vanished or changed"
 	skipped   verdict = "skipped"
 	receded   verdict = "latest went backwards"
+	rewound   verdict = "a committed offset was lost or went back"
 	diverged  verdict = "replicas differ"
 )
 
@@ -59,6 +60,7 @@ func check(t *trace) findings {
 	c.checkAcks()
 	c.checkReads()
 	c.checkLatests()
+	c.checkResumptions()
 	c.checkReplicas()
 	return c.found
 }
@@ -144,6 +146,14 @@ func (c checker) checkLatests() {
 	}
 	if end := last(c.log).offset + 1; end < highest.offset {
 		c.found.add(receded, "from %d at fault %d to the final log's %d", highest.offset, highest.fault, end)
+	}
+}
+
+func (c checker) checkResumptions() {
+	for _, r := range c.resumptions {
+		if r.offset < r.floor {
+			c.found.add(rewound, "group %s had committed %d, and was told %d at fault %d", r.group, r.floor, r.offset, r.fault)
+		}
 	}
 }
 

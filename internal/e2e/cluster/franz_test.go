@@ -92,6 +92,9 @@ func (w *workload) watchLatest(addr string) {
 func (w *workload) askLatest(broker *kgo.Broker, metadata *kmsg.MetadataResponse) {
 	request, epochs := kmsg.NewPtrListOffsetsRequest(), map[partition]int32{}
 	for _, t := range metadata.Topics {
+		if t.IsInternal {
+			continue
+		}
 		topic := kmsg.ListOffsetsRequestTopic{Topic: *t.Topic}
 		for _, p := range t.Partitions {
 			epochs[partition{*t.Topic, p.Partition}] = p.LeaderEpoch

@@ -55,12 +55,18 @@ type trace struct {
 	reads   map[string][]sighting // by consumer; each begins at offset 0
 	latests []latest
 
+	commits     map[string]int64 // the highest that is acknowledged, by group
+	resumptions []resumption
+
 	log      []sighting        // as it is served at the end
 	replicas map[int32][]batch // as they are stored at the end, by broker
 }
 
 func newTrace() *trace {
-	return &trace{made: map[string]int{}, acks: map[string][]sighting{}, reads: map[string][]sighting{}, replicas: map[int32][]batch{}}
+	return &trace{
+		made: map[string]int{}, commits: map[string]int64{},
+		acks: map[string][]sighting{}, reads: map[string][]sighting{}, replicas: map[int32][]batch{},
+	}
 }
 
 // history collects what the clients are told. It is safe for concurrent use.
@@ -162,6 +168,10 @@ func (h *history) progress(producers, consumers []string) func() error {
 			conditions = append(conditions, h.reading(name, p))
 		}
 	}
+	return all(conditions)
+}
+
+func all(conditions []func() error) func() error {
 	return func() (err error) {
 		for _, condition := range conditions {
 			err = errors.Join(err, condition())

@@ -66,6 +66,7 @@ func deal(random *rand.Rand, kinds []kind, count int) (plan []*fault) {
 
 func endure(b *testbed, faults []*fault) {
 	b.awaitClients("the clients to begin", b.progress(producers, consumers))
+	b.awaitClients("the groups to begin", b.groupsBeyond())
 	for _, f := range faults {
 		f.testbed = b
 		if f.run(); b.complaint() != nil {
@@ -107,7 +108,7 @@ func (f *fault) run() {
 	}
 	f.aim()
 	f.apply(f)
-	f.awaitClients("progress after the fault", f.progress(producers, consumers))
+	f.awaitClients("progress after the fault", all([]func() error{f.progress(producers, consumers), f.groupsBeyond()}))
 }
 
 func (f *fault) aim() {

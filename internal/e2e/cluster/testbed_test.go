@@ -27,6 +27,8 @@ var quickFailover = map[string]string{
 	"broker.session.timeout.ms":               fmt.Sprint(sessionTimeout.Milliseconds()),
 	"replica.lag.time.max.ms":                 fmt.Sprint(sessionTimeout.Milliseconds()),
 	"leader.imbalance.check.interval.seconds": "1",
+	"group.min.session.timeout.ms":            fmt.Sprint(sessionTimeout.Milliseconds()),
+	"offsets.topic.num.partitions":            "3",
 }
 
 // Even the long segments are small, since the watched disks copy a file at each of its fsyncs.

@@ -87,6 +87,9 @@ func TestCheckerGivesEachBreachItsVerdict(t *testing.T) {
 			"the first":  func(t *trace) { t.reads[franzConsumer] = t.log[1:] },
 			"the middle": func(t *trace) { t.reads[franzConsumer] = []sighting{t.log[0], t.log[2]} },
 		},
+		rewound: {
+			"an older commit": func(t *trace) { t.resumptions = []resumption{{group: "a", floor: 3, offset: 2}} },
+		},
 		receded: {
 			"within an epoch": func(t *trace) { t.latests = append(t.latests, latest{epoch: 1, offset: 3}) },
 			"in a new epoch":  func(t *trace) { t.latests = append(t.latests, latest{epoch: 2, offset: 3}) },

@@ -57,6 +57,7 @@ func startWorkload(t *testing.T, addrs []string, partitions []partition) *worklo
 	w.startFranzProducer()
 	w.startSaramaConsumer()
 	w.startFranzConsumer()
+	w.startGroups()
 	for _, p := range partitions {
 		w.clients.Go(newPipeliner(w, p).run)
 		w.clients.Go(func() { w.produceHastily(p) })
