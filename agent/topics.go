@@ -21,9 +21,9 @@ type topicsAction struct {
 
 var topicsActions = []topicsAction{
 	{"create", "create a topic", []string{"topic"}, []string{"partitions", "replication-factor", "replica-assignment", "config", "if-not-exists"}, (*topics.Admin).Create},
-	{"list", "list topics", nil, []string{"topic", "json"}, (*topics.Admin).List},
-	{"describe", "show topics' partitions and configs", nil, append(topics.FilterFlags(), "topic", "if-exists", "json"), (*topics.Admin).Describe},
-	{"alter", "raise topics' number of partitions", []string{"topic", "partitions"}, []string{"replica-assignment", "if-exists"}, (*topics.Admin).Grow},
+	{"list", "list topics", nil, []string{"topic", "exclude-internal", "json"}, (*topics.Admin).List},
+	{"describe", "show topics' partitions and configs", nil, append(topics.FilterFlags(), "topic", "topics-with-overrides", "exclude-internal", "if-exists", "json"), (*topics.Admin).Describe},
+	{"alter", "change topics' configs, or add partitions", []string{"topic"}, []string{"partitions", "replica-assignment", "config", "delete-config", "if-exists"}, (*topics.Admin).Alter},
 	{"delete", "delete topics", []string{"topic"}, []string{"if-exists"}, (*topics.Admin).Delete},
 }
 
@@ -55,6 +55,9 @@ func newTopicsCommand() *cobra.Command {
 		flags.Bool(filter.Flag, false, "describe only partitions "+filter.Help)
 	}
 	flags.StringArrayVar(&f.configs, "config", nil, "a topic config, as `name=value`; repeats")
+	flags.StringSliceVar(&f.request.DeleteConfigs, "delete-config", nil, "a topic config to return to its default, by `name`; repeats")
+	flags.BoolVar(&f.request.WithOverrides, "topics-with-overrides", false, "describe only the configs of topics that differ from the defaults")
+	flags.BoolVar(&f.request.ExcludeInternal, "exclude-internal", false, "leave out the broker's own topics")
 	flags.BoolVar(&f.request.IfNotExists, "if-not-exists", false, "succeed if the topic to create is there already")
 	flags.BoolVar(&f.request.IfExists, "if-exists", false, "succeed if no topic matches")
 	flags.BoolVar(&f.request.JSON, "json", false, "print JSON")
@@ -68,6 +71,9 @@ func (f *topicsFlags) run(cmd *cobra.Command) error {
 		return err
 	}
 	if err := f.completeRequest(cmd, action); err != nil {
+		return err
+	}
+	if err := f.readConfigs(cmd, action); err != nil {
 		return err
 	}
 	if err := f.readAssignment(cmd, action); err != nil {
@@ -130,13 +136,34 @@ func (f *topicsFlags) completeRequest(cmd *cobra.Command, action topicsAction) (
 		return usageErrorf("--partitions must be at least 1")
 	case given("replication-factor") && request.Replicas < 1:
 		return usageErrorf("--replication-factor must be at least 1")
-	case action.name == "create":
-		request.Configs, err = kafkacli.ParsePairs("--config", f.configs)
-	case given("topic"):
+	case request.WithOverrides && len(request.Filters) > 0:
+		return usageErrorf("--topics-with-overrides does not go with --%s", request.Filters[0].Flag)
+	case given("topic") && action.name != "create":
 		request.Pattern, err = kafkacli.ParsePattern(request.Topic)
 	}
 	if err != nil {
 		return usageError{err}
+	}
+	return nil
+}
+
+func (f *topicsFlags) readConfigs(cmd *cobra.Command, action topicsAction) (err error) {
+	request := &f.request
+	request.Warn = func(text string) { printWarning(cmd, text) }
+	if request.Configs, err = kafkacli.ParsePairs("--config", f.configs); err != nil {
+		return usageError{err}
+	}
+	for i, name := range request.DeleteConfigs {
+		name = strings.TrimSpace(name)
+		if request.DeleteConfigs[i] = name; name == "" || strings.Contains(name, "=") {
+			return usageErrorf("--delete-config takes a name, not %q", name)
+		}
+		if _, set := request.Configs[name]; set {
+			return usageErrorf("%s is given to both --config and --delete-config", name)
+		}
+	}
+	if action.name == "alter" && request.Partitions == 0 && len(request.Configs)+len(request.DeleteConfigs) == 0 {
+		return usageErrorf("--alter needs --partitions, --config or --delete-config")
 	}
 	return nil
 }
@@ -148,6 +175,9 @@ func (f *topicsFlags) readAssignment(cmd *cobra.Command, action topicsAction) er
 	}
 	if action.name == "create" && (given("partitions") || given("replication-factor")) {
 		return usageErrorf("--replica-assignment takes the place of --partitions and --replication-factor")
+	}
+	if action.name == "alter" && !given("partitions") {
+		return usageErrorf("with --alter, --replica-assignment needs --partitions")
 	}
 	for text := range strings.SplitSeq(f.assignment, ",") {
 		replicas, err := kafkacli.ParseReplicas(text, ":")

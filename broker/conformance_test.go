@@ -14,15 +14,20 @@ import (
 // conformance holds the behaviour that this broker shares with Apache Kafka. With the interop tag
 // the same checks run against that. Each gets an empty topic of one partition.
 var conformance = map[string]func(t *testing.T, c *conn, topic string){
-	"bad_batches_are_refused":                  badBatchesAreRefused,
-	"a_fetch_returns_whole_batches":            fetchReturnsWholeBatches,
-	"a_fetch_never_returns_null_records":       fetchNeverReturnsNull,
-	"a_producers_leader_epoch_is_replaced":     leaderEpochIsReplaced,
-	"sequence_numbers_are_enforced":            sequencesAreEnforced,
-	"offsets_are_found_by_time":                offsetsAreFoundByTime,
-	"bad_topics_are_refused":                   badTopicsAreRefused,
-	"partitions_only_grow":                     partitionsOnlyGrow,
-	"a_leader_epoch_from_the_future_is_fenced": futureEpochIsFenced,
+	"bad_batches_are_refused":                   badBatchesAreRefused,
+	"a_fetch_returns_whole_batches":             fetchReturnsWholeBatches,
+	"a_fetch_never_returns_null_records":        fetchNeverReturnsNull,
+	"a_producers_leader_epoch_is_replaced":      leaderEpochIsReplaced,
+	"sequence_numbers_are_enforced":             sequencesAreEnforced,
+	"offsets_are_found_by_time":                 offsetsAreFoundByTime,
+	"bad_topics_are_refused":                    badTopicsAreRefused,
+	"partitions_only_grow":                      partitionsOnlyGrow,
+	"a_leader_epoch_from_the_future_is_fenced":  futureEpochIsFenced,
+	"a_topics_properties_change_while_running":  topicPropertiesChange,
+	"alter_configs_replaces_all_properties":     alterConfigsReplaces,
+	"lists_are_appended_to_and_subtracted_from": listsAreEdited,
+	"the_nearest_source_of_a_property_wins":     nearestSourceWins,
+	"bad_changes_of_properties_are_refused":     badChangesAreRefused,
 }
 
 func runConformance(t *testing.T, addr string) {

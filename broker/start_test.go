@@ -128,7 +128,7 @@ func TestStartRefusesDataThatItCannotTrustAndLeavesItAlone(t *testing.T) {
 			})
 		},
 		"snapshot: a newer release wrote it": func(c *broker.Config) {
-			rewrite(t, in(c, "controller/snapshot"), envelope.Format{Magic: "MRSN", Version: 3}.Wrap)
+			rewrite(t, in(c, "controller/snapshot"), envelope.Format{Magic: "MRSN", Version: 4}.Wrap)
 		},
 	} {
 		r := start(t)

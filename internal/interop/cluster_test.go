@@ -88,9 +88,11 @@ func TestJavasAdminToolsManageTheBundledCluster(t *testing.T) {
 	expectMatch(t, ours(t, addr, "", "cluster"), "^Cluster: "+id+"$")
 
 	moves := reassignmentFile(t, "3,1")
-	java(t, reassignTool, addr, "", "--execute", "--reassignment-json-file", moves)
+	java(t, reassignTool, addr, "", "--execute", "--throttle", "1000000", "--reassignment-json-file", moves)
 	awaitOutput(t, addr, `Leader: 1\tReplicas: 3,1\tIsr: \d,\d$`, describe...)
-	expectMatch(t, java(t, reassignTool, addr, "", "--verify", "--preserve-throttles", "--reassignment-json-file", moves), "orders-0 is complete")
+	expectMatch(t, ours(t, addr, "", describe...), `leader.replication.throttled.replicas=0:1,0:2`)
+	expectMatch(t, java(t, reassignTool, addr, "", "--verify", "--reassignment-json-file", moves), "orders-0 is complete", "Clearing topic-level throttles")
+	expectMatch(t, ours(t, addr, "", describe...), `Configs: $`)
 	java(t, electionTool, addr, "", "--election-type", "preferred", "--all-topic-partitions")
 	awaitOutput(t, addr, `Leader: 3\t`, describe...)
 	expectSameSize(t, addr, "3")

@@ -34,6 +34,10 @@ func TestTopicsManagesApacheKafka(t *testing.T) {
 	if described := expectSameDescription(t, addr, topic); !strings.Contains(described, "retention.ms=3600000") {
 		t.Errorf("the topic is described as:\n%s", described)
 	}
+	topics("--alter", "--config", "cleanup.policy=compact,delete", "--config", "segment.ms=60000", "--delete-config", "retention.ms")
+	awaitOutput(t, addr, `Configs: cleanup.policy=compact,delete,min.insync.replicas=1,segment.ms=60000$`, "topics", "--describe", "--topic", topic)
+	refused := agenttest.Exec(t, "", "topics", "--alter", "--topic", topic, "--config", "retention.mss=1", "--bootstrap-server", addr)
+	expectMatch(t, refused.Stderr, "Unknown topic config name: retention.mss")
 	topics("--delete")
 	agenttest.WaitFor(t, "the topic to go", func() bool { return topics("--list") == "" })
 }

@@ -30,6 +30,11 @@ type Request struct {
 	IfNotExists bool
 	IfExists    bool
 	JSON        bool
+
+	DeleteConfigs   []string
+	ExcludeInternal bool
+	WithOverrides   bool // describe only topics whose configs differ from the defaults, without partitions
+	Warn            func(string)
 }
 
 // Admin manages one cluster's topics. Its actions print their results to a writer.
@@ -75,14 +80,19 @@ func (a *Admin) Create(out io.Writer, r Request) error {
 	if err != nil {
 		return fmt.Errorf("create topic %q: %w", r.Topic, brokersReason(err))
 	}
+	a.warnOfInert(r.Topic, r)
 	_, err = fmt.Fprintf(out, "Created topic %s.\n", r.Topic)
 	return err
 }
 
-// Grow raises the matching topics' number of partitions. Like Kafka's script, it prints nothing.
-// As there, an assignment covers the present partitions too, and is ignored for them.
-func (a *Admin) Grow(_ io.Writer, r Request) error {
+// Alter changes the matching topics' configs, and then raises their number of partitions, which cannot
+// be undone. Like Kafka's script, it prints nothing. As there, an assignment covers the present
+// partitions too, and is ignored for them.
+func (a *Admin) Alter(_ io.Writer, r Request) error {
 	return a.changeEach(r, "alter", func(topic *sarama.TopicMetadata) error {
+		if err := a.changeConfigs(topic.Name, r); err != nil || r.Partitions == 0 {
+			return err
+		}
 		added := r.Assignment[min(len(topic.Partitions), len(r.Assignment)):]
 		return a.cluster.CreatePartitions(topic.Name, r.Partitions, added, false)
 	})
@@ -116,19 +126,21 @@ func (a *Admin) changeEach(r Request, verb string, change func(*sarama.TopicMeta
 }
 
 // find returns the matching topics, sorted by name.
-func (a *Admin) find(pattern kafkacli.Pattern) ([]*sarama.TopicMetadata, error) {
+func (a *Admin) find(r Request) ([]*sarama.TopicMetadata, error) {
 	all, err := a.cluster.DescribeTopics(nil)
 	if err != nil {
 		return nil, fmt.Errorf("list topics: %w", err)
 	}
-	matches := slices.DeleteFunc(all, func(topic *sarama.TopicMetadata) bool { return !pattern.Matches(topic.Name) })
+	matches := slices.DeleteFunc(all, func(topic *sarama.TopicMetadata) bool {
+		return !r.Pattern.Matches(topic.Name) || r.ExcludeInternal && topic.IsInternal
+	})
 	slices.SortFunc(matches, func(a, b *sarama.TopicMetadata) int { return strings.Compare(a.Name, b.Name) })
 	return matches, nil
 }
 
 // findRequired is find, where a pattern that matches nothing is an error unless the request allows it.
 func (a *Admin) findRequired(r Request) ([]*sarama.TopicMetadata, error) {
-	matches, err := a.find(r.Pattern)
+	matches, err := a.find(r)
 	if err == nil && len(matches) == 0 && r.Pattern.String() != "" && !r.IfExists {
 		return nil, fmt.Errorf("topic %q does not exist", r.Pattern)
 	}
@@ -142,6 +154,8 @@ func brokersReason(err error) error {
 		message = refusal.ErrMsg
 	} else if refusal, ok := errors.AsType[*sarama.TopicPartitionError](err); ok {
 		message = refusal.ErrMsg
+	} else if code, ok := errors.AsType[sarama.KError](err); ok {
+		message = new(strings.TrimPrefix(err.Error(), code.Error()+": "))
 	}
 	if message == nil || *message == "" {
 		return err

@@ -43,7 +43,7 @@ type topicMoves = map[int32]*sarama.PartitionReplicaReassignmentsStatus
 
 // List prints the matching topics' names.
 func (a *Admin) List(out io.Writer, r Request) error {
-	matches, err := a.find(r.Pattern)
+	matches, err := a.find(r)
 	if err != nil {
 		return err
 	}
@@ -71,6 +71,9 @@ func (a *Admin) Describe(out io.Writer, r Request) error {
 	descriptions := make([]description, len(matches))
 	for i, topic := range matches {
 		descriptions[i] = describe(topic, configs[topic.Name], moves[topic.Name])
+	}
+	if r.WithOverrides {
+		return report(out, slices.DeleteFunc(descriptions, func(d description) bool { return len(d.Configs) == 0 }), r.JSON, description.headline)
 	}
 	if len(r.Filters) > 0 {
 		return report(out, narrow(descriptions, r.Filters), r.JSON, description.partitionLines)
@@ -148,13 +151,15 @@ func describe(topic *sarama.TopicMetadata, configs []sarama.ConfigEntry, moves t
 }
 
 // text lays the topic out as kafka-topics.sh does.
-func (d description) text() string {
+func (d description) text() string { return d.headline() + d.partitionLines() }
+
+func (d description) headline() string {
 	var configs []string
 	for _, name := range slices.Sorted(maps.Keys(d.Configs)) {
 		configs = append(configs, name+"="+d.Configs[name])
 	}
 	return fmt.Sprintf("Topic: %s\tTopicId: %s\tPartitionCount: %d\tReplicationFactor: %d\tConfigs: %s\n",
-		d.Name, d.ID, len(d.Partitions), d.ReplicationFactor, strings.Join(configs, ",")) + d.partitionLines()
+		d.Name, d.ID, len(d.Partitions), d.ReplicationFactor, strings.Join(configs, ","))
 }
 
 func (d description) partitionLines() string {

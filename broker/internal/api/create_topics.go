@@ -92,8 +92,8 @@ func (s *Service) topicConfigs(t kmsg.CreateTopicsRequestTopic) (map[string]stri
 		if c.Value == nil {
 			return nil, refusal.New(kerr.InvalidConfig, "the property %q has no value", c.Name)
 		}
-		if configs[c.Name] = *c.Value; len(configs) > settings.MaxTopicProperties {
-			return nil, refusal.New(kerr.InvalidConfig, "a topic takes at most %d properties", settings.MaxTopicProperties)
+		if configs[c.Name] = *c.Value; len(configs) > settings.MaxProperties {
+			return nil, refusal.New(kerr.InvalidConfig, "a topic takes at most %d properties", settings.MaxProperties)
 		}
 	}
 	for _, problem := range settings.CheckTopic(configs) {
@@ -107,7 +107,7 @@ func (s *Service) topicConfigs(t kmsg.CreateTopicsRequestTopic) (map[string]stri
 
 func (s *Service) placeTopic(image *metadata.Image, t kmsg.CreateTopicsRequestTopic) ([][]int32, error) {
 	if len(t.ReplicaAssignment) == 0 {
-		return image.Place(nil, orDefault(int(t.NumPartitions), int(s.Settings.NumPartitions)), orDefault(int(t.ReplicationFactor), s.defaultCopies()))
+		return image.Place(nil, orDefault(int(t.NumPartitions), int(s.Replicas.InForce().NumPartitions)), orDefault(int(t.ReplicationFactor), s.defaultCopies()))
 	}
 	if t.NumPartitions != -1 || t.ReplicationFactor != -1 {
 		return nil, refusal.New(kerr.InvalidRequest, "beside a replica assignment, the number of partitions and the replication factor must be -1")
@@ -122,7 +122,9 @@ func (s *Service) placeTopic(image *metadata.Image, t kmsg.CreateTopicsRequestTo
 	return replicas, nil
 }
 
-func (s *Service) defaultCopies() int { return s.Settings.DefaultCopies(s.Controller.Members()) }
+func (s *Service) defaultCopies() int {
+	return s.Replicas.InForce().DefaultCopies(s.Controller.Members())
+}
 
 func orDefault(asked, standard int) int {
 	if asked == -1 {
@@ -134,7 +136,7 @@ func orDefault(asked, standard int) int {
 func (s *Service) describeCreated(out *kmsg.CreateTopicsResponseTopic, topic *metadata.Topic) {
 	out.TopicID = topic.ID
 	out.NumPartitions, out.ReplicationFactor = int32(len(topic.Partitions)), int16(topic.Partitions[0].Copies())
-	for _, d := range s.Settings.DescribeTopic(topic.Configs, topic.Partitions[0].Copies()) {
+	for _, d := range s.Replicas.InForce().DescribeTopic(topic.Configs, topic.Partitions[0].Copies()) {
 		out.Configs = append(out.Configs, kmsg.CreateTopicsResponseTopicConfig{Name: d.Name, Value: &d.Value, Source: int8(d.Sources[0].Origin)})
 	}
 }

@@ -32,10 +32,10 @@ func (s *Service) deleteTopics(req *kmsg.DeleteTopicsRequest) kmsg.Response {
 
 // deleteTopic deletes the topic that out names, and fills in its name or its id.
 func (s *Service) deleteTopic(version int16, out *kmsg.DeleteTopicsResponseTopic) error {
-	switch {
-	case !s.Settings.DeleteTopics && version < firstDeletionDisabledError:
+	switch allowed := s.Replicas.InForce().DeleteTopics; {
+	case !allowed && version < firstDeletionDisabledError:
 		return kerr.InvalidRequest
-	case !s.Settings.DeleteTopics:
+	case !allowed:
 		return refusal.New(kerr.TopicDeletionDisabled, "delete.topic.enable is false")
 	case (out.Topic == nil) == (out.TopicID == uuid.Nil):
 		return refusal.New(kerr.InvalidRequest, "give either a topic's name or its id")

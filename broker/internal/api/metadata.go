@@ -29,7 +29,7 @@ func (s *Service) metadata(req *kmsg.MetadataRequest) kmsg.Response {
 		}
 		return resp
 	}
-	mayCreate := s.Settings.AutoCreateTopics && (req.Version < 4 || req.AllowAutoTopicCreation)
+	mayCreate := s.Replicas.InForce().AutoCreateTopics && (req.Version < 4 || req.AllowAutoTopicCreation)
 	seen := map[topicRef]bool{}
 	for _, asked := range req.Topics {
 		if ref := refTo(asked.Topic, asked.TopicID); !seen[ref] {

@@ -132,6 +132,10 @@ func entries(body kmsg.Request) (count int) {
 		return len(body.Topics) + len(body.TopicNames)
 	case *kmsg.DescribeConfigsRequest:
 		return len(body.Resources)
+	case *kmsg.AlterConfigsRequest:
+		return len(body.Resources)
+	case *kmsg.IncrementalAlterConfigsRequest:
+		return len(body.Resources)
 	case *kmsg.CreatePartitionsRequest:
 		return len(body.Topics)
 	}

@@ -26,7 +26,7 @@ const fetchMemoryBytes = 256 << 20
 type Config struct {
 	BrokerID          int32
 	Listen, Advertise string
-	Settings          *settings.Broker
+	Settings          *settings.Broker // at the start; Replicas has those in force
 	Controller        *controller.Controller
 	Replicas          *replica.Manager
 	Groups            *coordinator.Coordinator
@@ -39,6 +39,7 @@ type Service struct {
 	Config
 	endpoints   []endpoint
 	fetchMemory *buffer.Pool
+	altering    sync.Mutex // held while properties are changed, so that only other brokers can come between
 
 	toldOfNoTransactions sync.Once
 }

@@ -14,7 +14,16 @@ import (
 	"github.com/millrace/millrace/broker/internal/metadata"
 )
 
-var commandFormat = envelope.Format{Magic: "MRCM", Version: 2}
+var commandFormat = envelope.Format{Magic: "MRCM", Version: 3}
+
+// wrapCommand uses version 2 for what that can say, since members of an older release must read it.
+func wrapCommand(command metadata.Command, payload []byte) []byte {
+	format := commandFormat
+	if command.ChangeConfigs == nil {
+		format.Version = 2
+	}
+	return format.Wrap(payload)
+}
 
 // fsm applies the Raft log to the metadata image.
 type fsm struct {

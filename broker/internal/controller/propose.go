@@ -104,7 +104,7 @@ func (c *Controller) commit(command metadata.Command) (result committed, err err
 	if err != nil {
 		return result, err
 	}
-	future := g.Apply(commandFormat.Wrap(payload), proposeWait)
+	future := g.Apply(wrapCommand(command, payload), proposeWait)
 	switch err := g.wait(future); {
 	case errors.Is(err, raft.ErrNotLeader) || errors.Is(err, raft.ErrLeadershipTransferInProgress):
 		return result, errNotController

@@ -212,6 +212,7 @@ func (im *Image) removeBroker(id int32) error {
 		return refusal.New(kerr.InvalidRequest, "broker %d is still a replica of %d partitions; drain it first", id, held)
 	}
 	delete(im.Brokers, id)
+	delete(im.BrokerConfigs, id)
 	im.Removed[id] = b.DirectoryID
 	im.agreeOnProtocol()
 	return nil

@@ -24,6 +24,7 @@ type Command struct {
 	ElectLeaders *ElectLeaders `json:"elect_leaders,omitempty"`
 	MoveReplicas *MoveReplicas `json:"move_replicas,omitempty"`
 
+	ChangeConfigs      *ChangeConfigs      `json:"change_configs,omitempty"`
 	SetDefaults        *Defaults           `json:"set_defaults,omitempty"`
 	ReserveProducerIDs *ReserveProducerIDs `json:"reserve_producer_ids,omitempty"`
 }
@@ -79,6 +80,8 @@ func (im *Image) apply(c Command) error {
 		im.electLeaders(c.ElectLeaders)
 	case c.MoveReplicas != nil:
 		return im.moveReplicas(c.MoveReplicas.Moves)
+	case c.ChangeConfigs != nil:
+		return im.changeConfigs(c.ChangeConfigs)
 	case c.SetDefaults != nil:
 		im.Defaults = *c.SetDefaults
 		im.settleAll()

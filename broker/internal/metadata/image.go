@@ -24,6 +24,9 @@ type Image struct {
 	Topics         map[string]*Topic `json:"topics"`
 	NextProducerID int64             `json:"next_producer_id"`
 
+	// BrokerConfigs holds the properties that were set while the cluster ran, by broker or for AllBrokers.
+	BrokerConfigs map[int32]map[string]string `json:"broker_configs,omitempty"`
+
 	// Removed holds the data directory of each broker that was taken out, and may not return with it.
 	Removed map[int32]uuid.UUID `json:"removed,omitempty"`
 
@@ -33,7 +36,7 @@ type Image struct {
 }
 
 // Defaults are the settings on which the controller and the leaders must agree, for topics that
-// have none of their own.
+// have none of their own. They come from the controller's pipeline file, and BrokerConfigs come first.
 type Defaults struct {
 	MinISR          int  `json:"min_isr,omitempty"` // 0 goes by the number of copies
 	UncleanElection bool `json:"unclean_election,omitempty"`
@@ -153,6 +156,7 @@ func (im *Image) partitionCount() int {
 func (im *Image) draft() *Image {
 	next := *im
 	next.Brokers, next.Topics, next.Removed = cloned(im.Brokers), cloned(im.Topics), cloned(im.Removed)
+	next.BrokerConfigs = cloned(im.BrokerConfigs)
 	return &next
 }
 

@@ -65,7 +65,8 @@ func (p Partition) equal(other Partition) bool {
 type policy Defaults
 
 func (im *Image) policyOf(t *Topic) policy {
-	inForce := settings.Topic{MinInSyncReplicas: int64(im.Defaults.MinISR), UncleanElection: im.Defaults.UncleanElection}.With(t.Configs)
+	inForce := settings.Topic{MinInSyncReplicas: int64(im.Defaults.MinISR), UncleanElection: im.Defaults.UncleanElection}
+	inForce = inForce.Under(im.BrokerConfigs[AllBrokers]).With(t.Configs)
 	return policy{int(inForce.MinInSyncReplicas), inForce.UncleanElection}
 }
 

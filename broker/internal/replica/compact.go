@@ -22,17 +22,21 @@ var errInterrupted = errors.New("the topic's settings have changed, or the broke
 
 // compactReplicas gives each log that is due one pass in turn, and rests when none is.
 func (m *Manager) compactReplicas(ctx context.Context) {
-	for {
-		backoff := time.Duration(min(m.config.Settings.Cleaner.BackoffMs, math.MaxInt32)) * time.Millisecond
+	for restingSince := time.Now(); ; {
+		changed := m.Reassigned.Next()
+		backoff := time.Duration(min(m.InForce().Cleaner.BackoffMs, math.MaxInt32)) * time.Millisecond
 		select {
 		case <-ctx.Done():
 			return
-		case <-time.After(max(backoff, minCleanerBackoff)):
+		case <-changed: // the backoff may be another now
+			continue
+		case <-time.After(max(backoff, minCleanerBackoff) - time.Since(restingSince)):
 		}
 		for busy := m.config.Settings.Cleaner.Enabled; busy; {
 			busy = false
 			m.each(ctx, func(r *Replica) { busy = r.compact(ctx, time.Now()) || busy })
 		}
+		restingSince = time.Now()
 	}
 }
 
@@ -103,7 +107,7 @@ func (r *Replica) planPass(now time.Time) (*storage.Log, cleaner.Pass) {
 		if plan, due := facts.Plan(); due {
 			return r.log, cleaner.Pass{
 				Plan: plan, Sealed: r.log.Sealed(), State: r.state.Clone(),
-				KeysBytes: r.manager.config.Settings.Cleaner.KeysBytes, Alone: len(r.role.Assigned().Replicas) == 1,
+				KeysBytes: r.manager.InForce().Cleaner.KeysBytes, Alone: len(r.role.Assigned().Replicas) == 1,
 			}
 		}
 	}

@@ -18,6 +18,7 @@ import (
 	"github.com/millrace/millrace/broker/internal/metadata"
 	"github.com/millrace/millrace/broker/internal/partition"
 	"github.com/millrace/millrace/broker/internal/replication"
+	"github.com/millrace/millrace/broker/internal/settings"
 )
 
 // movedSuffix marks the folder of a replica that now lives on other brokers.
@@ -26,6 +27,7 @@ const movedSuffix = ".moved"
 // hosting is the replicas that follow from one image. It is never changed once published.
 type hosting struct {
 	image      *metadata.Image
+	settings   *settings.Broker
 	active     map[int32]int64
 	topics     map[uuid.UUID]hosted
 	replicated []*Replica
@@ -46,11 +48,15 @@ type disk struct {
 func (m *Manager) Apply(image *metadata.Image) {
 	before := m.hosting.Load()
 	after := &hosting{image: image, active: image.ActiveEpochs(), topics: make(map[uuid.UUID]hosted, len(image.Topics))}
-	sameBrokers := maps.Equal(before.active, after.active)
+	after.settings = before.settings
+	if running := image.Running(m.config.BrokerID); !running.Equal(before.image.Running(m.config.BrokerID)) {
+		after.settings = m.config.Settings.With(running)
+	}
+	sameBrokers := maps.Equal(before.active, after.active) && before.settings == after.settings
 	for _, topic := range image.Topics {
 		h := before.topics[topic.ID]
 		if h.topic != topic || !sameBrokers {
-			h = m.host(topic, h, after.active)
+			h = m.host(topic, h, after)
 		}
 		after.topics[topic.ID] = h
 		for i, r := range h.replicas {
@@ -74,10 +80,10 @@ func (m *Manager) Apply(image *metadata.Image) {
 	m.News.Fire()
 }
 
-func (m *Manager) host(topic *metadata.Topic, old hosted, active map[int32]int64) hosted {
+func (m *Manager) host(topic *metadata.Topic, old hosted, in *hosting) hosted {
 	h := hosted{topic, make([]*Replica, len(topic.Partitions))}
 	copy(h.replicas, old.replicas)
-	inForce := m.config.Settings.Topic(topic.Configs)
+	inForce := in.settings.Topic(topic.Configs)
 	for i, p := range topic.Partitions {
 		r := h.replicas[i]
 		if r == nil {
@@ -87,7 +93,7 @@ func (m *Manager) host(topic *metadata.Topic, old hosted, active map[int32]int64
 			continue
 		}
 		r.topic.Store(&inForce)
-		if r.assign(p, active); !slices.Contains(p.Replicas, m.config.BrokerID) {
+		if r.assign(p, in.active); !slices.Contains(p.Replicas, m.config.BrokerID) {
 			m.discard(r)
 			h.replicas[i] = nil
 		}

@@ -29,8 +29,8 @@ const (
 type Config struct {
 	BrokerID     int32
 	Disks        *disks.Set
-	MinFreeSpace *int64 // nil for the default
-	Settings     *settings.Broker
+	MinFreeSpace *int64           // nil for the default
+	Settings     *settings.Broker // at the start
 	Inspector    *records.Inspector
 	Logger       *slog.Logger
 }
@@ -80,12 +80,15 @@ func NewManager(config Config) *Manager {
 		}
 		m.disks = append(m.disks, d)
 	}
-	m.hosting.Store(&hosting{image: new(metadata.Image)})
+	m.hosting.Store(&hosting{image: new(metadata.Image), settings: config.Settings.With(settings.Running{})})
 	m.chores.Go(func() { m.restReplicas(ctx) })
 	m.chores.Go(func() { m.maintain(ctx) })
 	m.chores.Go(func() { m.compactReplicas(ctx) })
 	return m
 }
+
+// InForce returns the broker's settings, with the changes that were made while the cluster ran.
+func (m *Manager) InForce() *settings.Broker { return m.hosting.Load().settings }
 
 // Get returns the replica of a partition.
 func (m *Manager) Get(topic string, index int32) (*Replica, error) {

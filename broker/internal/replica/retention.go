@@ -33,7 +33,7 @@ func (r *Replica) dropOne(nowMs int64) (*storage.Log, error) {
 	if r.ready() != nil || r.role.MustBeMended() {
 		return nil, nil // closed, reported, or about to be cut
 	}
-	r.state.ExpireProducers(nowMs - r.manager.config.Settings.ProducerExpirationMs)
+	r.state.ExpireProducers(nowMs - r.manager.InForce().ProducerExpirationMs)
 	segments := r.log.Segments()
 	if r.state.Expired(segments, r.Topic(), nowMs) == 0 {
 		return nil, nil

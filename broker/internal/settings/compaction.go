@@ -59,11 +59,11 @@ var cleanupProperties = []property[Topic]{
 
 var cleanerProperties = []property[Broker]{
 	{
-		name: "log.cleaner.backoff.ms", standard: "15000",
+		name: "log.cleaner.backoff.ms", standard: "15000", live: true,
 		doc:  "How long compaction rests when it has nothing to do.",
 		kind: long(0, func(b *Broker) *int64 { return &b.Cleaner.BackoffMs }),
 	}, {
-		name: "log.cleaner.dedupe.buffer.size", standard: "134217728",
+		name: "log.cleaner.dedupe.buffer.size", standard: "134217728", live: true,
 		doc:  "The memory for the keys of one pass of compaction.",
 		kind: long(1024, func(b *Broker) *int64 { return &b.Cleaner.KeysBytes }),
 	}, {

@@ -14,6 +14,9 @@ import (
 // maxValueBytes is the limit on a property's name and on its value.
 const maxValueBytes = 1024
 
+// maxTypoBytes is the longest unknown name that is worth comparing with every known one.
+const maxTypoBytes = 80
+
 // Problem is something wrong with one property. The broker can run despite a warning.
 type Problem struct {
 	Message string
@@ -22,8 +25,11 @@ type Problem struct {
 
 // ParseBroker reads a broker's properties, and returns every problem in the order of their names.
 func ParseBroker(given map[string]string) (*Broker, []Problem) {
-	b := &Broker{given: maps.Clone(given)}
-	problems := check(given, checkBrokerProperty)
+	return resolve(maps.Clone(given), Running{}), check(given, checkBrokerProperty)
+}
+
+func resolve(given map[string]string, running Running) *Broker {
+	b := &Broker{given: given, running: running}
 	for _, p := range brokerProperties {
 		p.applyOrDefault(b, b.brokerSources(p)[0].Value)
 	}
@@ -31,13 +37,13 @@ func ParseBroker(given map[string]string) (*Broker, []Problem) {
 		p.applyOrDefault(&b.topicDefaults, b.topicSources(p, nil)[0].effective)
 	}
 	// Unless they are given, these two go by the size of the cluster and of the topic.
-	if _, ok := given[replicationFactor]; !ok {
+	if sourcesIn(b.layers(), synonym{name: replicationFactor}) == nil {
 		b.ReplicationFactor = 0
 	}
-	if _, ok := given[minInSyncReplicas]; !ok {
+	if sourcesIn(b.layers(), synonym{name: minInSyncReplicas}) == nil {
 		b.topicDefaults.MinInSyncReplicas = 0
 	}
-	return b, problems
+	return b
 }
 
 // DefaultCopies returns the replication factor of a topic that is created without one.
@@ -102,14 +108,8 @@ func checkBrokerProperty(name, value string) error {
 	if p, ok := find(brokerProperties, name); ok {
 		return p.apply(new(Broker), name, value)
 	}
-	var known []string
-	for _, p := range topicProperties {
-		for _, s := range p.synonyms {
-			if s.name == name {
-				return p.apply(new(Topic), name, s.convert(value))
-			}
-			known = append(known, s.name)
-		}
+	if p, s, ok := findSynonym(name); ok {
+		return p.apply(new(Topic), name, s.convert(value))
 	}
 	if p, ok := find(topicProperties, name); ok {
 		return fmt.Errorf("%s is a topic's property; the broker's default for it is %q", name, p.synonyms[0].name)
@@ -120,12 +120,33 @@ func checkBrokerProperty(name, value string) error {
 	if slices.ContainsFunc(securityPrefixes, func(prefix string) bool { return strings.HasPrefix(name, prefix) }) {
 		return fmt.Errorf("%s cannot be honoured: this broker has no authentication, TLS or ACLs", name)
 	}
+	var known []string
+	for _, p := range topicProperties {
+		for _, s := range p.synonyms {
+			known = append(known, s.name)
+		}
+	}
 	return unserved(name, known, brokerProperties, inertOnBroker)
+}
+
+// findSynonym returns the topic's property for which a broker's property is the default.
+func findSynonym(name string) (property[Topic], synonym, bool) {
+	for _, p := range topicProperties {
+		for _, s := range p.synonyms {
+			if s.name == name {
+				return p, s, true
+			}
+		}
+	}
+	return property[Topic]{}, synonym{}, false
 }
 
 func checkTopicProperty(name, value string) error {
 	if p, ok := find(topicProperties, name); ok {
 		return p.apply(new(Topic), name, value)
+	}
+	if p, _, ok := findSynonym(name); ok {
+		return fmt.Errorf("%s is a broker's property; a topic's name for it is %q", name, p.name)
 	}
 	return unserved(name, nil, topicProperties, inertOnTopic)
 }
@@ -134,6 +155,9 @@ func checkTopicProperty(name, value string) error {
 func unserved[T any](name string, known []string, table []property[T], inertNames []group) error {
 	if reason, ok := adviceFor(inertNames, name); ok {
 		return inert{name, reason}
+	}
+	if len(name) > maxTypoBytes {
+		return fmt.Errorf("unknown property %q", name)
 	}
 	for _, p := range table {
 		known = append(known, p.name)

@@ -1,6 +1,7 @@
 package settings
 
 import (
+	"errors"
 	"fmt"
 	"math"
 	"path/filepath"
@@ -17,6 +18,10 @@ type property[T any] struct {
 	standard string // the default
 	doc      string
 	kind[T]
+
+	// For a broker's property: it may change while the broker runs, so its users must read it from the
+	// settings in force each time. All of a topic's may.
+	live bool
 
 	// For a topic's property: the broker's properties that give its default. The first set wins.
 	synonyms []synonym
@@ -108,13 +113,14 @@ func SplitList(value string) []string {
 	return items
 }
 
-// only is for a property of which this broker has a single behaviour.
-func only[T any](wireType kmsg.ConfigType, choice, reason string) kind[T] {
-	return kind[T]{wireType, func(_ *T, value string) error {
-		if value != choice {
-			return fmt.Errorf("must be %q: %s", choice, reason)
+// ignoring takes the choice that this broker acts on, and with a warning Kafka's others.
+func ignoring[T any](reason string, choices ...string) kind[T] {
+	oneOf := text(func(*T) *string { return new(string) }, choices...)
+	return kind[T]{oneOf.wireType, func(into *T, value string) error {
+		if err := oneOf.set(into, value); err != nil || value == choices[0] {
+			return err
 		}
-		return nil
+		return inert{reason: reason}
 	}}
 }
 
@@ -131,7 +137,10 @@ func (s synonym) convert(value string) string {
 }
 
 func (p property[T]) apply(into *T, name, value string) error {
-	if err := p.set(into, strings.TrimSpace(value)); err != nil {
+	err := p.set(into, strings.TrimSpace(value))
+	if ignored, ok := errors.AsType[inert](err); ok {
+		return inert{name + "=" + value, ignored.reason}
+	} else if err != nil {
 		return fmt.Errorf("%q is no value for %s, which %w", value, name, err)
 	}
 	return nil

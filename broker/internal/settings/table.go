@@ -5,15 +5,13 @@ package settings
 import (
 	"math"
 	"slices"
-
-	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
 // MaxPartitions is the limit on the partitions of all topics together.
 const MaxPartitions = 10_000
 
-// MaxTopicProperties is the limit on the properties given to one topic, and more than Kafka has.
-const MaxTopicProperties = 100
+// MaxProperties is the limit on the properties that clients give to one topic, one broker or the cluster.
+const MaxProperties = 100
 
 // LogDirs is the property that lists a broker's disks, and maxLogDirs the limit on their number.
 const (
@@ -34,6 +32,7 @@ const (
 
 	replicationFactor = "default.replication.factor"
 	minInSyncReplicas = "min.insync.replicas"
+	uncleanElection   = "unclean.leader.election.enable"
 	// safeCopies is the fewest with which one broker can fail while two still take each write.
 	safeCopies = 3
 )
@@ -77,6 +76,7 @@ type Broker struct {
 	RebalanceSeconds     int64
 
 	given         map[string]string
+	running       Running
 	topicDefaults Topic
 }
 
@@ -86,7 +86,7 @@ var logProperties = []property[Topic]{
 	{
 		name: "compression.type", standard: "producer", synonyms: []synonym{{name: "compression.type"}},
 		doc:  "The codec of stored batches.",
-		kind: only[Topic](kmsg.ConfigTypeString, "producer", "batches are stored as the producer compressed them"),
+		kind: ignoring[Topic](becauseStoredAsIs, "producer", "uncompressed", "gzip", "snappy", "lz4", "zstd"),
 	}, {
 		name: "flush.messages", standard: noLimit, synonyms: []synonym{{name: "log.flush.interval.messages"}},
 		doc:  "1 makes acks=1 wait for the fsync that follows every append.",
@@ -129,7 +129,7 @@ var logProperties = []property[Topic]{
 		doc:  "The age at which a new segment begins.",
 		kind: long(1, func(t *Topic) *int64 { return &t.SegmentMs }),
 	}, {
-		name: "unclean.leader.election.enable", standard: "false", synonyms: []synonym{{name: "unclean.leader.election.enable"}},
+		name: uncleanElection, standard: "false", synonyms: []synonym{{name: uncleanElection}},
 		doc:  "Whether a replica that may lack acknowledged records leads when no other can.",
 		kind: boolean(func(t *Topic) *bool { return &t.UncleanElection }),
 	},
@@ -139,7 +139,7 @@ var brokerProperties = slices.Concat(serverProperties, groupProperties, cleanerP
 
 var serverProperties = []property[Broker]{
 	{
-		name: "auto.create.topics.enable", standard: "true",
+		name: "auto.create.topics.enable", standard: "true", live: true,
 		doc:  "Whether asking for a topic's metadata creates it.",
 		kind: boolean(func(b *Broker) *bool { return &b.AutoCreateTopics }),
 	}, {
@@ -159,11 +159,11 @@ var serverProperties = []property[Broker]{
 		doc:  "How long a connection may stay silent.",
 		kind: long(1, func(b *Broker) *int64 { return &b.ConnectionIdleMs }),
 	}, {
-		name: replicationFactor, standard: "1",
+		name: replicationFactor, standard: "1", live: true,
 		doc:  "The copies of a topic that is created without a number. Unless set, 3, or as many as there are brokers.",
 		kind: integer(1, math.MaxInt16, func(b *Broker) *int64 { return &b.ReplicationFactor }),
 	}, {
-		name: "delete.topic.enable", standard: "true",
+		name: "delete.topic.enable", standard: "true", live: true,
 		doc:  "Whether topics may be deleted.",
 		kind: boolean(func(b *Broker) *bool { return &b.DeleteTopics }),
 	}, {
@@ -187,11 +187,11 @@ var serverProperties = []property[Broker]{
 		doc:  "The client connections that may be open at once.",
 		kind: integer(1, math.MaxInt32, func(b *Broker) *int64 { return &b.MaxConnections }),
 	}, {
-		name: "num.partitions", standard: "1",
+		name: "num.partitions", standard: "1", live: true,
 		doc:  "The partitions of a topic that is created without a number.",
 		kind: integer(1, MaxPartitions, func(b *Broker) *int64 { return &b.NumPartitions }),
 	}, {
-		name: "producer.id.expiration.ms", standard: "86400000",
+		name: "producer.id.expiration.ms", standard: "86400000", live: true,
 		doc:  "How long a partition remembers a silent idempotent producer.",
 		kind: integer(1, math.MaxInt32, func(b *Broker) *int64 { return &b.ProducerExpirationMs }),
 	}, {
