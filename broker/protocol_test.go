@@ -44,7 +44,7 @@ func TestAnUnreadableRequestClosesOnlyItsConnection(t *testing.T) {
 	for _, test := range []struct{ bytes, logged string }{
 		{"GET / HTTP/1.1\r\n\r\n", "socket.request.max.bytes is 4000000"},
 		{"\x00\x00\x00\x02\x00\x03", "header is malformed"},
-		{frame(&kmsg.JoinGroupRequest{}), "does not serve that API"},
+		{frame(&kmsg.LeaderAndISRRequest{}), "does not serve that API"},
 		{frame(&kmsg.FetchRequest{Version: 13}), "serves versions 4 to 12"},
 		{"\x00\x00\x00\x0c\x00\x03\x00\x01\x00\x00\x00\x01\xff\xff\x00\x00", "request is malformed"},
 		{frame(manyPartitions), "names more than 40000"},
