@@ -195,3 +195,63 @@ func TestDamageThatCompactionMeetsIsMendedFromAnotherReplica(t *testing.T) {
 	c.stop(1)
 	c.await("t", 2, 2).awaitRecords("t", "1:damaged. 2:2.......", 3)
 }
+
+func TestGroupsAreTheSameAfterTheirOffsetsAreCompacted(t *testing.T) {
+	r := start(t, quickCleaner, "offsets.topic.num.partitions=1", "log.cleaner.max.compaction.lag.ms=1", "log.cleaner.delete.retention.ms=0")
+	r.create("t")
+	kept, deleted := r.newMember("kept", "t").settle(), r.newMember("deleted", "t").settle()
+	for offset := range int64(20) {
+		kept.commit(offset)
+		deleted.commit(offset)
+	}
+	deleted.leave()
+	expectCode(t, "the deletion", deleted.deleteGroup(), nil)
+	eventually(t, "one group and one offset to be left", func() bool {
+		part := r.fetch(offsetsTopic, 0)
+		left, _ := kgo.ProcessFetchPartition(kgo.ProcessFetchPartitionOpts{}, &part, kgo.DefaultDecompressor(), nil)
+		return len(left.Records) == 2
+	})
+
+	r = r.restart()
+	kept.connect(r.conn)
+	deleted.connect(r.conn)
+	expectCode(t, "a member's heartbeat", kept.heartbeat(), nil)
+	equal(t, "its offset", kept.offset(), "19 3 note")
+	equal(t, "the deleted group", deleted.offset()+deleted.describeGroup().State, noOffset+"Dead")
+	expectCode(t, "DeleteRecords", r.tryDeleteBefore(offsetsTopic, 0).ErrorCode, kerr.InvalidTopicException)
+}
+
+func TestReadersMissNoLastValueWhileEachReplicaCompacts(t *testing.T) {
+	const keys, end = 7, 420
+	c := startCluster(t, 2, quickCleaner)
+	c.createOn("t", []int32{1, 2}, eagerly("segment.bytes=1024")...)
+	r := c.running[1]
+	readAll := func(r *rig, upTo int64) {
+		last := map[string]int64{}
+		for offset := int64(0); offset < upTo; {
+			req := fetchRequest("t", offset)
+			req.MaxBytes = 300
+			part := fetched(r.ask(req))
+			decoded, next := kgo.ProcessFetchPartition(kgo.ProcessFetchPartitionOpts{Offset: offset}, &part, kgo.DefaultDecompressor(), nil)
+			must(t, decoded.Err)
+			equal(t, "the reader's progress", next > offset, true)
+			for _, record := range decoded.Records {
+				last[string(record.Key)] = record.Offset
+			}
+			offset = next
+		}
+		for offset := upTo - keys; offset < upTo; offset++ {
+			equal(t, "the last offset of a key", last[fmt.Sprint(offset%keys)], offset)
+		}
+	}
+	for offset := int64(0); offset < end; offset += 2 {
+		if r.produce("t", keyed(fmt.Sprint(offset%keys, "=v"), fmt.Sprint((offset+1)%keys, "=v"))); offset > keys {
+			readAll(r, offset+2)
+		}
+	}
+	equal(t, "that the leader has compacted", r.log.has("compacted the log"), true)
+	expectCode(t, "the move", r.move("t", 2), nil)
+	heir := c.await("t", 2, 2)
+	readAll(heir, end)
+	equal(t, "an error", r.log.has("level=ERROR") || heir.log.has("level=ERROR"), false)
+}

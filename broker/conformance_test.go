@@ -28,6 +28,7 @@ var conformance = map[string]func(t *testing.T, c *conn, topic string){
 	"lists_are_appended_to_and_subtracted_from": listsAreEdited,
 	"the_nearest_source_of_a_property_wins":     nearestSourceWins,
 	"bad_changes_of_properties_are_refused":     badChangesAreRefused,
+	"records_are_deleted":                       recordsAreDeleted,
 }
 
 func runConformance(t *testing.T, addr string) {

@@ -86,6 +86,10 @@ func entries(body kmsg.Request) (count int) {
 		for _, t := range body.Topics {
 			count += 1 + len(t.Partitions)
 		}
+	case *kmsg.DeleteRecordsRequest:
+		for _, t := range body.Topics {
+			count += 1 + len(t.Partitions)
+		}
 	case *kmsg.ElectLeadersRequest:
 		for _, t := range body.Topics {
 			count += 1 + len(t.Partitions)

@@ -36,6 +36,7 @@ func endpoints() []endpoint {
 		{kmsg.ApiVersions, 0, 4, inTurn((*Service).apiVersions)},
 		{kmsg.CreateTopics, 0, 7, changing((*Service).createTopics)},
 		{kmsg.DeleteTopics, 0, 6, changing((*Service).deleteTopics)},
+		{kmsg.DeleteRecords, 0, 2, (*Service).deleteRecords},
 		{kmsg.InitProducerID, 0, 4, inTurn((*Service).initProducerID)},
 		{kmsg.OffsetForLeaderEpoch, 2, 4, inTurn((*Service).offsetForLeaderEpoch)},
 		{kmsg.DescribeConfigs, 0, 4, inTurn((*Service).describeConfigs)},

@@ -66,8 +66,10 @@ func (m *Mirror) gather(from metadata.Session, asks []ask) (all []news, behind i
 		switch answer, hasBatches, ok := r.Serve(from, a.at, now); {
 		case hasBatches:
 			all, behind, urgent = append(all, news{place, answer, r}), behind+1, true
-		case ok && (answer.Kind != replication.Copy || answer.Offset != a.highWatermark):
-			all, urgent = append(all, news{place, answer, nil}), urgent || answer.Kind != replication.Copy
+		case ok && (answer.Kind != replication.Copy || min(answer.Deleted, a.at.End) > a.at.Deleted):
+			all, urgent = append(all, news{place, answer, nil}), true
+		case ok && answer.Offset != a.highWatermark:
+			all = append(all, news{place, answer, nil})
 		}
 	}
 	return all, behind, urgent

@@ -13,11 +13,11 @@ import (
 
 // A fetch is the follower's broker epoch (8), and then for each partition:
 //
-//	| topic id (16) | partition (4) | leader epoch (4) | last epoch (4) | end (8) | high watermark (8) |
+//	| topic id (16) | partition (4) | leader epoch (4) | last epoch (4) | end (8) | deleted (8) | high watermark (8) |
 //
 // Its reply has, for each partition for which there is news:
 //
-//	| place in the fetch (4) | kind (1) | epoch (4) | offset (8) | (length (4) | batch)… | 0 (4) |
+//	| place in the fetch (4) | kind (1) | epoch (4) | offset (8) | deleted (8) | (length (4) | batch)… | 0 (4) |
 
 var errMalformed = errors.New("a replica's fetch or its reply is malformed")
 
@@ -31,7 +31,7 @@ type ask struct {
 func (a ask) appendTo(data []byte) []byte {
 	data = kbin.AppendInt32(append(data, a.id.Topic[:]...), a.id.Index)
 	data = kbin.AppendInt32(kbin.AppendInt32(data, a.at.LeaderEpoch), a.at.LastEpoch)
-	return kbin.AppendInt64(kbin.AppendInt64(data, a.at.End), a.highWatermark)
+	return kbin.AppendInt64(kbin.AppendInt64(kbin.AppendInt64(data, a.at.End), a.at.Deleted), a.highWatermark)
 }
 
 func readFetch(data []byte) (brokerEpoch int64, asks []ask, err error) {
@@ -39,7 +39,7 @@ func readFetch(data []byte) (brokerEpoch int64, asks []ask, err error) {
 	for brokerEpoch = in.Int64(); len(in.Src) > 0; {
 		asks = append(asks, ask{
 			metadata.PartitionID{Topic: in.Uuid(), Index: in.Int32()},
-			replication.Position{LeaderEpoch: in.Int32(), LastEpoch: in.Int32(), End: in.Int64()}, in.Int64(),
+			replication.Position{LeaderEpoch: in.Int32(), LastEpoch: in.Int32(), End: in.Int64(), Deleted: in.Int64()}, in.Int64(),
 		})
 	}
 	if !in.Ok() {
@@ -50,7 +50,7 @@ func readFetch(data []byte) (brokerEpoch int64, asks []ask, err error) {
 
 func appendAnswer(data []byte, place int, a replication.Answer) []byte {
 	data = kbin.AppendInt8(kbin.AppendInt32(data, int32(place)), int8(a.Kind))
-	return kbin.AppendInt64(kbin.AppendInt32(data, a.Epoch), a.Offset)
+	return kbin.AppendInt64(kbin.AppendInt64(kbin.AppendInt32(data, a.Epoch), a.Offset), a.Deleted)
 }
 
 // appendBatch ends the list of batches if b is nil.
@@ -63,7 +63,7 @@ func readReply(data []byte, count int, follow func(place int, answer replication
 	for in := (kbin.Reader{Src: data}); len(in.Src) > 0; {
 		var batches []records.Batch
 		place := int(in.Uint32())
-		answer := replication.Answer{Kind: replication.Kind(in.Int8()), Epoch: in.Int32(), Offset: in.Int64()}
+		answer := replication.Answer{Kind: replication.Kind(in.Int8()), Epoch: in.Int32(), Offset: in.Int64(), Deleted: in.Int64()}
 		for b := in.Bytes(); len(b) > 0; b = in.Bytes() {
 			if batches = append(batches, b); len(b) < records.HeaderBytes {
 				return errMalformed

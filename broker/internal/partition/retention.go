@@ -37,8 +37,9 @@ func (s *State) Expired(segments []Segment, topic *settings.Topic, nowMs int64) 
 		totalBytes -= segment.Bytes
 		tooOld := topic.RetentionMs >= 0 && nowMs-segment.LatestMs > topic.RetentionMs
 		tooMuch := topic.RetentionBytes >= 0 && totalBytes >= topic.RetentionBytes
+		expired := (tooOld || tooMuch) && !topic.Cleanup.NoRetention || segment.EndOffset <= s.deleted
 		emptyActive := i == len(segments)-1 && segment.EndOffset == segment.BaseOffset
-		if !tooOld && !tooMuch || topic.Cleanup.NoRetention || emptyActive || segment.EndOffset > s.highWatermark {
+		if !expired || emptyActive || segment.EndOffset > s.highWatermark {
 			return i
 		}
 	}

@@ -21,6 +21,7 @@ import (
 // State is one replica's log in outline. When the log is cut back, a new State is built from it.
 type State struct {
 	start, highWatermark, synced, end int64 // in rising order
+	deleted                           int64 // clients see nothing below it; at most highWatermark
 
 	epochs    []epochStart
 	producers map[int64]*producer
@@ -58,6 +59,19 @@ type Placement struct {
 
 // Start returns the log's first offset.
 func (s *State) Start() int64 { return s.start }
+
+// Deleted returns the offset below which a client has deleted the records. It may lie inside a batch.
+// Replicas go on copying from Start, until retention has removed the segments.
+func (s *State) Deleted() int64 { return s.deleted }
+
+// DeleteBefore raises Deleted to an offset that is durable, and committed.
+func (s *State) DeleteBefore(offset int64) {
+	s.deleted = max(s.deleted, offset)
+	s.Commit(offset)
+}
+
+// Earliest returns the first offset that consumers may read.
+func (s *State) Earliest() int64 { return max(s.start, s.deleted) }
 
 // HighWatermark returns the offset below which records are committed, and consumers may read.
 func (s *State) HighWatermark() int64 { return s.highWatermark }
@@ -104,9 +118,14 @@ func (s *State) Commit(offset int64) {
 }
 
 // CheckFetch refuses an offset outside the log. One that is written but not yet visible is in range.
-func (s *State) CheckFetch(offset int64) error {
-	if offset < s.start || offset > s.end {
-		return refusal.New(kerr.OffsetOutOfRange, "offset %d is outside the log, which runs from %d to %d", offset, s.start, s.end)
+func (s *State) CheckFetch(offset int64) error { return s.checkFrom(s.start, offset) }
+
+// CheckConsume is CheckFetch for a consumer.
+func (s *State) CheckConsume(offset int64) error { return s.checkFrom(s.Earliest(), offset) }
+
+func (s *State) checkFrom(first, offset int64) error {
+	if offset < first || offset > s.end {
+		return refusal.New(kerr.OffsetOutOfRange, "offset %d is outside the log, which runs from %d to %d", offset, first, s.end)
 	}
 	return nil
 }

@@ -69,22 +69,39 @@ func (in *Inspector) Admit(data []byte, rules Rules) (Batch, error) {
 	return b, nil
 }
 
-// FirstAtOrAfter finds the first record of a stored batch whose timestamp is at least target.
-// The offset is -1 if there is none.
-func (in *Inspector) FirstAtOrAfter(b Batch, target int64) (offset, timestamp int64, err error) {
+// FirstAtOrAfter finds the first record of a stored batch whose timestamp is at least target,
+// and whose offset is at least from. The offset is -1 if there is none.
+func (in *Inspector) FirstAtOrAfter(b Batch, from, target int64) (offset, timestamp int64, err error) {
 	offset, timestamp = -1, NoTimestamp
 	if b.MaxTimestamp() < target {
 		return offset, timestamp, nil
 	}
 	err = in.withRecords(b, func(plain []byte) error {
 		return eachRecord(b, plain, func(r Record) bool {
-			if t := b.timestampOf(r); t >= target {
+			if t := b.timestampOf(r); t >= target && r.Offset >= from {
 				offset, timestamp = r.Offset, t
 			}
 			return offset < 0
 		})
 	})
 	return offset, timestamp, err
+}
+
+// LatestFrom returns the latest timestamp of a stored batch's records from an offset on.
+func (in *Inspector) LatestFrom(b Batch, from int64) (int64, error) {
+	if b.BaseOffset() >= from {
+		return b.MaxTimestamp(), nil
+	}
+	latest := int64(NoTimestamp)
+	err := in.withRecords(b, func(plain []byte) error {
+		return eachRecord(b, plain, func(r Record) bool {
+			if r.Offset >= from {
+				latest = max(latest, b.timestampOf(r))
+			}
+			return true
+		})
+	})
+	return latest, err
 }
 
 // timestampOf returns the timestamp that consumers see.

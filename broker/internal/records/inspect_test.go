@@ -75,7 +75,7 @@ func TestEachCodecIsCheckedAndLeftAsItCame(t *testing.T) {
 		if err != nil || !bytes.Equal(stored, sent.Bytes()) {
 			t.Fatalf("%s: changed, or refused: %v", name, err)
 		}
-		if offset, timestamp, err := in.FirstAtOrAfter(stored, 1700); offset != 700 || timestamp != 1700 || err != nil {
+		if offset, timestamp, err := in.FirstAtOrAfter(stored, 0, 1700); offset != 700 || timestamp != 1700 || err != nil {
 			t.Errorf("%s: found offset %d at %d, %v", name, offset, timestamp, err)
 		}
 	}

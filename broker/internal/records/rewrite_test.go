@@ -56,7 +56,7 @@ func TestAFilteredBatchKeepsTheBrokersTime(t *testing.T) {
 	if text := consumed(t, got); err != nil || text != "1 b=0 bytes at 5000 of b, then 2" {
 		t.Errorf("read %s: %v", text, err)
 	}
-	if offset, timestamp, err := NewInspector().FirstAtOrAfter(got, 0); offset != 1 || timestamp != 5000 || err != nil {
+	if offset, timestamp, err := NewInspector().FirstAtOrAfter(got, 0, 0); offset != 1 || timestamp != 5000 || err != nil {
 		t.Errorf("found offset %d at %d: %v", offset, timestamp, err)
 	}
 }

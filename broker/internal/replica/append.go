@@ -60,7 +60,7 @@ func (r *Replica) append(b records.Batch, toCommit bool, now time.Time, noRoom e
 			err = r.write(b, now, holdsFlushLock)
 		}
 	}
-	return Receipt{ticket, r.state.Start(), r, toCommit, [records.HeaderBytes]byte(b)}, err
+	return Receipt{ticket, r.state.Earliest(), r, toCommit, [records.HeaderBytes]byte(b)}, err
 }
 
 func (r *Replica) write(b records.Batch, now time.Time, holdsFlushLock bool) error {

@@ -65,6 +65,7 @@ func (r *Replica) Follow(asked replication.Position, answer replication.Answer, 
 	switch mayAppend, cut := r.role.Follow(asked, answer); {
 	case mayAppend:
 		r.copyBatches(batches)
+		r.followDeletion(answer.Deleted)
 	case cut != nil && answer.Kind == replication.Diverged:
 		if committed := r.state.HighWatermark(); cut.Offset < committed {
 			r.logger.Error("committed records are cut, because a leader that lacks them was elected", "first_offset", cut.Offset, "last_offset", committed-1)

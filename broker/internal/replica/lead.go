@@ -16,8 +16,10 @@ const distrustFor = 5 * time.Second
 func (r *Replica) Serve(from metadata.Session, at replication.Position, now time.Time) (answer replication.Answer, behind, ok bool) {
 	_ = r.asLeader(at.LeaderEpoch, func() error { // a refusal is silence: one of the two will soon know better
 		defer r.notifyIfCommitted(r.state.HighWatermark())
-		proposing := r.role.HasProposal()
-		answer, ok = r.role.Serve(from, at, now)
+		proposing, deleting := r.role.HasProposal(), !r.role.DeletedEverywhere(r.state.Deleted())
+		if answer, ok = r.role.Serve(from, at, now); ok && deleting {
+			r.notify()
+		}
 		behind = ok && answer.Kind == replication.Copy && at.End < r.state.SyncedEnd() && now.Sub(r.unreadableAt) >= retryGap
 		if r.role.HasProposal() && !proposing {
 			broadcast.Nudge(r.manager.requestDue)

@@ -10,27 +10,11 @@ import (
 	"github.com/millrace/millrace/broker/internal/storage"
 )
 
-// The timestamps that have a meaning of their own in ListOffsets.
-const (
-	Latest       = -1
-	Earliest     = -2
-	MaxTimestamp = -3
-)
-
 // Bounds are the offsets between which consumers may read.
 type Bounds struct {
 	Start         int64
 	HighWatermark int64
 }
-
-// Found is the answer of Lookup. Each field is -1 where there is none.
-type Found struct {
-	Offset      int64
-	Timestamp   int64
-	LeaderEpoch int32
-}
-
-var notFound = Found{-1, records.NoTimestamp, partition.NoEpoch}
 
 // Read passes batches to visit, from the one that holds offset up to the high watermark, until
 // visit returns false. A batch is valid only during the call, which must not block. With a nil
@@ -40,10 +24,10 @@ var notFound = Found{-1, records.NoTimestamp, partition.NoEpoch}
 // passed, or the reader would never reach the end.
 func (r *Replica) Read(offset int64, leaderEpoch int32, visit func(records.Batch) bool) (Bounds, error) {
 	if visit == nil {
-		return r.read(offset, leaderEpoch, (*partition.State).HighWatermark, nil)
+		return r.read(offset, leaderEpoch, consumer, nil)
 	}
 	var empty records.Batch
-	bounds, err := r.read(offset, leaderEpoch, (*partition.State).HighWatermark, func(b records.Batch) bool {
+	bounds, err := r.read(offset, leaderEpoch, consumer, func(b records.Batch) bool {
 		if empty = empty[:0]; b.Count() > 0 {
 			return visit(b)
 		}
@@ -58,17 +42,28 @@ func (r *Replica) Read(offset int64, leaderEpoch int32, visit func(records.Batch
 
 // ReadDurable is Read for a follower, which gets every batch, and also what is not yet committed.
 func (r *Replica) ReadDurable(offset int64, leaderEpoch int32, visit func(records.Batch) bool) error {
-	_, err := r.read(offset, leaderEpoch, (*partition.State).SyncedEnd, visit)
+	_, err := r.read(offset, leaderEpoch, follower, visit)
 	return err
 }
 
-func (r *Replica) read(offset int64, leaderEpoch int32, end func(*partition.State) int64, visit func(records.Batch) bool) (bounds Bounds, err error) {
+// reader says how far a kind of reader gets, and whether it may begin at offset.
+type reader func(s *partition.State, offset int64) (end int64, err error)
+
+func consumer(s *partition.State, offset int64) (int64, error) {
+	return s.HighWatermark(), s.CheckConsume(offset)
+}
+func follower(s *partition.State, offset int64) (int64, error) {
+	return s.SyncedEnd(), s.CheckFetch(offset)
+}
+
+func (r *Replica) read(offset int64, leaderEpoch int32, reach reader, visit func(records.Batch) bool) (bounds Bounds, err error) {
 	for visited := false; ; {
 		var log *storage.Log
 		var view storage.View
 		err = r.asLeader(leaderEpoch, func() error {
-			bounds, log, view = Bounds{r.state.Start(), r.state.HighWatermark()}, r.log, r.log.View(end(r.state))
-			return r.state.CheckFetch(offset)
+			end, err := reach(r.state, offset)
+			bounds, log, view = Bounds{r.state.Earliest(), r.state.HighWatermark()}, r.log, r.log.View(end)
+			return err
 		})
 		more := err == nil && visit != nil
 		take := func(b records.Batch) bool {
@@ -128,51 +123,6 @@ func (r *Replica) readUnbroken(log *storage.Log, view storage.View, offset int64
 	return hole, r.fail(err)
 }
 
-// Lookup returns the first record at or after a timestamp, or what Latest, Earliest or
-// MaxTimestamp stands for.
-func (r *Replica) Lookup(timestamp int64, leaderEpoch int32) (Found, error) {
-	for {
-		found, target := notFound, timestamp
-		var view storage.View
-		var unsettled error
-		err := r.asLeader(leaderEpoch, func() error {
-			unsettled = r.role.CheckLatest()
-			switch view = r.log.View(r.state.HighWatermark()); timestamp {
-			case Latest:
-				found.Offset, found.LeaderEpoch = r.state.HighWatermark(), r.role.Assigned().LeaderEpoch
-				return unsettled
-			case Earliest:
-				found.Offset, found.LeaderEpoch, unsettled = r.state.Start(), r.role.EpochAt(r.state.Start()), nil
-			case MaxTimestamp:
-				target = r.log.MaxTimestamp()
-			}
-			return nil
-		})
-		if err != nil || target < 0 {
-			return found, err
-		}
-		switch found, err = r.search(view, target); {
-		case err == nil && found == notFound:
-			return found, unsettled
-		case !errors.Is(err, storage.ErrRetired):
-			return found, r.readFailed(err)
-		}
-	}
-}
-
-func (r *Replica) search(view storage.View, target int64) (Found, error) {
-	found := notFound
-	var inspectErr error
-	err := view.ReadSince(target, func(b records.Batch) bool {
-		found.Offset, found.Timestamp, inspectErr = r.manager.config.Inspector.FirstAtOrAfter(b, target)
-		if found.Offset >= 0 {
-			found.LeaderEpoch = b.LeaderEpoch()
-		}
-		return found.Offset < 0 && inspectErr == nil
-	})
-	return found, errors.Join(err, inspectErr)
-}
-
 // EpochEnd answers as replication.Role.EpochEnd does.
 func (r *Replica) EpochEnd(asked, leaderEpoch int32) (epoch int32, end int64, err error) {
 	epoch, end = partition.NoEpoch, -1
@@ -191,13 +141,4 @@ func (r *Replica) asLeader(leaderEpoch int32, look func() error) error {
 		return err
 	}
 	return look()
-}
-
-func (r *Replica) readFailed(err error) error {
-	if err == nil {
-		return nil
-	}
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	return r.fail(err)
 }

@@ -55,6 +55,16 @@ func (r *Role) CheckLatest() error {
 	return nil
 }
 
+// DeletedEverywhere reports whether every live replica has durably deleted the records below offset.
+func (r *Role) DeletedEverywhere(offset int64) bool {
+	for _, id := range r.assigned.Replicas {
+		if _, live := r.active[id]; id != r.self && (live || r.mayBeInSync(id)) && r.progressOf(id).deleted < offset {
+			return false
+		}
+	}
+	return r.log.Deleted() >= offset
+}
+
 // EpochEnd returns the latest leader epoch that is not above the one asked for, and where that ends.
 // Both are -1 for an epoch that has not begun.
 func (r *Role) EpochEnd(asked int32) (epoch int32, end int64) {

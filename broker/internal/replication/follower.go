@@ -10,6 +10,7 @@ type Position struct {
 	LeaderEpoch int32 // of the leader that is asked
 	LastEpoch   int32 // of the last record
 	End         int64
+	Deleted     int64 // as partition.State has it
 }
 
 // Kind is what a leader tells a follower to do.
@@ -29,6 +30,8 @@ type Answer struct {
 	Kind   Kind
 	Epoch  int32
 	Offset int64
+	// Deleted comes with Copy. The caller deletes the records below it that it then has.
+	Deleted int64
 }
 
 // Cut is how a follower must shorten its log, durably, before it calls Opened.
@@ -53,7 +56,7 @@ func (r *Role) Position() (Position, bool) {
 	if r.Following() == metadata.NoLeader || r.log == nil || r.damage != nil || r.unwritable || r.log.SyncedEnd() < r.log.End() {
 		return Position{}, false
 	}
-	return Position{r.assigned.LeaderEpoch, r.log.EpochAt(r.log.End() - 1), r.log.End()}, true
+	return Position{r.assigned.LeaderEpoch, r.log.EpochAt(r.log.End() - 1), r.log.End(), r.log.Deleted()}, true
 }
 
 // Follow takes the answer to a position. With mayAppend, the caller appends the batches that came

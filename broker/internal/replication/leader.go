@@ -28,6 +28,7 @@ type leadership struct {
 type progress struct {
 	brokerEpoch int64
 	end         int64 // its log is the leader's, and durable, below this; -1 until it has fetched
+	deleted     int64
 	caughtUpAt  time.Time
 
 	fetchedAt  time.Time
@@ -107,15 +108,16 @@ func (r *Role) Serve(from metadata.Session, at Position, now time.Time) (Answer,
 		return Answer{}, false
 	}
 	if epoch, end := r.log.EpochEnd(at.LastEpoch); at.LastEpoch != partition.NoEpoch && (epoch < at.LastEpoch || end < at.End) {
-		return Answer{Diverged, epoch, end}, true
+		return Answer{Kind: Diverged, Epoch: epoch, Offset: end}, true
 	}
 	if start := r.log.Start(); r.log.CheckFetch(at.End) != nil {
-		return Answer{Restart, r.log.EpochAt(start - 1), start}, true
+		return Answer{Kind: Restart, Epoch: r.log.EpochAt(start - 1), Offset: start}, true
 	}
 	r.noteFetch(from, at.End, now)
+	r.progressOf(from.ID).deleted = at.Deleted
 	r.admit(from, now)
 	r.Advance(now)
-	return Answer{Kind: Copy, Offset: r.log.HighWatermark()}, true
+	return Answer{Kind: Copy, Offset: r.log.HighWatermark(), Deleted: r.log.Deleted()}, true
 }
 
 // noteFetch counts a follower that has all that there was at its last fetch as caught up at that

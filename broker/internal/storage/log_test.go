@@ -102,7 +102,7 @@ func (m *model) expectFrom(offset int64) {
 
 func (m *model) expectSince(timestamp int64) {
 	m.expectRead(func(p partition.Placement) bool { return p.MaxTimestamp >= timestamp },
-		func(v View, visit func(records.Batch) bool) error { return v.ReadSince(timestamp, visit) })
+		func(v View, visit func(records.Batch) bool) error { return v.ReadSince(0, timestamp, visit) })
 }
 
 // spoil removes, cuts or flips one of the files that can be rebuilt.
@@ -292,4 +292,19 @@ func TestANewerCheckpointIsRefused(t *testing.T) {
 	if _, _, err := Open(m.dir, quiet, 1); !errors.Is(err, envelope.ErrNewer) {
 		t.Fatal(err)
 	}
+}
+
+func TestACutBelowDeletedRecordsDoesNotHideTheirSuccessors(t *testing.T) {
+	m := newModel(t, t.TempDir())
+	m.append(0, 10)
+	m.append(0, 10)
+	m.flush(1)
+	must(t, errors.Join(m.log.DeleteBefore(3), m.log.Truncate(2)))
+	m.reopenAt(2)
+	m.append(0, 10)
+	must(t, m.log.Close())
+	if m.reopenAt(4); m.state.Earliest() != 2 || m.state.HighWatermark() != 2 {
+		t.Errorf("consumers read from %d to %d, want 2 and 2", m.state.Earliest(), m.state.HighWatermark())
+	}
+	must(t, m.log.Close())
 }

@@ -49,9 +49,12 @@ func (l *Log) recover(nowMs int64) error {
 	if err := l.recoverEnd(markedEnd); err != nil {
 		return err
 	}
+	if err := l.recoverBegin(); err != nil {
+		return err
+	}
 	l.state.Trimmed(l.Start())
 	l.state.Commit(l.mark.highWatermark)
-	return errors.Join(l.RemoveDropped(), durable.MkdirAll(l.dir), durable.SyncDir(l.dir))
+	return errors.Join(l.RemoveDropped(), durable.RemoveTemporaries(l.dir), durable.MkdirAll(l.dir), durable.SyncDir(l.dir))
 }
 
 func (l *Log) listSegments() error {

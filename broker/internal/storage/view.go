@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"math"
+	"slices"
 	"sort"
 
 	"github.com/millrace/millrace/broker/internal/records"
@@ -20,13 +21,22 @@ type View struct {
 // View returns a view of the log below end, which must be fsynced.
 func (l *Log) View(end int64) View { return View{l.segments, end} }
 
-// MaxTimestamp returns the latest timestamp of the batches that are published.
-func (l *Log) MaxTimestamp() int64 {
+// MaxTimestamp returns the latest timestamp that is published from offset on. If a segment begins before
+// that and may hold it, it is read, and latestIn is asked about its batches.
+func (v View) MaxTimestamp(offset int64, latestIn func(records.Batch) int64) (int64, error) {
 	latest := int64(records.NoTimestamp)
-	for _, s := range l.segments {
-		latest = max(latest, s.syncedMaxTimestamp.Load())
+	for _, s := range slices.Backward(v.segments[max(v.segmentAt(offset), 0):]) {
+		if s.base >= offset || s.syncedMaxTimestamp.Load() <= latest {
+			latest = max(latest, s.syncedMaxTimestamp.Load())
+			continue
+		}
+		err := View{[]*segment{s}, v.end}.Read(offset, func(b records.Batch) bool {
+			latest = max(latest, latestIn(b))
+			return true
+		})
+		return latest, err
 	}
-	return latest
+	return latest, nil
 }
 
 // Read passes batches to visit, from the one that holds offset or else the next there is, until
@@ -82,17 +92,16 @@ func (v View) ReadUnbroken(offset int64, visit func(records.Batch) bool) (hole H
 	return hole, err
 }
 
-// ReadSince passes the batches whose latest timestamp is at least target to visit, in order, until
-// that returns false.
-func (v View) ReadSince(target int64, visit func(records.Batch) bool) error {
+// ReadSince is Read for only the batches whose latest timestamp is at least target.
+func (v View) ReadSince(offset, target int64, visit func(records.Batch) bool) error {
 	more := true
-	for _, s := range v.segments {
+	for _, s := range v.segments[max(v.segmentAt(offset), 0):] {
 		if !more || s.syncedMaxTimestamp.Load() < target {
 			continue
 		}
-		from := s.index.find(func(p point) bool { return p.maxTimestampBefore < target })
+		from := s.index.find(func(p point) bool { return p.maxTimestampBefore < target || p.offset <= offset })
 		err := s.scan(from, func(b records.Batch, _ seglog.Position) bool {
-			more = b.EndOffset() <= v.end && (b.MaxTimestamp() < target || visit(b))
+			more = b.EndOffset() <= v.end && (b.EndOffset() <= offset || b.MaxTimestamp() < target || visit(b))
 			return more
 		})
 		if err != nil {
