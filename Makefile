@@ -26,7 +26,7 @@ $(GOLANGCI_LINT):
 # Real clients and a real Apache Kafka. README.md lists what it needs.
 interop:
 	go test -tags interop -count=1 -timeout 30m ./internal/interop/...
-	go test -tags interop -count=1 -timeout 10m -run Conformance ./broker
+	go test -tags interop -count=1 -timeout 10m -run 'Conformance|Differential' ./broker
 
 # The crash, power-cut, full-disk, cluster and rotation tests, for many more rounds than 'make test' gives them.
 # MILLRACE_SEED repeats a run, and MILLRACE_FAULTS sets how many faults the cluster gets in place of 200.

@@ -72,8 +72,8 @@ func (s *Service) produce(r request) (server.Call, error) {
 }
 
 func (s *Service) appendBatch(req *kmsg.ProduceRequest, topic string, p kmsg.ProduceRequestTopicPartition, now time.Time) appended {
-	if err := checkProduce(req); err != nil {
-		return appended{err: err}
+	if req.Version < firstServedProduce {
+		return appended{err: refusal.New(kerr.UnsupportedVersion, "Produce version %d carries a record format from before Kafka 0.11", req.Version)}
 	}
 	if metadata.IsInternal(topic) {
 		return appended{err: refusal.New(kerr.InvalidTopicException, "only the broker writes to %s", topic)}
@@ -84,6 +84,9 @@ func (s *Service) appendBatch(req *kmsg.ProduceRequest, topic string, p kmsg.Pro
 			s.Replicas.Refused(partition.Name{Topic: topic, Index: p.Partition}, p.Records, now)
 		}
 		return appended{err: err}
+	}
+	if req.Acks != acksNone && req.Acks != acksLeader && req.Acks != acksAll {
+		return appended{err: refusal.New(kerr.InvalidRequiredAcks, "acks is %d, but must be 0, 1 or -1", req.Acks)}
 	}
 	inForce := target.Topic()
 	rules := records.Rules{
@@ -100,16 +103,6 @@ func (s *Service) appendBatch(req *kmsg.ProduceRequest, topic string, p kmsg.Pro
 	}
 	receipt, err := target.Append(batch, req.Acks == acksAll, now)
 	return appended{receipt, err, req.Acks == acksAll || inForce.FlushMessages == 1, rules.AppendTime}
-}
-
-func checkProduce(req *kmsg.ProduceRequest) error {
-	switch {
-	case req.Version < firstServedProduce:
-		return refusal.New(kerr.UnsupportedVersion, "Produce version %d carries a record format from before Kafka 0.11", req.Version)
-	case req.Acks != acksNone && req.Acks != acksLeader && req.Acks != acksAll:
-		return refusal.New(kerr.InvalidRequiredAcks, "acks is %d, but must be 0, 1 or -1", req.Acks)
-	}
-	return nil
 }
 
 func awaitProduce(req *kmsg.ProduceRequest, results []appended, deadline time.Time, doubt doubt) kmsg.Response {

@@ -50,6 +50,7 @@ func (c *Coordinator) Delete(name string) error {
 		if e.State() != group.Empty {
 			return nil, kerr.NonEmptyGroup
 		}
+		e.RevokeInvitations()
 		for key := range e.offsets {
 			tombstones = append(tombstones, offsetRecord(name, key, nil))
 		}

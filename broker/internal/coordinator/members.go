@@ -22,6 +22,8 @@ const (
 	maxProtocols = 100
 	// idPrefixBytes of a client's name begin its member id.
 	idPrefixBytes = 255
+
+	firstNamingSync = 5 // it names the protocol
 )
 
 // withGroup calls act under the group's lock, and then stores what the group wants saved. If there is
@@ -101,6 +103,9 @@ func (c *Coordinator) checkJoin(req *kmsg.JoinGroupRequest) error {
 
 // Sync waits for the leader's assignment to be stored, or until ctx ends.
 func (c *Coordinator) Sync(ctx context.Context, req *kmsg.SyncGroupRequest) *kmsg.SyncGroupResponse {
+	if req.Version >= firstNamingSync && (req.ProtocolType == nil || req.Protocol == nil) {
+		return group.RefusedSync(kerr.InconsistentGroupProtocol)
+	}
 	for i, a := range req.GroupAssignment {
 		req.GroupAssignment[i].MemberAssignment = bytes.Clone(a.MemberAssignment)
 	}

@@ -86,6 +86,9 @@ func (g *Group) ProtocolType() string { return g.protocolType }
 // IsIdle reports whether the group has no members, and expects none.
 func (g *Group) IsIdle() bool { return g.state == Empty && len(g.invited) == 0 }
 
+// RevokeInvitations forgets the ids that were handed out and not yet used.
+func (g *Group) RevokeInvitations() { clear(g.invited) }
+
 func (g *Group) enter(state State, now time.Time) { g.state, g.since = state, now }
 
 func (g *Group) find(id string) *member {

@@ -33,10 +33,10 @@ func (g *Group) Join(j Joiner, now time.Time) {
 	}
 	_, invited := g.invited[j.MemberID]
 	switch {
-	case !g.suits(j, m) && j.ProtocolType == g.protocolType && g.first(func(other *member) bool { return other.restored && other != m }) != nil:
+	case !g.suits(j) && j.ProtocolType == g.protocolType && g.first(func(other *member) bool { return other.restored && other != m }) != nil:
 		g.rebalance(now) // to learn what else they offer
 		j.Reply(RefusedJoin(j.MemberID, kerr.CoordinatorLoadInProgress))
-	case !g.suits(j, m):
+	case !g.suits(j):
 		j.Reply(RefusedJoin(j.MemberID, kerr.InconsistentGroupProtocol))
 	case j.MemberID == "" && m != nil:
 		g.replaceStatic(m, j, now)
@@ -55,16 +55,17 @@ func (g *Group) Join(j Joiner, now time.Time) {
 	}
 }
 
-// suits reports whether the joiner has a protocol in common with every member but itself.
-func (g *Group) suits(j Joiner, self *member) bool {
+// suits reports whether the joiner has a protocol in common with every member. As in Kafka, that
+// includes what it offered before.
+func (g *Group) suits(j Joiner) bool {
 	if j.ProtocolType == "" || len(g.members) > 0 && j.ProtocolType != g.protocolType {
 		return false
 	}
-	return slices.ContainsFunc(j.Protocols, func(p kmsg.JoinGroupRequestProtocol) bool { return g.isCommon(p.Name, self) })
+	return slices.ContainsFunc(j.Protocols, func(p kmsg.JoinGroupRequestProtocol) bool { return g.isCommon(p.Name) })
 }
 
-func (g *Group) isCommon(protocol string, except *member) bool {
-	return g.first(func(m *member) bool { return m != except && m.offer(protocol) < 0 }) == nil
+func (g *Group) isCommon(protocol string) bool {
+	return g.first(func(m *member) bool { return m.offer(protocol) < 0 }) == nil
 }
 
 // offer returns the place of a protocol among the member's, or -1.
@@ -207,7 +208,7 @@ func (g *Group) beginGeneration(now time.Time) {
 func (g *Group) chooseProtocol() (chosen string) {
 	common, votes := map[string]bool{}, map[string]int{}
 	for _, p := range g.members[0].protocols {
-		common[p.Name] = g.isCommon(p.Name, nil)
+		common[p.Name] = g.isCommon(p.Name)
 	}
 	most := 0
 	for _, m := range g.members {

@@ -7,17 +7,13 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
-const firstNamingSync = 5 // it names the protocol
-
 // Sync answers with the member's assignment, once the leader's is stored. The group keeps the
 // request's bytes.
 func (g *Group) Sync(req *kmsg.SyncGroupRequest, reply func(*kmsg.SyncGroupResponse), now time.Time) {
 	m, err := g.current(Caller{req.MemberID, req.InstanceID, req.Generation})
 	switch {
-	case req.Version >= firstNamingSync && (req.ProtocolType == nil || req.Protocol == nil):
-		err = kerr.InconsistentGroupProtocol
 	case err != nil:
-	case req.Version >= firstNamingSync && (*req.ProtocolType != g.protocolType || *req.Protocol != g.protocol):
+	case req.ProtocolType != nil && *req.ProtocolType != g.protocolType || req.Protocol != nil && *req.Protocol != g.protocol:
 		err = kerr.InconsistentGroupProtocol
 	case g.state == Preparing:
 		err = kerr.RebalanceInProgress

@@ -34,7 +34,7 @@ func (im *Image) CheckNewName(name string) error {
 
 // Place chooses the replicas of count new partitions of topic, which is nil if it is new too.
 func (im *Image) Place(topic *Topic, count, copies int) ([][]int32, error) {
-	if err := im.checkRoom(count); err != nil {
+	if err := im.checkRoom(count); err != nil && copies > 0 { // Kafka's order of complaints
 		return nil, err
 	}
 	var brokers []placement.Broker
