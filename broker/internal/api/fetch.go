@@ -15,7 +15,6 @@ import (
 
 const (
 	firstStorageErrorFetch = 6
-	firstZstdFetch         = 10
 
 	// maxFetchWait bounds how long a poll holds memory for records while it waits for more.
 	maxFetchWait = time.Minute
@@ -165,12 +164,6 @@ func (p *poll) take(part *fetchPart, b records.Batch) bool {
 	room := min(p.maxBytes-p.bytes, int(part.asked.PartitionMaxBytes)-part.bytes)
 	if part.full || len(b) > room && p.bytes > 0 {
 		part.full = true
-		return false
-	}
-	if b.Codec() == records.Zstd && p.req.Version < firstZstdFetch {
-		if part.full = true; part.bytes == 0 {
-			part.err = refusal.New(kerr.UnsupportedCompressionType, "zstd needs Fetch version %d", firstZstdFetch)
-		}
 		return false
 	}
 	var ok bool
