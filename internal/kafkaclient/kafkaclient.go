@@ -1,4 +1,4 @@
-// Package kafkaclient sets Sarama up, in one way for the sink and the commands.
+// Package kafkaclient sets Sarama up, in one way for the sink, the source and the commands.
 package kafkaclient
 
 import (

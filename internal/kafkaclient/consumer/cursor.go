@@ -1,0 +1,118 @@
+package consumer
+
+import (
+	"encoding/base64"
+	"fmt"
+	"math"
+	"sync/atomic"
+	"time"
+
+	"github.com/IBM/sarama"
+
+	"github.com/millrace/millrace/internal/kafkaclient"
+)
+
+// noOffset stands where a group has committed none.
+const noOffset = -1
+
+// Delivery is a run of one partition's records. It has none when it only moves the position.
+type Delivery struct {
+	kafkaclient.Partition
+	// Stream names the partition, and differs for another cluster's and for a topic that is created again.
+	Stream  string
+	Records []Record
+	// Next is the offset to commit after them all. It is past any transaction markers and aborted records.
+	Next int64
+	// Jump is set when the offset that was due is not in the log, so that Next is the log's first.
+	Jump *Jump
+
+	cursor   *cursor
+	progress chan<- struct{}
+}
+
+// Record is one record. Its time is zero if it has none.
+type Record struct {
+	*sarama.Record
+	Offset int64
+	Time   time.Time
+}
+
+// Jump is a move forward over records that were deleted, or back in a log that has lost its end.
+type Jump struct{ From, To int64 }
+
+// Done allows next to be committed. Calls for one partition come in the order of the records. It does not block.
+func (d *Delivery) Done(next int64) {
+	d.cursor.done.Store(next)
+	signal(d.progress)
+}
+
+// cursor is our place in a partition. It outlives a rebalance that leaves us the partition, so that records
+// which the user still holds are not read again.
+type cursor struct {
+	kafkaclient.Partition
+	stream string
+	end    int64 // where a bounded consumer stops
+
+	next     atomic.Int64 // the first offset not delivered, or sarama.OffsetOldest or OffsetNewest until that is looked up
+	done     atomic.Int64
+	verified atomic.Bool // a broker has taken a fetch
+	// floor keeps our commits from going back behind those of a member that had the partition for a while.
+	floor atomic.Int64
+
+	committed int64 // belongs to the member
+}
+
+func streamOf(layout kafkaclient.Layout, p kafkaclient.Partition) string {
+	id := layout.Topics[p.Topic].ID
+	return fmt.Sprintf("kafka:%s/%s/%s/%d", layout.ClusterID, p.Topic, base64.RawURLEncoding.EncodeToString(id[:]), p.Number)
+}
+
+// place returns the cursor for a partition that we were given, in which the group has the offset stored.
+func (c *Consumer) place(p kafkaclient.Partition, stream string, stored int64) *cursor {
+	old := c.session.cursors[p]
+	if old != nil && old.stream == stream && old.continues(stored) {
+		if stored > old.committed {
+			old.floor.Store(stored)
+		}
+		old.committed = stored
+		return old
+	}
+	end, existed := c.ends[stream]
+	placed := &cursor{Partition: p, stream: stream, end: math.MaxInt64, committed: stored}
+	if c.config.Bounded {
+		placed.end = end
+	}
+	start := sarama.OffsetOldest
+	switch {
+	case old != nil && old.stream != stream:
+		placed.committed = noOffset // what is stored may be our place in the topic that had this name before
+	case stored != noOffset:
+		start = stored
+	case c.config.FromEnd && existed:
+		start = end
+	}
+	placed.next.Store(start)
+	placed.done.Store(start)
+	return placed
+}
+
+// continues reports whether we have delivered everything from the stored offset up to our place. If not, another
+// member has got further, or an operator has reset the group.
+func (c *cursor) continues(stored int64) bool {
+	return stored == noOffset || stored == c.committed || c.committed < stored && stored <= c.next.Load()
+}
+
+// uncommitted returns the offset to commit, if there is one.
+func (c *cursor) uncommitted() (int64, bool) {
+	done := c.done.Load()
+	return done, done >= c.floor.Load() && done != c.committed
+}
+
+func (c *cursor) settled() bool { return c.done.Load() == c.next.Load() }
+
+// exhausted reports whether all up to the end is delivered. An offset past the end is believed only once a
+// broker has taken it, since the log may have been cut.
+func (c *cursor) exhausted() bool {
+	next := c.next.Load()
+	return next == c.end || next > c.end && c.verified.Load()
+}

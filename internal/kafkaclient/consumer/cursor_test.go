@@ -1,0 +1,39 @@
+package consumer
+
+import (
+	"testing"
+
+	"github.com/IBM/sarama"
+
+	"github.com/millrace/millrace/internal/kafkaclient"
+)
+
+func TestWhereAPartitionThatComesBackIsRead(t *testing.T) {
+	// We had committed 10, the user is done with 15, and 20 is the next to deliver.
+	for name, test := range map[string]struct {
+		stream                       string
+		stored, wantNext, wantCommit int64
+	}{
+		"nobody else had it":              {"s", 10, 20, 15},
+		"a commit in doubt was stored":    {"s", 12, 20, 15},
+		"another member read a little":    {"s", 18, 20, noOffset},
+		"another member read further":     {"s", 30, 30, noOffset},
+		"an operator has reset the group": {"s", 5, 5, noOffset},
+		"the offset has expired":          {"s", noOffset, 20, 15},
+		"the topic was created again":     {"new", 10, sarama.OffsetOldest, noOffset},
+	} {
+		p := kafkaclient.Partition{Topic: "t"}
+		old := &cursor{Partition: p, stream: "s", committed: 10}
+		old.done.Store(15)
+		old.next.Store(20)
+		c := &Consumer{session: &session{cursors: map[kafkaclient.Partition]*cursor{p: old}}}
+		placed := c.place(p, test.stream, test.stored)
+		commit, due := placed.uncommitted()
+		if !due {
+			commit = noOffset
+		}
+		if next := placed.next.Load(); next != test.wantNext || commit != test.wantCommit {
+			t.Errorf("%s: it reads from %d and commits %d, want %d and %d", name, next, commit, test.wantNext, test.wantCommit)
+		}
+	}
+}

@@ -1,0 +1,180 @@
+package consumer
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/IBM/sarama"
+
+	"github.com/millrace/millrace/internal/kafkaclient"
+)
+
+const (
+	fetchWait = 500 * time.Millisecond
+	// boundedFetchWait is short, since all that a bounded consumer wants is there already.
+	boundedFetchWait = 20 * time.Millisecond
+)
+
+// fetcher reads the partitions that one broker leads. It asks for more only when the user has taken all of the
+// last answer.
+type fetcher struct {
+	consumer *Consumer
+	cluster  *kafkaclient.Cluster
+	layout   kafkaclient.Layout
+	leader   string
+	cursors  []*cursor
+	stale    chan<- struct{}
+	failed   map[*cursor]failure // those rest for a while, and the others go on
+	window   window
+}
+
+type failure struct {
+	err error
+	at  time.Time
+}
+
+func (f *fetcher) run(ctx context.Context) {
+	defer f.cluster.Close()
+	for ctx.Err() == nil {
+		f.locate(ctx, sarama.OffsetOldest)
+		f.locate(ctx, sarama.OffsetNewest)
+		due := f.due(func(next int64) bool { return next >= 0 })
+		if len(due) > 0 {
+			f.fetch(ctx, due)
+		}
+		_ = f.consumer.troubles.note(ctx, fetchingFrom+f.leader, f.trouble())
+		if len(due) == 0 {
+			sleep(ctx, retryPause)
+		}
+	}
+}
+
+func (f *fetcher) due(at func(next int64) bool) []*cursor {
+	return slices.DeleteFunc(slices.Clone(f.cursors), func(c *cursor) bool {
+		return !at(c.next.Load()) || c.exhausted() || time.Since(f.failed[c].at) < retryPause
+	})
+}
+
+func (f *fetcher) fail(c *cursor, err error) {
+	f.failed[c] = failure{err, time.Now()}
+	signal(f.stale)
+}
+
+func (f *fetcher) trouble() error {
+	for _, failure := range f.failed {
+		return failure.err
+	}
+	return nil
+}
+
+// locate finds the offset of the cursors that stand at sarama.OffsetOldest or OffsetNewest.
+func (f *fetcher) locate(ctx context.Context, where int64) {
+	cursors := f.due(func(next int64) bool { return next == where })
+	if len(cursors) == 0 {
+		return
+	}
+	var partitions []kafkaclient.Partition
+	for _, c := range cursors {
+		partitions = append(partitions, c.Partition)
+	}
+	offsets, err := f.cluster.Offsets(ctx, f.layout, partitions, where, f.consumer.config.Isolation)
+	for _, c := range cursors {
+		if offset, found := offsets[c.Partition]; found {
+			f.deliver(ctx, c, &Delivery{Next: offset})
+		} else {
+			f.fail(c, err)
+		}
+	}
+}
+
+func (f *fetcher) fetch(ctx context.Context, cursors []*cursor) {
+	var response *sarama.FetchResponse
+	err := f.cluster.Ask(ctx, f.leader, kafkaclient.RequestTimeout, func(broker *sarama.Broker) (err error) {
+		if response, err = broker.Fetch(f.request(cursors)); err != nil {
+			return err
+		}
+		return kafkaclient.Refusal(sarama.KError(response.ErrorCode))
+	})
+	if err != nil {
+		for _, c := range cursors {
+			f.fail(c, err)
+		}
+		return
+	}
+	f.window.adapt(weigh(response))
+	for _, c := range cursors {
+		// A broker that throttles us answers for no partition.
+		if block := response.GetBlock(c.Topic, c.Number); block != nil {
+			if err := f.take(ctx, c, block); err != nil {
+				f.fail(c, fmt.Errorf("%v: %w", c.Partition, err))
+			}
+		}
+	}
+}
+
+// request lists the partitions in Sarama's map, whose random order gives each its turn at a full answer.
+func (f *fetcher) request(cursors []*cursor) *sarama.FetchRequest {
+	wait := fetchWait
+	if f.consumer.config.Bounded {
+		wait = boundedFetchWait
+	}
+	request := &sarama.FetchRequest{
+		Version: 10, MaxWaitTime: int32(wait.Milliseconds()), MinBytes: 1, MaxBytes: int32(f.window.bytes),
+		Isolation: f.consumer.config.Isolation, SessionEpoch: -1,
+	}
+	for _, c := range cursors {
+		request.AddBlock(c.Topic, c.Number, c.next.Load(), request.MaxBytes, -1)
+	}
+	return request
+}
+
+func (f *fetcher) take(ctx context.Context, c *cursor, block *sarama.FetchResponseBlock) error {
+	if errors.Is(block.Err, sarama.ErrOffsetOutOfRange) {
+		return f.jump(ctx, c)
+	}
+	if block.Err != sarama.ErrNoError {
+		return block.Err
+	}
+	delete(f.failed, c)
+	from := c.next.Load()
+	if records, next := unpack(block, from, c.end, f.consumer.config.Isolation); next > from {
+		f.deliver(ctx, c, &Delivery{Records: records, Next: next})
+	}
+	if !c.verified.Swap(true) {
+		signal(f.consumer.progress)
+	}
+	return nil
+}
+
+// jump moves a cursor that is outside the log to the log's start. That is right for one past the end too: nothing
+// tells where the log was cut, and any later place might skip what was written since.
+func (f *fetcher) jump(ctx context.Context, c *cursor) error {
+	only := []kafkaclient.Partition{c.Partition}
+	firsts, firstErr := f.cluster.Offsets(ctx, f.layout, only, sarama.OffsetOldest, sarama.ReadUncommitted)
+	ends, endErr := f.cluster.Offsets(ctx, f.layout, only, sarama.OffsetNewest, sarama.ReadUncommitted)
+	if err := errors.Join(firstErr, endErr); err != nil {
+		return err
+	}
+	from, first := c.next.Load(), firsts[c.Partition]
+	if first <= from && from <= ends[c.Partition] {
+		return sarama.ErrOffsetOutOfRange // it is in range again
+	}
+	c.floor.Store(0)
+	f.deliver(ctx, c, &Delivery{Next: first, Jump: &Jump{from, first}})
+	return nil
+}
+
+// deliver moves the cursor if, and only if, the user takes d.
+func (f *fetcher) deliver(ctx context.Context, c *cursor, d *Delivery) {
+	delete(f.failed, c)
+	d.Partition, d.Stream, d.cursor, d.progress = c.Partition, c.stream, c, f.consumer.progress
+	before := c.next.Swap(d.Next) // first, since Done may be called at once
+	select {
+	case f.consumer.deliveries <- d:
+	case <-ctx.Done():
+		c.next.Store(before)
+	}
+}
