@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"maps"
 	"path/filepath"
 	"slices"
@@ -72,6 +73,10 @@ func (s *brokerSettings) config() broker.Config {
 		config.ClusterListen, config.Secret = s.Cluster.Listen, s.Cluster.Secret
 	}
 	return config
+}
+
+func (s *brokerSettings) Addresses() []string {
+	return []string{cmp.Or(s.Listen, defaultBootstrapServer), s.Advertise}
 }
 
 func (s *brokerSettings) Check(c component.Checker) {

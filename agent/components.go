@@ -7,6 +7,7 @@ import (
 	"github.com/millrace/millrace/pipelines/component"
 	"github.com/millrace/millrace/sinks/kafka"
 	"github.com/millrace/millrace/sinks/stdout"
+	kafkasource "github.com/millrace/millrace/sources/kafka"
 	"github.com/millrace/millrace/sources/spooldir"
 	"github.com/millrace/millrace/sources/syslog"
 	"github.com/millrace/millrace/sources/tail"
@@ -15,7 +16,7 @@ import (
 // components lists all that this binary's pipeline files may name.
 func components() pipelines.Components {
 	return pipelines.Components{
-		Sources:  []component.Type[component.Source]{spooldir.Type(), syslog.Type(), tail.Type()},
+		Sources:  []component.Type[component.Source]{kafkasource.Type(), spooldir.Type(), syslog.Type(), tail.Type()},
 		Channels: []component.Type[component.Channel]{memory.Type(), wal.Type()},
 		Sinks:    []component.Type[component.Sink]{kafka.Type(), stdout.Type()},
 		Broker:   newBrokerSettings,

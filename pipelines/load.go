@@ -88,6 +88,7 @@ func (l *loader) load(body *hclsyntax.Body, firstFile string) *Pipeline {
 	p.channels = loadParts(l, kindChannel, l.components.Channels, func() wiring { return new(noWiring) })
 	p.sinks = loadParts(l, kindSink, l.components.Sinks, func() wiring { return new(sinkWiring) })
 	l.checkWiring(p, firstFile)
+	p.checkLoops()
 	return p
 }
 

@@ -140,8 +140,8 @@ func (e *encoder) encode(c *chunk) *sarama.RecordBatch {
 		record.OffsetDelta = int64(delta)
 		record.TimestampDelta = time.Duration(millis-firstMillis) * time.Millisecond
 		record.Value = p.values.Body(i)
-		if p.keys != nil {
-			record.Key = p.keys.Body(i)
+		if p.keys != nil || record.Key != nil {
+			record.Key = p.key(i)
 		}
 		if p.headerBytes != nil {
 			record.Headers = e.headersOf(p.events, i)

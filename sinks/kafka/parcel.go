@@ -21,6 +21,7 @@ type parcel struct {
 	events   *event.Batch
 	values   *event.Batch // events itself, unless the format rewrites them
 	keys     *event.Batch // nil without a key
+	keyless  []bool       // set when the keys are the events' own, which some may lack
 	// headerBytes is each record's size of headers, or nil when none are sent.
 	headerBytes []int
 	bytes       int // of memory
@@ -37,6 +38,8 @@ func (s *settings) wrap(d component.Delivery) *parcel {
 	if s.Key != nil {
 		p.keys = render(b, s.Key)
 		p.bytes += p.keys.Footprint()
+	} else if b.HasKeys() {
+		p.keepKeys()
 	}
 	if len(s.Headers) > 0 || s.Headers == nil && b.Forwards() {
 		p.headerBytes = make([]int, b.Len())
@@ -49,6 +52,25 @@ func (s *settings) wrap(d component.Delivery) *parcel {
 		}
 	}
 	return p
+}
+
+// keepKeys gives each record the key that its event had in Kafka.
+func (p *parcel) keepKeys() {
+	p.keyless = make([]bool, p.events.Len())
+	p.keys = render(p.events, func(dst []byte, b *event.Batch, i int) []byte {
+		key, keyed := b.Key(i)
+		p.keyless[i] = !keyed
+		return append(dst, key...)
+	})
+	p.bytes += p.keys.Footprint()
+}
+
+// key returns nil for a record without one.
+func (p *parcel) key(i int) []byte {
+	if p.keys == nil || p.keyless != nil && p.keyless[i] {
+		return nil
+	}
+	return p.keys.Body(i)
 }
 
 // render returns a batch whose bodies are the text of each event.

@@ -30,8 +30,8 @@ func (p *producer) route(parcel *parcel, i int, due time.Time) {
 	switch {
 	case p.Partition != nil:
 		to = int(*p.Partition)
-	case parcel.keys != nil:
-		to = kafkaclient.PartitionForKey(parcel.keys.Body(i), p.topicWidth)
+	case parcel.key(i) != nil:
+		to = kafkaclient.PartitionForKey(parcel.key(i), p.topicWidth)
 	default:
 		free = true
 	}

@@ -11,15 +11,13 @@
 package kafka
 
 import (
-	"fmt"
-	"net"
-	"regexp"
 	"strconv"
 	"strings"
 	"time"
 
 	"github.com/IBM/sarama"
 
+	"github.com/millrace/millrace/internal/kafkaclient"
 	"github.com/millrace/millrace/pipelines/component"
 	"github.com/millrace/millrace/sinks/internal/format"
 )
@@ -62,11 +60,11 @@ func (a *acks) UnmarshalText(text []byte) error {
 
 func (s *settings) idempotent() bool { return s.Acks == acks(sarama.WaitForAll) }
 
-var topicName = regexp.MustCompile(`^[a-zA-Z0-9._-]{1,249}$`)
+func (s *settings) WritesTo() (brokers []string, topic string) { return s.Brokers, s.Topic }
 
 func (s *settings) Check(c component.Checker) {
-	if !topicName.MatchString(s.Topic) || s.Topic == "." || s.Topic == ".." {
-		c.Errorf("topic", "%q is not a topic name: Kafka allows 1 to 249 of a-z, A-Z, 0-9, '.', '_' and '-'", s.Topic)
+	if err := kafkaclient.CheckTopic(s.Topic); err != nil {
+		c.Errorf("topic", "%v", err)
 	}
 	switch {
 	case s.Brokers == nil && !c.HasBroker():
@@ -75,24 +73,13 @@ func (s *settings) Check(c component.Checker) {
 		c.Errorf("brokers", "list at least one broker, or leave brokers out to use the bundled one")
 	}
 	for _, address := range s.Brokers {
-		if err := checkAddress(address); err != nil {
+		if err := kafkaclient.CheckAddress(address); err != nil {
 			c.Errorf("brokers", "%v", err)
 		}
 	}
 	if !s.idempotent() {
 		c.Warnf("acks", `with acks = %d, events are lost when a broker fails, and may be repeated; "all" keeps them`, s.Acks)
 	}
-}
-
-func checkAddress(address string) error {
-	if strings.Contains(address, ",") {
-		return fmt.Errorf(`%q holds several brokers; list each on its own: ["a:9092", "b:9092"]`, address)
-	}
-	host, portText, _ := net.SplitHostPort(address)
-	if port, err := strconv.ParseUint(portText, 10, 16); err != nil || port == 0 || host == "" || strings.ContainsAny(host, " /") {
-		return fmt.Errorf(`%q is not a broker's address; write it as "host:9092"`, address)
-	}
-	return nil
 }
 
 func (s *settings) Open(env component.Env) (component.Sink, error) {

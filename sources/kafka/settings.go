@@ -1,0 +1,103 @@
+// Package kafka is the source that reads Kafka topics as a member of a consumer group.
+//
+// Its cursor is the group's offsets, and it keeps nothing in the data directory. Each partition is a stream, in
+// which an event lies from its offset to the next.
+package kafka
+
+import (
+	"math"
+	"regexp"
+	"slices"
+	"time"
+
+	"github.com/millrace/millrace/internal/kafkaclient"
+	"github.com/millrace/millrace/pipelines/component"
+)
+
+// Type returns the "kafka" source type.
+func Type() component.Type[component.Source] {
+	return component.Type[component.Source]{
+		Name: "kafka",
+		Settings: func() component.Opener[component.Source] {
+			return &settings{StartAt: "beginning", FetchSize: 2 << 20, SessionTimeout: 10 * time.Second, Poll: 5 * time.Second}
+		},
+	}
+}
+
+type settings struct {
+	Brokers        []string       `hcl:"brokers"`
+	Topics         []string       `hcl:"topics"`
+	TopicRegex     *wholeName     `hcl:"topic_regex"`
+	Group          *string        `hcl:"group,required"`
+	StartAt        string         `hcl:"start_at" oneof:"beginning,end"`
+	FetchSize      component.Size `hcl:"fetch_size" min:"16KiB" max:"64MiB"`
+	SessionTimeout time.Duration  `hcl:"session_timeout" min:"1s" max:"30m"`
+	Poll           time.Duration  `hcl:"poll" min:"250ms" max:"1h"`
+}
+
+// wholeName is a regular expression that must match all of a name, as in Kafka's consumer.
+type wholeName struct{ expression *regexp.Regexp }
+
+func (w *wholeName) UnmarshalText(text []byte) (err error) {
+	// Checked alone first: "a)(b" would compile once it is wrapped.
+	if _, err = regexp.Compile(string(text)); err == nil {
+		w.expression, err = regexp.Compile("^(?:" + string(text) + ")$")
+	}
+	return err
+}
+
+func (s *settings) Check(c component.Checker) {
+	s.checkBrokers(c)
+	s.checkTopics(c)
+	if s.Group != nil && (*s.Group == "" || len(*s.Group) > math.MaxInt16) {
+		c.Errorf("group", "a group's name has 1 to %d bytes", math.MaxInt16)
+	}
+}
+
+func (s *settings) checkBrokers(c component.Checker) {
+	switch {
+	case s.Brokers == nil && !c.HasBroker():
+		c.Errorf("brokers", `there is no broker to read from: set brokers = ["host:9092"], or add a broker {} block`)
+	case s.Brokers != nil && len(s.Brokers) == 0:
+		c.Errorf("brokers", "list at least one broker, or leave brokers out to use the bundled one")
+	}
+	for _, address := range s.Brokers {
+		if err := kafkaclient.CheckAddress(address); err != nil {
+			c.Errorf("brokers", "%v", err)
+		}
+	}
+}
+
+func (s *settings) checkTopics(c component.Checker) {
+	switch {
+	case s.Topics != nil && s.TopicRegex != nil:
+		c.Errorf("topic_regex", "set either topics or topic_regex, not both")
+	case s.Topics != nil && len(s.Topics) == 0:
+		c.Errorf("topics", "list at least one topic")
+	case s.Topics == nil && s.TopicRegex == nil:
+		c.Errorf("topic_regex", `say what to read: topics = ["logs"], or topic_regex = "logs-.*"`)
+	}
+	for i, topic := range s.Topics {
+		if err := kafkaclient.CheckTopic(topic); err != nil {
+			c.Errorf("topics", "%v", err)
+		} else if slices.Contains(s.Topics[:i], topic) {
+			c.Errorf("topics", "%q is listed twice", topic)
+		}
+	}
+}
+
+func (s *settings) ReadsFrom() (brokers []string, reads func(topic string) bool) {
+	return s.Brokers, s.reads
+}
+
+func (s *settings) reads(topic string) bool {
+	return slices.Contains(s.Topics, topic) || s.TopicRegex != nil && s.TopicRegex.expression.MatchString(topic)
+}
+
+func (s *settings) Open(env component.Env) (component.Source, error) {
+	opened := *s
+	if opened.Brokers == nil {
+		opened.Brokers = []string{env.Broker}
+	}
+	return &source{settings: &opened, env: env}, nil
+}

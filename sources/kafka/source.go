@@ -1,0 +1,116 @@
+package kafka
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/IBM/sarama"
+
+	"github.com/millrace/millrace/internal/kafkaclient"
+	"github.com/millrace/millrace/internal/kafkaclient/consumer"
+	"github.com/millrace/millrace/pipelines/component"
+)
+
+const (
+	// closeTimeout is less than what a pipeline grants its components to close.
+	closeTimeout = 2 * time.Second
+	// logInterval keeps a topic full of tombstones from flooding the log.
+	logInterval = 30 * time.Second
+)
+
+type source struct {
+	*settings
+	env component.Env
+	// member stays in the group from Run until Close, and so commits what becomes safe while the channels drain.
+	member       *consumer.Consumer
+	nullLoggedAt time.Time
+}
+
+// Run is the one goroutine that emits. A rebalance never interrupts it: a batch that was given up halfway would
+// hold back its stream's commits for good.
+func (s *source) Run(ctx context.Context, out component.Emitter) error {
+	s.member = consumer.Start(kafkaclient.NewCluster(s.Brokers, nil), consumer.Config{
+		Group: *s.Group, Topics: s.Topics, Match: s.reads, FromEnd: s.StartAt == "end", Bounded: s.env.Once,
+		Isolation: sarama.ReadCommitted, FetchBytes: int(s.FetchSize), SessionTimeout: s.SessionTimeout, ScanInterval: s.Poll,
+		Log: s.env.Log, Report: s.env.Status.Report,
+	})
+	for {
+		select {
+		case d := <-s.member.Deliveries():
+			s.emit(ctx, out, d)
+		case err := <-s.member.Finished():
+			if errors.Is(err, consumer.ErrNoMatch) {
+				s.env.Log.Warn("no topic matches topic_regex")
+				return nil
+			}
+			return err
+		case <-ctx.Done():
+		}
+		if ctx.Err() != nil {
+			return nil
+		}
+	}
+}
+
+// emit returns early only if ctx has ended.
+func (s *source) emit(ctx context.Context, out component.Emitter, d *consumer.Delivery) {
+	if d.Jump != nil {
+		s.reportJump(d)
+	}
+	s.reportNulls(d)
+	// The commits hold on to d until the sinks are done, which must not keep the whole answer in memory.
+	records := d.Records
+	d.Records = nil
+	for {
+		b := newBatch(d, records)
+		records = records[b.Len():]
+		next := d.Next
+		if len(records) > 0 {
+			next = records[0].Offset
+		}
+		if out.Emit(ctx, b, func() { d.Done(next) }) != nil || len(records) == 0 {
+			return
+		}
+	}
+}
+
+func (s *source) reportJump(d *consumer.Delivery) {
+	log := s.env.Log.With("topic", d.Topic, "partition", d.Number, "offset", d.Jump.From, "resuming_at", d.Jump.To)
+	if lost := d.Jump.To - d.Jump.From; lost > 0 {
+		s.env.Status.Count("lost_records", lost)
+		log.Error("records were deleted before they were read", "records", lost)
+		return
+	}
+	s.env.Status.Count("rewound_partitions", 1)
+	log.Warn("the partition ends before the group's offset, so it was cut or replaced; reading it again from its start")
+}
+
+func (s *source) reportNulls(d *consumer.Delivery) {
+	var nulls, last int64
+	for _, record := range d.Records {
+		if record.Value == nil {
+			nulls, last = nulls+1, record.Offset
+		}
+	}
+	if nulls == 0 {
+		return
+	}
+	s.env.Status.Count("null_value_events", nulls)
+	if time.Since(s.nullLoggedAt) >= logInterval {
+		s.nullLoggedAt = time.Now()
+		s.env.Log.Warn("a record with a null value becomes an empty event", "topic", d.Topic, "partition", d.Number, "offset", last,
+			"so_far", s.env.Status.Counters()["null_value_events"])
+	}
+}
+
+// Close does not fail for a broker that is away, since that loses nothing.
+func (s *source) Close() error {
+	if s.member == nil {
+		return nil
+	}
+	if err := s.member.Close(closeTimeout); err != nil {
+		s.env.Log.Warn("the last offsets are not committed, so those records will be read again", "error", err)
+	}
+	return nil
+}
