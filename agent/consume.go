@@ -6,6 +6,7 @@ import (
 	"os"
 	"os/signal"
 	"strconv"
+	"strings"
 	"syscall"
 	"time"
 
@@ -38,7 +39,8 @@ func newConsumeCommand() *cobra.Command {
 	flags := cmd.Flags()
 	flags.StringVar(&f.job.Topic, "topic", "", "the topic's `name`")
 	flags.StringVar(&f.include, "include", "", "read every topic that this `regex` matches")
-	flags.BoolVar(&f.fromBeginning, "from-beginning", false, "start at the oldest record, not after the newest")
+	flags.StringVar(&f.job.Group, "group", "", "share the partitions with the consumer group of this `name`, and resume at its offsets")
+	flags.BoolVar(&f.fromBeginning, "from-beginning", false, "start at the oldest record, not after the newest, unless the group has an offset")
 	flags.Int32Var(&f.job.Partition, "partition", consume.AllPartitions, "read only the partition of this `number`")
 	flags.StringVar(&f.offset, "offset", "latest", "with --partition, start at this `offset`: a number, earliest or latest")
 	flags.Int64Var(&f.job.MaxRecords, "max-messages", consume.Unlimited, "exit after this `number` of records")
@@ -68,6 +70,7 @@ func (f *consumeFlags) run(cmd *cobra.Command) error {
 			p.Set("isolation.level", f.isolation)
 		}
 		f.job.Fetching = consume.ParseFetching(p)
+		f.readGroupProperties(cmd.Flags().Changed, p)
 	})
 	if err != nil {
 		return err
@@ -80,10 +83,28 @@ func (f *consumeFlags) run(cmd *cobra.Command) error {
 	return err
 }
 
+// readGroupProperties takes the client properties that say the same as a flag.
+func (f *consumeFlags) readGroupProperties(given func(flag string) bool, p *kafkacli.Properties) {
+	group := strings.TrimSpace(p.Text("group.id", f.job.Group))
+	switch {
+	case given("group") && group != strings.TrimSpace(f.job.Group):
+		p.Rejectf("--group is %q, but group.id is %q", f.job.Group, group)
+	case group != "" && given("partition"):
+		p.Rejectf("give either a group or --partition: a group chooses the partitions")
+	case !given("group"):
+		f.job.Group = group
+	}
+	if p.Choice("auto.offset.reset", "latest", "earliest") == "earliest" && !given("offset") {
+		f.job.Offset = consume.Earliest
+	}
+}
+
 func (f *consumeFlags) check(given func(flag string) bool) error {
 	switch {
 	case (f.job.Topic == "") == (f.include == ""):
 		return usageErrorf("give either --topic or --include")
+	case given("group") && f.job.Group == "":
+		return usageErrorf("--group is empty")
 	case given("partition") && f.include != "":
 		return usageErrorf("--partition needs --topic, not --include")
 	case given("partition") && f.job.Partition < 0:

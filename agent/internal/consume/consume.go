@@ -26,6 +26,7 @@ var errIdle = errors.New("no record came in time")
 type Job struct {
 	Topic       string
 	Include     kafkacli.Pattern // used when Topic is empty
+	Group       string           // empty: none
 	Partition   int32
 	Offset      int64 // where to start in the partitions that exist at first; later ones are read whole
 	MaxRecords  int64
@@ -37,13 +38,15 @@ type Job struct {
 
 // Fetching holds the client properties that concern a consumer.
 type Fetching struct {
-	isolation    sarama.IsolationLevel
-	scanInterval time.Duration
+	isolation      sarama.IsolationLevel
+	scanInterval   time.Duration
+	sessionTimeout time.Duration
 }
 
 // ParseFetching reads a Fetching, and reports problems through the properties.
 func ParseFetching(p *kafkacli.Properties) Fetching {
 	f := Fetching{isolation: sarama.ReadUncommitted, scanInterval: p.Millis("metadata.max.age.ms", 5*time.Second)}
+	f.sessionTimeout = p.Millis("session.timeout.ms", 10*time.Second)
 	if p.Choice("isolation.level", "read_uncommitted", "read_committed") == "read_committed" {
 		f.isolation = sarama.ReadCommitted
 	}
@@ -59,6 +62,9 @@ func (f Fetching) configure(config *sarama.Config) {
 // Run prints records until a limit is reached, ctx ends, or the file's reader goes away, none of
 // which is an error. It returns how many it printed.
 func (j Job) Run(ctx context.Context, target kafkacli.Target, file *os.File) (printed int64, err error) {
+	if j.Group != "" {
+		return j.runInGroup(ctx, target, file)
+	}
 	feed, err := subscribe(ctx, target, j)
 	if err == nil {
 		defer feed.close()

@@ -11,6 +11,7 @@ import (
 	"github.com/IBM/sarama"
 
 	"github.com/millrace/millrace/agent/internal/kafkacli"
+	"github.com/millrace/millrace/internal/kafkaclient"
 )
 
 const (
@@ -18,9 +19,6 @@ const (
 	warnInterval  = 10 * time.Second
 	queuedRecords = 256
 )
-
-// internalTopics are left out of a pattern's matches, as Kafka's consumer leaves them out.
-var internalTopics = []string{"__consumer_offsets", "__transaction_state", "__share_group_state"}
 
 // permanentError is a problem that waiting does not mend.
 type permanentError struct{ error }
@@ -39,8 +37,22 @@ type subscription struct {
 	atStart map[partitionID]bool // the partitions that the first scan found; nil before it
 	reading map[partitionID]bool
 
-	warnMu   sync.Mutex
+	warnings warnings
+}
+
+// warnings passes a few of the problems that are being retried on.
+type warnings struct {
+	mu       sync.Mutex
 	warnedAt time.Time
+}
+
+func (w *warnings) offer(warn func(error), problem error) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if time.Since(w.warnedAt) >= warnInterval {
+		w.warnedAt = time.Now()
+		warn(fmt.Errorf("%w; waiting", problem))
+	}
 }
 
 // subscribe returns once it has a position in each partition that can be read now.
@@ -91,11 +103,8 @@ func (s *subscription) report(err error) {
 	if errors.As(err, new(permanentError)) || errors.Is(err, sarama.ErrTopicAuthorizationFailed) {
 		s.end(err)
 	}
-	s.warnMu.Lock()
-	defer s.warnMu.Unlock()
-	if s.ctx.Err() == nil && time.Since(s.warnedAt) >= warnInterval {
-		s.warnedAt = time.Now()
-		s.job.Warn(fmt.Errorf("%w; waiting", err))
+	if s.ctx.Err() == nil {
+		s.warnings.offer(s.job.Warn, err)
 	}
 }
 
@@ -173,6 +182,6 @@ func (s *subscription) matchTopics() ([]string, error) {
 	}
 	topics, err := s.client.Topics()
 	return slices.DeleteFunc(topics, func(topic string) bool {
-		return !s.job.Include.Matches(topic) || slices.Contains(internalTopics, topic)
+		return !s.job.Include.Matches(topic) || kafkaclient.IsInternal(topic)
 	}), err
 }

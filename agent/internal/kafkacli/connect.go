@@ -75,6 +75,19 @@ func (t Target) Connect(ctx context.Context, adjust ...func(*sarama.Config)) (sa
 	return client, nil
 }
 
+// Cluster returns connections for the work with groups. It fails at once if no server answers.
+func (t Target) Cluster(ctx context.Context) (*kafkaclient.Cluster, error) {
+	probe, err := t.Connect(ctx)
+	if err != nil {
+		return nil, err
+	}
+	_ = probe.Close()
+	return kafkaclient.NewCluster(t.servers, func(config *sarama.Config) {
+		config.ClientID = t.clientID
+		config.Version = sarama.V3_7_0_0 // allows ConsumerGroupDescribe; each request names its own version
+	}), nil
+}
+
 func (t Target) config(ctx context.Context) *sarama.Config {
 	config := kafkaclient.NewConfig(ctx)
 	config.ClientID = t.clientID
