@@ -61,11 +61,10 @@ func (r *groupRig) ourGroups(args ...string) string {
 func sortedLines(text string) []string { return slices.Sorted(slices.Values(splitLines(text))) }
 
 // expectSame runs both tools, whose output may differ only in the order of rows.
-func (r *groupRig) expectSame(args ...string) string {
+func (r *groupRig) expectSame(args ...string) {
 	r.t.Helper()
 	got := r.ourGroups(args...)
 	expectLines(r.t, fmt.Sprint("agent groups ", args), sortedLines(got), sortedLines(java(r.t, groupCommand, r.addr, "", args...)))
-	return got
 }
 
 func (r *groupRig) awaitState(pattern string) {

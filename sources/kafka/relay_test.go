@@ -142,7 +142,7 @@ func TestTwoRelaysShareAGroupAndRepeatNothing(t *testing.T) {
 
 func TestARelayOutlivesItsCoordinator(t *testing.T) {
 	t.Parallel()
-	cluster := agenttest.StartCluster(t, 3, quickGroups)
+	cluster := agenttest.StartCluster(t, 3, quickBroker)
 	edge := site{t, cluster.Addrs()}
 	edge.create(topic, relayPartitions)
 	r := newRoute(t, edge)

@@ -25,7 +25,9 @@ const (
 	group = "readers"
 )
 
-var quickGroups = map[string]string{"group.min.session.timeout.ms": "1000", "offsets.topic.num.partitions": "1"}
+var quickBroker = map[string]string{
+	"group.min.session.timeout.ms": "1000", "offsets.topic.num.partitions": "1", "log.retention.check.interval.ms": "100",
+}
 
 func must(t testing.TB, err error) {
 	t.Helper()
@@ -43,7 +45,7 @@ type site struct {
 // startBroker runs a broker in this process, until stop or the test's end.
 func startBroker(t testing.TB, addr, dir string) (stop func()) {
 	running, err := broker.Start(broker.Config{
-		DataDir: dir, ID: 1, Listen: addr, MinFreeSpace: new(int64(1 << 20)), Properties: quickGroups, Logger: slog.New(slog.DiscardHandler),
+		DataDir: dir, ID: 1, Listen: addr, MinFreeSpace: new(int64(1 << 20)), Properties: quickBroker, Logger: slog.New(slog.DiscardHandler),
 	})
 	must(t, err)
 	stop = sync.OnceFunc(func() { must(t, running.Close()) })
@@ -66,7 +68,7 @@ func (s site) create(topic string, partitions int) {
 func (s site) produce(records ...*kgo.Record) {
 	s.t.Helper()
 	client, err := kgo.NewClient(kgo.SeedBrokers(s.addrs...), kgo.DefaultProduceTopic(topic),
-		kgo.RecordPartitioner(kgo.ManualPartitioner()), kgo.ProducerBatchMaxBytes(16<<10))
+		kgo.RecordPartitioner(kgo.ManualPartitioner()), kgo.ProducerBatchMaxBytes(16<<10), kgo.ProducerBatchCompression(kgo.NoCompression()))
 	must(s.t, err)
 	defer client.Close()
 	ctx, cancel := context.WithTimeout(s.t.Context(), agenttest.Patience)
@@ -114,7 +116,7 @@ func (s site) committed() (sum int64) {
 	return sum
 }
 
-func (s site) setOffset(offset int64) {
+func (s site) setOffset(topic string, offset int64) {
 	s.withCluster(func(cluster *kafkaclient.Cluster) error {
 		return cluster.Commit(s.t.Context(), kafkaclient.Membership{Group: group, Generation: -1},
 			map[kafkaclient.Partition]int64{{Topic: topic}: offset}, 5*time.Second)

@@ -57,7 +57,7 @@ func TestRecordsBecomeEventsOfTheirPartitionsStream(t *testing.T) {
 func TestOnlyWhatIsSafeIsCommittedAlsoWhileTheChannelsDrain(t *testing.T) {
 	t.Parallel()
 	s := newSite(t, 1)
-	s.setOffset(0)
+	s.setOffset(topic, 0)
 	first := s.reader()
 	first.Hold()
 	first.start()
@@ -192,18 +192,21 @@ func TestATopicThatIsCreatedAgainIsANewStream(t *testing.T) {
 	s.awaitCommitted(3)
 }
 
-func TestRecordsThatWereDeletedUnreadAreCountedAsLost(t *testing.T) {
+func TestRecordsThatRetentionDeletedUnreadAreCountedAsLost(t *testing.T) {
 	t.Parallel()
 	s := newSite(t, 1)
-	s.write(topic, 0, "read", "lost", "lost")
-	s.write(topic, 0, "kept")
-	s.setOffset(1)
-	s.ask(&kmsg.DeleteRecordsRequest{TimeoutMillis: 30_000, Topics: []kmsg.DeleteRecordsRequestTopic{
-		{Topic: topic, Partitions: []kmsg.DeleteRecordsRequestTopicPartition{{Offset: 3}}},
-	}})
-	r := s.reader().start()
-	r.expect("kept")
-	r.expectCount("lost_records", 2, "topic=logs partition=0 offset=1 resuming_at=3")
+	const brief = "brief" // each record fills a segment, and retention keeps only the last
+	agenttest.CreateTopic(t, s.addrs[0], brief, 1, 1, map[string]string{"segment.bytes": "1024", "retention.bytes": "1"})
+	s.setOffset(brief, 1)
+	filling := strings.Repeat("x", 1024)
+	for range 4 {
+		s.write(brief, 0, filling)
+	}
+	agenttest.WaitFor(t, "retention", func() bool { return agenttest.CountRecords(t, s.addrs[0], brief) == 1 })
+	r := s.reader()
+	r.settings.Topics = []string{brief}
+	r.start().expect(filling)
+	r.expectCount("lost_records", 2, "topic=brief partition=0 offset=1 resuming_at=3")
 	s.awaitCommitted(4)
 }
 
@@ -211,7 +214,7 @@ func TestAnOffsetPastTheEndStartsThePartitionAgain(t *testing.T) {
 	t.Parallel()
 	s := newSite(t, 1)
 	s.write(topic, 0, "a", "b")
-	s.setOffset(100)
+	s.setOffset(topic, 100)
 	r := s.reader()
 	r.env.Once = true
 	must(t, r.start().halt())
