@@ -15,7 +15,7 @@ import (
 
 // steps lists each as often as it should be drawn.
 var steps = []step{
-	createStep, createStep, growStep,
+	createStep, createStep, growStep, alterStep, trimStep,
 	produceStep, produceStep, produceStep, produceStep, produceStep, produceStep,
 	fetchStep, fetchStep, fetchStep, listStep, listStep, epochStep,
 	joinStep, syncStep, syncStep, heartbeatStep, leaveStep, commitStep, commitStep, offsetStep, describeStep, forgetStep,
@@ -68,6 +68,23 @@ func growStep(s *side) (string, string) {
 	return fmt.Sprint("CreatePartitions ", topic.Topic, " ", topic.Count), code(result.ErrorCode)
 }
 
+// alterStep leaves alone the values that other steps depend on, since Apache Kafka applies them late.
+func alterStep(s *side) (string, string) {
+	topic := s.topic()
+	edit := oneOf(s, "retention.bytes=1000000", "-retention.bytes", "retention.bytes=many", "retention.bytes+=1", "retention.bytes", "no.such.name=1", "cleanup.policy+=shred", "min.insync.replicas=0")
+	if s.describe(topic, false).ErrorCode != 0 {
+		edit = "-retention.bytes" // a known difference: which of two faults is named
+	}
+	return fmt.Sprint("IncrementalAlterConfigs ", topic, " ", edit), code(s.tryAlter(ofTopic(topic), edit).ErrorCode)
+}
+
+func trimStep(s *side) (string, string) {
+	topic, offset := s.topic(), s.Int64N(7)-2
+	result := s.tryDeleteBefore(topic, offset)
+	s.trimmed[topic] = s.trimmed[topic] || result.LowWatermark > 0
+	return fmt.Sprint("DeleteRecords ", topic, " ", offset), fmt.Sprint(code(result.ErrorCode), " ", result.LowWatermark)
+}
+
 func produceStep(s *side) (string, string) {
 	b := batchtest.New(baseTime+s.Int64N(1000), []string{fmt.Sprint(s.IntN(100)), "x"}[:1+s.IntN(2)]...)
 	if s.IntN(2) == 0 {
@@ -117,6 +134,9 @@ func listStep(s *side) (string, string) {
 	req := listOffsetsRequest(s.topic(), oneOf(s, earliest, latest, -3, 0, baseTime+s.Int64N(1100), baseTime+s.Int64N(1100)))
 	part := &req.Topics[0].Partitions[0]
 	req.Version, part.Partition, part.CurrentLeaderEpoch = oneOf[int16](s, 1, 4, 7, 7), s.partition(), s.knownEpoch()
+	if part.Timestamp == -3 && s.trimmed[req.Topics[0].Topic] {
+		part.Timestamp = latest // a known difference: Apache Kafka may name a deleted record
+	}
 	result := listed(s.ask(req))
 	return fmt.Sprint("ListOffsets ", req.Topics[0].Topic, " ", part.Partition, part.Timestamp, part.CurrentLeaderEpoch, req.Version),
 		fmt.Sprint(code(result.ErrorCode), " ", result.Offset, result.Timestamp, result.LeaderEpoch)
@@ -157,6 +177,10 @@ func joinStep(s *side) (string, string) {
 		m.id = result.MemberID
 	case kerr.UnknownMemberID.Code:
 		m.id = ""
+	}
+	if result.ErrorCode == 0 || result.ErrorCode == kerr.MemberIDRequired.Code {
+		// Apache Kafka answers the join that makes a group before it shows that group.
+		eventually(s.t, "the group", func() bool { return m.describeGroup().State != "Dead" })
 	}
 	return fmt.Sprint("JoinGroup ", m.group, " ", req.Protocols[0].Name, " ", req.Version, req.SessionTimeoutMillis, req.MemberID != ""),
 		fmt.Sprint(code(result.ErrorCode), " ", result.Generation, len(result.Members))

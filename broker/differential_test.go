@@ -25,6 +25,7 @@ type side struct {
 	*rand.Rand
 	prefix  string // of the sequence's topics and groups
 	members []*member
+	trimmed map[string]bool // the topics that have lost records
 
 	// producers is the first of two ids. They change when a partition appears, since here a batch may
 	// not overtake one that was refused before that, and in Apache Kafka it may.
@@ -35,7 +36,7 @@ type side struct {
 type step func(*side) (asked, answer string)
 
 func newSide(t *testing.T, addr string, seed uint64) *side {
-	s := &side{conn: dial(t, addr), Rand: rand.New(rand.NewPCG(seed, 0)), prefix: fmt.Sprintf("seed%d-", seed)}
+	s := &side{conn: dial(t, addr), Rand: rand.New(rand.NewPCG(seed, 0)), prefix: fmt.Sprintf("seed%d-", seed), trimmed: map[string]bool{}}
 	for _, name := range []string{"a", "b"} {
 		s.members = append(s.members, s.newMember(s.prefix+name, s.prefix+"a"))
 	}
