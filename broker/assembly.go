@@ -175,7 +175,7 @@ func (a *assembly) serve() {
 	if a.node.IsAlone() {
 		return
 	}
-	copies := mirror.Start(mirror.Config{Self: member.Session(), Node: a.node, Replicas: replicas, Propose: member.Propose, Logger: c.Logger})
+	copies := mirror.Start(mirror.Config{Self: member.Session(), Node: a.node, Replicas: replicas, Propose: member.Propose, Image: member.Image, Logger: c.Logger})
 	a.stops = append(a.stops, copies.Close, func() error {
 		if member.Leave() {
 			time.Sleep(lingerFor)

@@ -3,12 +3,14 @@ package broker_test
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/millrace/millrace/broker"
+	"github.com/millrace/millrace/internal/durable"
 )
 
 const offsetsTopic = "__consumer_offsets"
@@ -86,6 +88,30 @@ func TestOffsetsExpireAndTakeTheirGroupAlong(t *testing.T) {
 	expectCode(t, "the commit", committed(brief.ask(req)), nil)
 	eventually(t, "the group to go", func() bool { return brief.describeGroup().State == "Dead" })
 	equal(t, "the other's offset", kept.offset(), "1 3 note")
+}
+
+func TestAGroupGoesOnReadingWhenProducesHaveStoppedForWantOfSpace(t *testing.T) {
+	r := start(t)
+	r.create("t")
+	free, _, err := durable.Space(r.config.DataDir)
+	must(t, err)
+	r.config.MinFreeSpace = new(free + free/2)
+	r = r.restart()
+	expectCode(t, "a produce", r.tryProduce("t", batch("a")).ErrorCode, kerr.KafkaStorageError)
+	expectCode(t, "a member's commit", r.newMember("g", "t").settle().commit(1), nil)
+}
+
+func TestSmallGroupRequestsCannotMakeLargeRecordsOrReplies(t *testing.T) {
+	r := start(t)
+	expectCode(t, "the topic", r.tryCreate(newTopic("t", 300)).ErrorCode, nil)
+	m := r.newMember(strings.Repeat("g", 32_000), "t")
+	req := m.commitRequest(1)
+	for index := range int32(300) {
+		req.Topics[0].Partitions = append(req.Topics[0].Partitions, kmsg.OffsetCommitRequestTopicPartition{Partition: index})
+	}
+	expectCode(t, "a commit that repeats a long name", committed(m.ask(req)), kerr.InvalidCommitOffsetSize)
+	fetch := &kmsg.OffsetFetchRequest{Version: 8, Groups: []kmsg.OffsetFetchRequestGroup{{Group: "g"}, {Group: "g"}}}
+	equal(t, "the answers for a repeated group", len(r.ask(fetch).(*kmsg.OffsetFetchResponse).Groups), 1)
 }
 
 func TestASilentMemberLosesItsPlace(t *testing.T) {

@@ -96,8 +96,8 @@ func (s *Service) plan(a alteration) (*metadata.ChangeConfigs, settings.Scope, e
 			return nil, scope, err
 		}
 	}
-	if _, kept := command.To["cleanup.policy"]; scope == settings.OfTopic && metadata.IsInternal(a.name) && !kept {
-		return nil, scope, refusal.New(kerr.InvalidConfig, "%s must keep a cleanup.policy of its own, or retention would remove what it holds", a.name)
+	if scope == settings.OfTopic && metadata.IsInternal(a.name) && command.To["cleanup.policy"] != "compact" {
+		return nil, scope, refusal.New(kerr.InvalidConfig, "%s must keep cleanup.policy=compact, or retention would remove what it holds", a.name)
 	}
 	return command, scope, checkProperties(scope, command.To)
 }

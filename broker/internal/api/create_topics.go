@@ -102,6 +102,9 @@ func (s *Service) topicConfigs(t kmsg.CreateTopicsRequestTopic) (map[string]stri
 		}
 		s.Logger.Warn(problem.Message, "topic", t.Topic)
 	}
+	if s.Replicas.InForce().Topic(configs).Cleanup.Compact {
+		return configs, s.Controller.Image().RequireProtocol(metadata.GroupsProtocol, "compaction")
+	}
 	return configs, nil
 }
 

@@ -49,5 +49,8 @@ func (s *Service) deleteBefore(topic string, p kmsg.DeleteRecordsRequestTopicPar
 	case metadata.IsInternal(topic):
 		return replica.Deletion{}, kerr.InvalidTopicException
 	}
+	if err := s.Controller.Image().RequireProtocol(metadata.GroupsProtocol, "deleting records"); err != nil {
+		return replica.Deletion{}, err
+	}
 	return target.DeleteBefore(p.Offset)
 }

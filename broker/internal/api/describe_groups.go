@@ -6,14 +6,15 @@ import (
 	"github.com/millrace/millrace/broker/internal/refusal"
 )
 
-// describeGroups shows a group that does not exist as Dead, with no error.
+// describeGroups shows a group that does not exist as Dead, with no error. A name that is repeated
+// is answered once.
 func (s *Service) describeGroups(req *kmsg.DescribeGroupsRequest) kmsg.Response {
 	resp := kmsg.NewPtrDescribeGroupsResponse()
-	for _, name := range req.Groups {
+	eachOnce(req.Groups, func(name string) string { return name }, func(name string, _ error) {
 		out := kmsg.NewDescribeGroupsResponseGroup()
 		out.Group = name
 		out.ErrorCode = refusal.Code(s.Groups.Describe(name, &out))
 		resp.Groups = append(resp.Groups, out)
-	}
+	})
 	return resp
 }

@@ -19,17 +19,17 @@ const (
 )
 
 // offsetFetch returns committed offsets, and -1 where there is none. Null topics ask for all that a
-// group has. From version 8 it takes many groups.
+// group has. From version 8 it takes many groups, and answers each once.
 func (s *Service) offsetFetch(req *kmsg.OffsetFetchRequest) kmsg.Response {
 	resp, current := kmsg.NewPtrOffsetFetchResponse(), sync.OnceValue(s.Controller.CatchUp)
 	if req.Version >= firstManyGroupsOffsetFetch {
-		for _, g := range req.Groups {
+		eachOnce(req.Groups, func(g kmsg.OffsetFetchRequestGroup) string { return g.Group }, func(g kmsg.OffsetFetchRequestGroup, _ error) {
 			out, err := s.offsetsOf(g, current)
 			if out.ErrorCode = refusal.Code(err); err != nil {
 				out.Topics = nil
 			}
 			resp.Groups = append(resp.Groups, out)
-		}
+		})
 		return resp
 	}
 	asked := kmsg.OffsetFetchRequestGroup{Group: req.Group}
@@ -54,6 +54,16 @@ func (s *Service) offsetFetch(req *kmsg.OffsetFetchRequest) kmsg.Response {
 	return resp
 }
 
+// unique keeps a long note from being sent once for each mention of its partition.
+func unique(names []partition.Name) []partition.Name {
+	seen := make(map[partition.Name]bool, len(names))
+	return slices.DeleteFunc(names, func(name partition.Name) bool {
+		repeated := seen[name]
+		seen[name] = true
+		return repeated
+	})
+}
+
 // offsetsOf lists the partitions that were asked for even beside an error.
 func (s *Service) offsetsOf(asked kmsg.OffsetFetchRequestGroup, current func() bool) (kmsg.OffsetFetchResponseGroup, error) {
 	var wanted []partition.Name
@@ -65,6 +75,7 @@ func (s *Service) offsetsOf(asked kmsg.OffsetFetchRequestGroup, current func() b
 			wanted = append(wanted, partition.Name{Topic: t.Topic, Index: index})
 		}
 	}
+	wanted = unique(wanted)
 	found, err := s.Groups.Fetch(asked.Group, wanted, current)
 	if wanted == nil {
 		wanted = slices.SortedFunc(maps.Keys(found), func(a, b partition.Name) int {

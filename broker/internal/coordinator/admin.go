@@ -46,9 +46,12 @@ func (c *Coordinator) List() (all []kmsg.ListGroupsResponseGroup, err error) {
 
 // Delete removes a group without members, and its offsets.
 func (c *Coordinator) Delete(name string) error {
-	return c.change(name, kerr.GroupIDNotFound, func(e *entry, _ time.Time) (tombstones []kmsg.Record, _ error) {
+	return c.change(name, kerr.GroupIDNotFound, func(s *shard, e *entry, _ time.Time) (tombstones []kmsg.Record, _ error) {
 		if e.State() != group.Empty {
 			return nil, kerr.NonEmptyGroup
+		}
+		if s.read < e.written {
+			return nil, errUnsettled
 		}
 		e.RevokeInvitations()
 		for key := range e.offsets {

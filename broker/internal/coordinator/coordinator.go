@@ -23,9 +23,6 @@ import (
 )
 
 const (
-	// groupsProtocol is the first version in which every member knows the offsets topic.
-	groupsProtocol = 2
-
 	tickEvery     = 100 * time.Millisecond
 	idleTickEvery = time.Second // while this broker coordinates nothing
 	// loadWait spares a client its back-off when a partition is about to be loaded.
@@ -163,8 +160,8 @@ func (c *Coordinator) OffsetsTopic() (*metadata.Topic, error) {
 	}
 	defer c.creating.Unlock()
 	image := c.Controller.Image()
-	if image.Protocol < groupsProtocol {
-		return nil, errors.New("some members run a release that has no consumer groups")
+	if err := image.RequireProtocol(metadata.GroupsProtocol, "consumer groups"); err != nil {
+		return nil, err
 	}
 	replicas, err := image.Place(nil, int(c.Settings.Partitions), min(int(c.Settings.Copies), len(image.Brokers)))
 	if err == nil {

@@ -2,6 +2,7 @@ package coordinator
 
 import (
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -11,16 +12,23 @@ import (
 	"github.com/millrace/millrace/broker/internal/partition"
 )
 
+// maxCommitBytes is the limit on the names and notes in one commit's records.
+const maxCommitBytes = 8 << 20
+
+// errUnsettled puts off a deletion that could miss a commit which memory does not show yet.
+var errUnsettled = kerr.CoordinatorLoadInProgress
+
 // Offsets are a group's, by partition.
 type Offsets map[partition.Name]kmsg.OffsetCommitValue
 
 // change makes the records that decide returns durable, if there are any.
-func (c *Coordinator) change(name string, missing error, decide func(*entry, time.Time) ([]kmsg.Record, error)) error {
+func (c *Coordinator) change(name string, missing error, decide func(*shard, *entry, time.Time) ([]kmsg.Record, error)) error {
 	commit := func() error { return nil }
 	err := c.withGroup(name, missing, func(s *shard, e *entry, now time.Time) error {
-		all, err := decide(e, now)
+		all, err := decide(s, e, now)
 		if len(all) > 0 {
 			commit = s.write(all)
+			e.written = s.written
 		}
 		return err
 	})
@@ -32,11 +40,18 @@ func (c *Coordinator) change(name string, missing error, decide func(*entry, tim
 
 // Commit returns once the offsets are on every in-sync replica.
 func (c *Coordinator) Commit(name string, caller group.Caller, offsets Offsets) error {
+	bytes := 0
+	for key, offset := range offsets {
+		bytes += len(name) + len(key.Topic) + len(offset.Metadata)
+	}
+	if bytes > maxCommitBytes {
+		return kerr.InvalidCommitOffsetSize
+	}
 	var missing error
 	if caller.Generation >= 0 {
 		missing = kerr.IllegalGeneration
 	}
-	return c.change(name, missing, func(e *entry, now time.Time) (all []kmsg.Record, err error) {
+	return c.change(name, missing, func(_ *shard, e *entry, now time.Time) (all []kmsg.Record, err error) {
 		if err := e.CheckCommit(caller, now); err != nil {
 			return nil, err
 		}
@@ -82,13 +97,17 @@ func (c *Coordinator) DeleteOffsets(name string, keys []partition.Name) (subscri
 	if name == "" {
 		return nil, kerr.InvalidGroupID
 	}
-	err = c.change(name, kerr.GroupIDNotFound, func(e *entry, _ time.Time) (tombstones []kmsg.Record, _ error) {
+	err = c.change(name, kerr.GroupIDNotFound, func(s *shard, e *entry, _ time.Time) (tombstones []kmsg.Record, _ error) {
 		var known bool
 		if subscribed, known = e.Subscriptions(); !known {
 			return nil, kerr.NonEmptyGroup
 		}
+		keys = slices.DeleteFunc(keys, func(key partition.Name) bool { return subscribed[key.Topic] })
+		if len(keys) > 0 && e.IsIdle() && s.read < e.written {
+			return nil, errUnsettled
+		}
 		for _, key := range keys {
-			if _, ok := e.offsets[key]; ok && !subscribed[key.Topic] {
+			if _, ok := e.offsets[key]; ok {
 				tombstones = append(tombstones, offsetRecord(name, key, nil))
 			}
 		}

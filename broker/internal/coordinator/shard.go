@@ -44,6 +44,7 @@ type shard struct {
 type entry struct {
 	*group.Group
 	offsets map[partition.Name]kmsg.OffsetCommitValue
+	written int64 // the offset after its last change of offsets
 }
 
 func (c *Coordinator) newShard(index int32, log *replica.Replica, leaderEpoch int32) *shard {
@@ -142,7 +143,7 @@ func (s *shard) limits() group.Limits {
 
 func (s *shard) entryOf(name string) *entry {
 	if s.entries[name] == nil {
-		s.entries[name] = &entry{group.New(s.limits()), map[partition.Name]kmsg.OffsetCommitValue{}}
+		s.entries[name] = &entry{Group: group.New(s.limits()), offsets: map[partition.Name]kmsg.OffsetCommitValue{}}
 	}
 	return s.entries[name]
 }
@@ -180,11 +181,26 @@ func (s *shard) write(all []kmsg.Record) (commit func() error) {
 		ctx, cancel := context.WithDeadline(s.retired, now.Add(time.Duration(s.Settings.CommitTimeoutMs)*time.Millisecond))
 		defer cancel()
 		if err := receipt.Await(ctx); err != nil {
-			return toClient(err)
+			return s.abandon(receipt, err)
 		}
 		_ = s.locked(func(time.Time) error { return nil }) // or the next coordinator reads them
 		return nil
 	}
+}
+
+// abandon lets deletions and expiry go on after a failed fsync has cut a write off the log.
+func (s *shard) abandon(receipt replica.Receipt, err error) error {
+	if errors.Is(err, kerr.KafkaStorageError) {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		if s.written == receipt.EndOffset {
+			s.written = s.read
+		}
+		for _, e := range s.entries {
+			e.written = min(e.written, s.written)
+		}
+	}
+	return toClient(err)
 }
 
 // toClient picks one of the two errors on which clients look for the coordinator, and try again.

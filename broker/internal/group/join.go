@@ -12,6 +12,8 @@ import (
 const (
 	firstInvitingJoin = 4 // a new member is given its id first, so that a lost reply leaves no ghost
 	firstSkippingJoin = 9 // a leader can be told to assign nothing
+
+	maxOfferedBytes = 32 << 20
 )
 
 // Joiner is a JoinGroup request, whose bytes the group keeps.
@@ -38,6 +40,8 @@ func (g *Group) Join(j Joiner, now time.Time) {
 		j.Reply(RefusedJoin(j.MemberID, kerr.CoordinatorLoadInProgress))
 	case !g.suits(j):
 		j.Reply(RefusedJoin(j.MemberID, kerr.InconsistentGroupProtocol))
+	case !g.hasRoom(j, m):
+		j.Reply(RefusedJoin(j.MemberID, kerr.GroupMaxSizeReached))
 	case j.MemberID == "" && m != nil:
 		g.replaceStatic(m, j, now)
 	case invited && j.InstanceID == nil:
@@ -62,6 +66,28 @@ func (g *Group) suits(j Joiner) bool {
 		return false
 	}
 	return slices.ContainsFunc(j.Protocols, func(p kmsg.JoinGroupRequestProtocol) bool { return g.isCommon(p.Name) })
+}
+
+// hasRoom bounds what the members offer, which is held in memory and stored as one record.
+func (g *Group) hasRoom(j Joiner, self *member) bool {
+	total := offeredBytes(j.Protocols, j.ClientID, j.InstanceID)
+	for _, m := range g.members {
+		if m != self {
+			total += offeredBytes(m.protocols, m.ClientID, m.InstanceID)
+		}
+	}
+	return total <= maxOfferedBytes
+}
+
+func offeredBytes(protocols []kmsg.JoinGroupRequestProtocol, clientID string, instanceID *string) int {
+	total := len(clientID)
+	if instanceID != nil {
+		total += len(*instanceID)
+	}
+	for _, p := range protocols {
+		total += len(p.Name) + len(p.Metadata)
+	}
+	return total
 }
 
 func (g *Group) isCommon(protocol string) bool {

@@ -88,6 +88,17 @@ func (im *Image) CheckProtocol(id int32, speaks Versions) error {
 	return nil
 }
 
+// GroupsProtocol is the version that brought consumer groups, compaction, DeleteRecords and ChangeConfigs.
+const GroupsProtocol = 2
+
+// RequireProtocol refuses a feature that some members do not have.
+func (im *Image) RequireProtocol(version int, feature string) error {
+	if im.Protocol < version {
+		return refusal.New(kerr.UnsupportedVersion, "%s must wait until every member of the cluster has been upgraded", feature)
+	}
+	return nil
+}
+
 func (im *Image) admitBroker(c *AdmitBroker) error {
 	b := im.Brokers[c.ID]
 	if err := cmp.Or(im.CheckDirectory(c.ID, c.DirectoryID, true), b.checkFollows(c.After)); err != nil {

@@ -13,9 +13,6 @@ import (
 // AllBrokers stands for a broker's id, for the properties that are the default of every broker.
 const AllBrokers = -1
 
-// configsProtocol is the first version that has ChangeConfigs.
-const configsProtocol = 2
-
 // ChangeConfigs is a compare-and-set on all the properties of a topic or, without one, of a broker.
 // It is refused with INVALID_UPDATE_VERSION unless they are From.
 //
@@ -37,8 +34,8 @@ func (im *Image) Running(id int32) settings.Running {
 }
 
 func (im *Image) changeConfigs(c *ChangeConfigs) error {
-	if im.Protocol < configsProtocol {
-		return refusal.New(kerr.UnsupportedVersion, "properties cannot change until every member of the cluster has been upgraded")
+	if err := im.RequireProtocol(GroupsProtocol, "changing properties"); err != nil {
+		return err
 	}
 	was, err := im.putConfigs(c)
 	if err != nil {

@@ -16,7 +16,7 @@ func (r *rig) upgraded() *rig {
 
 func (r *rig) upgrade(id int32) {
 	register := start(id)
-	register.Broker.Protocols.Max = configsProtocol
+	register.Broker.Protocols.Max = GroupsProtocol
 	r.do(Command{RegisterBroker: register}, nil)
 }
 

@@ -120,18 +120,22 @@ func (m *Mirror) fetch(ctx context.Context, link *peer.Link, all []*copying) err
 		}
 	}
 	_ = work.Wait()
+	l := layout(peer.KindFetch)
+	if m.Image().Protocol >= metadata.GroupsProtocol {
+		l = layout(peer.KindDeletingFetch)
+	}
 	var asked []*copying
 	request := kbin.AppendInt64(nil, m.Self.Epoch)
 	for _, c := range all {
 		if c.asking {
-			asked, request = append(asked, c), c.appendTo(request)
+			asked, request = append(asked, c), l.appendAsk(request, c.ask)
 		}
 	}
-	reply, err := link.Exchange(ctx, peer.KindFetch, request)
+	reply, err := link.Exchange(ctx, peer.Kind(l), request)
 	if err != nil {
 		return err
 	}
-	err = readReply(reply, len(asked), func(place int, answer replication.Answer, batches []records.Batch) {
+	err = l.readReply(reply, len(asked), func(place int, answer replication.Answer, batches []records.Batch) {
 		c := asked[place]
 		if answer.Kind == replication.Copy {
 			c.highWatermark = min(answer.Offset, c.at.End)

@@ -30,8 +30,8 @@ type news struct {
 
 // serveFetch is a long poll. A higher high watermark alone does not end it. New metadata does, since
 // the follower may have withdrawn, and its fetch must not bring it back.
-func (m *Mirror) serveFetch(ctx context.Context, from peer.Greeting, request, reply []byte) ([]byte, error) {
-	brokerEpoch, asks, err := readFetch(request)
+func (m *Mirror) serveFetch(ctx context.Context, l layout, from peer.Greeting, request, reply []byte) ([]byte, error) {
+	brokerEpoch, asks, err := l.readFetch(request)
 	if err != nil {
 		return nil, err
 	}
@@ -40,9 +40,9 @@ func (m *Mirror) serveFetch(ctx context.Context, from peer.Greeting, request, re
 	reassigned := m.Replicas.Reassigned.Next()
 	for {
 		wake := m.Replicas.News.Next()
-		all, behind, urgent := m.gather(metadata.Session{ID: from.ID, Epoch: brokerEpoch}, asks)
+		all, behind, urgent := m.gather(l, metadata.Session{ID: from.ID, Epoch: brokerEpoch}, asks)
 		if urgent || ctx.Err() != nil {
-			return appendNews(reply, asks, all, max(replyBytes/max(behind, 1), minShareBytes)), nil
+			return l.appendNews(reply, asks, all, max(replyBytes/max(behind, 1), minShareBytes)), nil
 		}
 		select {
 		case <-wake:
@@ -56,7 +56,7 @@ func (m *Mirror) serveFetch(ctx context.Context, from peer.Greeting, request, re
 	}
 }
 
-func (m *Mirror) gather(from metadata.Session, asks []ask) (all []news, behind int, urgent bool) {
+func (m *Mirror) gather(l layout, from metadata.Session, asks []ask) (all []news, behind int, urgent bool) {
 	now := time.Now()
 	for place, a := range asks {
 		r := m.Replicas.ByID(a.id)
@@ -66,7 +66,7 @@ func (m *Mirror) gather(from metadata.Session, asks []ask) (all []news, behind i
 		switch answer, hasBatches, ok := r.Serve(from, a.at, now); {
 		case hasBatches:
 			all, behind, urgent = append(all, news{place, answer, r}), behind+1, true
-		case ok && (answer.Kind != replication.Copy || min(answer.Deleted, a.at.End) > a.at.Deleted):
+		case ok && (answer.Kind != replication.Copy || l.hasDeleted() && min(answer.Deleted, a.at.End) > a.at.Deleted):
 			all, urgent = append(all, news{place, answer, nil}), true
 		case ok && answer.Offset != a.highWatermark:
 			all = append(all, news{place, answer, nil})
@@ -76,10 +76,10 @@ func (m *Mirror) gather(from metadata.Session, asks []ask) (all []news, behind i
 }
 
 // appendNews goes in a new order each time, so that no partition starves when the reply is full.
-func appendNews(reply []byte, asks []ask, all []news, shareBytes int) []byte {
+func (l layout) appendNews(reply []byte, asks []ask, all []news, shareBytes int) []byte {
 	rand.Shuffle(len(all), func(i, j int) { all[i], all[j] = all[j], all[i] })
 	for _, n := range all {
-		reply = appendAnswer(reply, n.place, n.answer)
+		reply = l.appendAnswer(reply, n.place, n.answer)
 		at, limit := asks[n.place].at, min(len(reply)+shareBytes, replyBytes)
 		if n.source != nil && len(reply) < limit {
 			// After an error the follower gets nothing, and asks again.

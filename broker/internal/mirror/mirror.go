@@ -24,6 +24,7 @@ type Config struct {
 	Node     *peer.Node
 	Replicas *replica.Manager
 	Propose  func(context.Context, metadata.Command) (*metadata.Image, error)
+	Image    func() *metadata.Image
 	Logger   *slog.Logger
 }
 
@@ -38,7 +39,11 @@ type Mirror struct {
 func Start(config Config) *Mirror {
 	ctx, stop := context.WithCancel(context.Background())
 	m := &Mirror{Config: config, stop: stop}
-	m.Node.Handle(peer.KindFetch, m.serveFetch)
+	for _, kind := range []peer.Kind{peer.KindFetch, peer.KindDeletingFetch} {
+		m.Node.Handle(kind, func(ctx context.Context, from peer.Greeting, request, reply []byte) ([]byte, error) {
+			return m.serveFetch(ctx, layout(kind), from, request, reply)
+		})
+	}
 	m.running.Go(func() { m.followLeaders(ctx) })
 	m.running.Go(func() { m.sendRequests(ctx) })
 	return m

@@ -45,6 +45,7 @@ const (
 	KindAwait
 	KindFetch
 	KindIndex
+	KindDeletingFetch // from version 2
 )
 
 // framer reads and writes a connection's frames, with one buffer for each direction.

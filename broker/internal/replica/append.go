@@ -32,7 +32,7 @@ type Receipt struct {
 // Append writes a batch that has passed records.Inspector, and schedules an fsync. It stamps b, and
 // does not keep it. A repeated batch gets the receipt of the original. toCommit is acks=all.
 func (r *Replica) Append(b records.Batch, toCommit bool, now time.Time) (Receipt, error) {
-	noRoom := r.disk.floor.check()
+	noRoom := r.checkRoom()
 	receipt, err := r.append(b, toCommit, now, noRoom, false)
 	if errors.Is(err, errMustRoll) {
 		r.flushMu.Lock()

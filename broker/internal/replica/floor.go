@@ -7,6 +7,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
+	"github.com/millrace/millrace/broker/internal/metadata"
 	"github.com/millrace/millrace/broker/internal/refusal"
 	"github.com/millrace/millrace/internal/bytesize"
 	"github.com/millrace/millrace/internal/durable"
@@ -49,6 +50,16 @@ func (f *floor) checkReserve() error {
 	free, total, err := durable.Space(f.dir)
 	if err == nil && free < f.least(total)/2 {
 		err = fmt.Errorf("the disk has %s free, which is less than half of min_free_space", bytesize.Format(free))
+	}
+	return err
+}
+
+// checkRoom gives the broker's own topics the reserve, since a group must go on reading, and so
+// committing, when produces have stopped.
+func (r *Replica) checkRoom() error {
+	err := r.disk.floor.check()
+	if err != nil && metadata.IsInternal(r.name.Topic) && r.disk.floor.checkReserve() == nil {
+		return nil
 	}
 	return err
 }

@@ -51,7 +51,7 @@ func (r *Replica) mend() bool {
 // Follow does what the leader has answered to a position, and schedules an fsync. It does not keep
 // the batches. A failure of the disk is logged, and Position then has nothing for a while.
 func (r *Replica) Follow(asked replication.Position, answer replication.Answer, batches []records.Batch) {
-	if len(batches) > 0 && r.disk.floor.check() != nil {
+	if len(batches) > 0 && r.checkRoom() != nil {
 		r.request(time.Now()) // tells the role, which then stops fetching
 		return
 	}
