@@ -94,6 +94,7 @@ func (f *consumeFlags) readGroupProperties(given func(flag string) bool, p *kafk
 	case !given("group"):
 		f.job.Group = group
 	}
+	f.job.Peek = !p.Bool("enable.auto.commit", true)
 	if p.Choice("auto.offset.reset", "latest", "earliest") == "earliest" && !given("offset") {
 		f.job.Offset = consume.Earliest
 	}

@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/signal"
 	"syscall"
+	"time"
 
 	"github.com/spf13/cobra"
 )
@@ -18,6 +19,9 @@ const (
 	exitFailed = 1
 	exitUsage  = 2
 )
+
+// oneSignal is how long further signals count as the first: timeout(1), for one, sends two at once.
+const oneSignal = 500 * time.Millisecond
 
 // usageError marks a command's error as wrong usage or an invalid pipeline.
 type usageError struct{ error }
@@ -30,7 +34,7 @@ func main() { os.Exit(execute(os.Args[1:])) }
 func execute(args []string) int {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
-	context.AfterFunc(ctx, stop)
+	context.AfterFunc(ctx, func() { time.AfterFunc(oneSignal, stop) })
 
 	accepted := false // whether the command line got past cobra's checks
 	root := newRootCommand()

@@ -27,6 +27,7 @@ type Job struct {
 	Topic       string
 	Include     kafkacli.Pattern // used when Topic is empty
 	Group       string           // empty: none
+	Peek        bool             // commit nothing for the group
 	Partition   int32
 	Offset      int64 // where to start in the partitions that exist at first; later ones are read whole
 	MaxRecords  int64

@@ -52,7 +52,7 @@ func (j Job) runInGroup(interrupt context.Context, target kafkacli.Target, file 
 func (p *groupPrinter) config(fail context.CancelCauseFunc) consumer.Config {
 	j := p.job
 	config := consumer.Config{
-		Group: j.Group, Match: j.Include.Matches, FromEnd: j.Offset == Latest, Isolation: j.Fetching.isolation,
+		Group: j.Group, Peek: j.Peek, Match: j.Include.Matches, FromEnd: j.Offset == Latest, Isolation: j.Fetching.isolation,
 		FetchBytes: groupFetchBytes, SessionTimeout: j.Fetching.sessionTimeout, ScanInterval: j.Fetching.scanInterval,
 		Log: slog.New(slog.DiscardHandler),
 		Report: func(activity string, err error) {

@@ -85,7 +85,7 @@ func (a *Admin) plan(ctx context.Context, group string, r Request) (offsetMap, e
 		return nil, err
 	}
 	if g.State != empty && g.State != dead {
-		return nil, fmt.Errorf("offsets can only be reset while a group has no members, but its state is %s", g.State)
+		return nil, fmt.Errorf("offsets can only be reset while a group has no members, but its state is %s; stop them, or wait out the session of one that has crashed", g.State)
 	}
 	committed, err := a.committed(ctx, group)
 	if err != nil {

@@ -137,7 +137,9 @@ func explain(err error) error {
 	case errors.Is(err, sarama.ErrUnknownTopicOrPartition):
 		return errors.New("the topic does not exist, and the broker did not create it")
 	case errors.Is(err, sarama.ErrInvalidTopic):
-		return errors.New("that is not a valid name for a topic to write to")
+		return errors.New("that is not a valid name for a topic to write to, or the topic is the broker's own")
+	case errors.Is(err, sarama.ErrInvalidRecord):
+		return errors.New("the broker refused a record; a compacted topic needs keys: --property parse.key=true")
 	case errors.Is(err, sarama.ErrMessageSizeTooLarge):
 		return errors.New("a line or a batch exceeds the topic's max.message.bytes: raise that, or lower batch.size")
 	case errors.Is(err, io.EOF), errors.Is(err, sarama.ErrOutOfBrokers), errors.As(err, new(*net.OpError)):

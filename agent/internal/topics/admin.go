@@ -98,10 +98,12 @@ func (a *Admin) Alter(_ io.Writer, r Request) error {
 	})
 }
 
-// Delete deletes the matching topics. Like Kafka's script, it prints nothing.
+// Delete deletes the matching topics.
 func (a *Admin) Delete(out io.Writer, r Request) error {
 	return a.changeEach(r, "delete", func(topic *sarama.TopicMetadata) error {
-		if err := a.cluster.DeleteTopic(topic.Name); err != nil {
+		if err := a.cluster.DeleteTopic(topic.Name); topic.IsInternal && errors.Is(err, sarama.ErrInvalidRequest) {
+			return errors.New("it is the broker's own, and cannot be deleted")
+		} else if err != nil {
 			return err
 		}
 		// Kafka says nothing, but a name with a dot may match more than was meant.

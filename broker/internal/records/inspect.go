@@ -184,7 +184,8 @@ func checkRecords(b Batch, plain []byte, needKeys bool) (span, error) {
 			return times, refusal.New(kerr.InvalidRecord, "record %d of the batch has offset delta %d", i, offsetDelta)
 		}
 		if needKeys && c.keyless {
-			return times, refusal.New(kerr.InvalidRecord, "record %d of the batch has no key, which a compacted topic needs", i)
+			// Clients tell this from other bad records by Kafka's words, "without key".
+			return times, refusal.New(kerr.InvalidRecord, "a compacted topic takes no record without key, such as number %d of the batch", i)
 		}
 		if t := baseTimestamp + timestampDelta; t != NoTimestamp {
 			times = span{min(times.earliest, t), max(times.latest, t)}

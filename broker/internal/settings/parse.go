@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"path"
 	"slices"
 	"strings"
 
@@ -164,6 +165,12 @@ func unserved[T any](name string, known []string, table []property[T], inertName
 	}
 	for _, g := range inertNames {
 		known = append(known, g.names...)
+	}
+	// For a time in another unit, the nearest name by its letters may be one in bytes.
+	if unit := path.Ext(name); slices.Contains([]string{".seconds", ".minutes", ".hours", ".days"}, unit) {
+		if inMs := strings.TrimSuffix(name, unit) + ".ms"; slices.Contains(known, inMs) {
+			return fmt.Errorf("unknown property %q; did you mean %q, in milliseconds?", name, inMs)
+		}
 	}
 	distance := func(other string) int { return levenshtein.Distance(strings.ToLower(name), other, nil) }
 	nearest := slices.MinFunc(known, func(a, b string) int { return distance(a) - distance(b) })

@@ -31,6 +31,8 @@ type Config struct {
 	Match  func(topic string) bool // picks the topics when Topics is empty
 	// FromEnd is for partitions in which the group has no offset: skip what they held at the start.
 	FromEnd bool
+	// Peek leaves the group's offsets as they are.
+	Peek bool
 	// Bounded reads nothing that came after the start. See Finished.
 	Bounded   bool
 	Isolation sarama.IsolationLevel

@@ -52,6 +52,7 @@ type cursor struct {
 	kafkaclient.Partition
 	stream string
 	end    int64 // where a bounded consumer stops
+	peek   bool
 
 	next     atomic.Int64 // the first offset not delivered, or sarama.OffsetOldest or OffsetNewest until that is looked up
 	done     atomic.Int64
@@ -78,7 +79,7 @@ func (c *Consumer) place(p kafkaclient.Partition, stream string, stored int64) *
 		return old
 	}
 	end, existed := c.ends[stream]
-	placed := &cursor{Partition: p, stream: stream, end: math.MaxInt64, committed: stored}
+	placed := &cursor{Partition: p, stream: stream, end: math.MaxInt64, committed: stored, peek: c.config.Peek}
 	if c.config.Bounded {
 		placed.end = end
 	}
@@ -105,7 +106,7 @@ func (c *cursor) continues(stored int64) bool {
 // uncommitted returns the offset to commit, if there is one.
 func (c *cursor) uncommitted() (int64, bool) {
 	done := c.done.Load()
-	return done, done >= c.floor.Load() && done != c.committed
+	return done, !c.peek && done >= c.floor.Load() && done != c.committed
 }
 
 func (c *cursor) settled() bool { return c.done.Load() == c.next.Load() }

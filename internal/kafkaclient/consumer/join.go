@@ -80,6 +80,9 @@ func (c *Consumer) enter(ctx context.Context, topics []string) (joined *sarama.J
 		if joined.Err == sarama.ErrNoError || joined.Err == sarama.ErrMemberIdRequired {
 			c.memberID = joined.MemberId
 		}
+		if joined.Err == sarama.ErrInvalidSessionTimeout {
+			return fmt.Errorf("a session timeout of %v is outside the broker's group.min.session.timeout.ms and group.max.session.timeout.ms: %w", c.config.SessionTimeout, kafkaclient.Refusal(joined.Err))
+		}
 		return kafkaclient.Refusal(joined.Err)
 	}
 	if err = c.ask(ctx, joinTimeout, ask); errors.Is(err, sarama.ErrMemberIdRequired) {
