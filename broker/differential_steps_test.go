@@ -191,7 +191,7 @@ func syncStep(s *side) (string, string) {
 	req := m.syncRequest(&m)
 	req.Version = oneOf[int16](s, 1, 3, 5)
 	result := m.ask(req).(*kmsg.SyncGroupResponse)
-	return fmt.Sprint("SyncGroup ", who, " ", req.Version), fmt.Sprint(code(result.ErrorCode), " ", result.MemberAssignment)
+	return fmt.Sprint("SyncGroup ", who, " ", req.Version), fmt.Sprintf("%v %x", code(result.ErrorCode), result.MemberAssignment)
 }
 
 func heartbeatStep(s *side) (string, string) {
