@@ -22,6 +22,10 @@ type Env struct {
 	ReservedBytes int64
 	// Stdout is where results go.
 	Stdout io.Writer
+	// ExactlyOnce tells a channel that its sink asks for exactly once.
+	ExactlyOnce bool
+	// Journal is the channel of a sink that asks for exactly once, and otherwise nil.
+	Journal Journal
 
 	Log         *slog.Logger
 	Status      *Status

@@ -1,0 +1,35 @@
+package component
+
+// ExactSink is the Opener of a sink type that can deliver each event exactly once.
+type ExactSink interface {
+	// ExactlyOnce reports whether the settings ask for that. If so, the sink is the only one of its
+	// channel, and its Env has that channel's Journal. It is asked after Check, also when that found errors.
+	ExactlyOnce() bool
+}
+
+// Position names one entry of a Journal, which is one batch. The zero Position lies before the first.
+type Position struct {
+	// Index rises from 1 with each entry. Damage on disk leaves gaps.
+	Index uint64
+	// CRC is of the entry's content. It tells apart two copies of a channel that have grown differently.
+	CRC uint32
+}
+
+// Journal is a Channel as an ExactSink sees it. Take gives only entries that are fsynced, in the order of
+// their positions, and an entry is the same after a crash.
+//
+// The sink commits the position of its last delivery together with the events, and only then acknowledges
+// them, which saves the position locally.
+type Journal interface {
+	// ID is random text of letters and digits, made with the channel's log and kept as long as that is. A
+	// position that was committed under another ID says nothing about this channel.
+	ID() string
+	// PositionOf returns the position of a delivery that the sink holds.
+	PositionOf(Delivery) Position
+	// SkipTo acknowledges every entry up to and including the one that the destination has committed, so
+	// that Take goes on after the later of that and the local position. The sink calls it whenever it has
+	// learnt that position anew, while it holds no delivery and is not in Take.
+	//
+	// An error means that the channel has another entry there, or none yet, and must stop the sink.
+	SkipTo(committed Position) error
+}
