@@ -35,12 +35,16 @@ func newLetterBox(writer *deadletter.Writer, origin deadletter.Origin, log *slog
 }
 
 func (box letterBox) Put(ctx context.Context, b *event.Batch, reason string) error {
+	return box.PutKeyed(ctx, "", b, reason)
+}
+
+func (box letterBox) PutKeyed(ctx context.Context, key string, b *event.Batch, reason string) error {
 	if b.Len() == 0 {
 		return nil
 	}
 	var id string
 	err := retry.Forever(ctx, func() (err error) {
-		id, err = box.writer.Add(deadletter.Letter{Origin: box.origin, Reason: reason, Time: time.Now(), Events: b})
+		id, err = box.writer.Add(deadletter.Letter{Origin: box.origin, Reason: reason, Time: time.Now(), Events: b, Key: key})
 		box.status.Report("storing a dead letter", err)
 		return err
 	})

@@ -40,6 +40,8 @@ type Letter struct {
 	Reason string       `json:"reason"`
 	Time   time.Time    `json:"time"`
 	Events *event.Batch `json:"-"`
+	// Key, if set, decides the letter's id in place of its events.
+	Key string `json:"-"`
 }
 
 type envelope struct {
@@ -51,6 +53,10 @@ type envelope struct {
 // Events with no stream have no position to tell them from equal ones, and each get a new id.
 func (l Letter) id() string {
 	hash := sha256.New()
+	if l.Key != "" {
+		fmt.Fprintf(hash, "%q key %q", l.Origin, l.Key)
+		return hex.EncodeToString(hash.Sum(nil)[:idBytes])
+	}
 	fmt.Fprintf(hash, "%q %q", l.Origin, l.Events.Stream())
 	if l.Events.Stream() == "" {
 		fmt.Fprint(hash, rand.Text())

@@ -69,6 +69,9 @@ type Delivery interface {
 type Sink interface {
 	// Run sends what it takes until ctx ends. Then it returns the deliveries that it still holds,
 	// and returns nil promptly. It retries what an operator can mend; an error stops the agent.
+	//
+	// After Run has returned nil it may be called again, to try a sink that was failing: see
+	// Status.SetFailing.
 	Run(ctx context.Context, in Intake) error
 }
 

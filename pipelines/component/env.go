@@ -37,4 +37,7 @@ type DeadLetters interface {
 	// Put returns once the events are on disk. It waits while the store is full or failing; an
 	// error means that ctx ended first. The caller keeps its hold on b.
 	Put(ctx context.Context, b *event.Batch, reason string) error
+	// PutKeyed is Put for a letter with a name, such as its position in a channel. It takes the
+	// place of the block's held letter of that name, so work that is done again stores nothing twice.
+	PutKeyed(ctx context.Context, key string, b *event.Batch, reason string) error
 }

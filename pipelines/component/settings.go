@@ -1,17 +1,15 @@
 package component
 
-import (
-	"github.com/millrace/millrace/internal/bytesize"
-	"github.com/millrace/millrace/pipelines/event"
-)
+import "github.com/millrace/millrace/internal/bytesize"
 
 // Settings is a pointer to a struct that a block of a pipeline file is decoded into. The values
 // that it holds beforehand are the defaults; an attribute set to null keeps its default.
 //
 // Each field tagged `hcl:"name"` or `hcl:"name,required"` is an attribute, and the fields of an
 // embedded struct count as the outer struct's. A field is a string, a bool, an integer, a
-// time.Duration, a Size, a Path, a Text, a type whose pointer is an encoding.TextUnmarshaler, or a
-// pointer to, slice of or string-keyed map of these. Further tags limit the value:
+// time.Duration, a Size, a Path, a type whose pointer is an encoding.TextUnmarshaler, or a pointer
+// to, slice of or string-keyed map of these. A Text, Int, Bool, PathText or map[string]Text may
+// depend on the event. Further tags limit the value:
 //
 //	oneof:"rename,delete,keep"   one of these words, in any letter case; stored as spelt here
 //	min:"1KiB" max:"1GiB"        bounds of a number, size or duration
@@ -87,6 +85,3 @@ func (s Size) String() string { return bytesize.Format(int64(s)) }
 // Path is an absolute path, or empty when unset. A relative one in a pipeline file starts at that
 // file's folder.
 type Path string
-
-// Text is an attribute that may depend on the event. It appends its value for event i to dst.
-type Text func(dst []byte, b *event.Batch, i int) []byte

@@ -19,6 +19,7 @@ type Status struct {
 	counters    map[string]int64
 	troubles    map[string]trouble
 	done, total int64
+	failingFrom time.Time
 }
 
 type trouble struct {
@@ -91,4 +92,23 @@ func (s *Status) Troubles() map[string]error {
 		errs[activity] = t.err
 	}
 	return errs
+}
+
+// SetFailing is a sink's word on whether it can deliver at all just now. While it can't, and its
+// channel has other sinks, the pipeline ends its Run so that they get its batches.
+func (s *Status) SetFailing(failing bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if !failing {
+		s.failingFrom = time.Time{}
+	} else if s.failingFrom.IsZero() {
+		s.failingFrom = time.Now()
+	}
+}
+
+// FailingSince returns when a sink began to fail, or the zero time if it is well.
+func (s *Status) FailingSince() time.Time {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.failingFrom
 }

@@ -74,6 +74,10 @@ func (box letterBox) Put(_ context.Context, b *event.Batch, reason string) error
 	return nil
 }
 
+func (box letterBox) PutKeyed(ctx context.Context, _ string, b *event.Batch, reason string) error {
+	return box.Put(ctx, b, reason)
+}
+
 func (s *shipper) putBatch(b *event.Batch) {
 	defer b.Release()
 	must(s.t, s.Put(componenttest.Context(s.t), b, func() {}))

@@ -36,7 +36,10 @@ func (s *settings) wrap(d component.Delivery) *parcel {
 		p.bytes += p.values.Footprint()
 	}
 	if s.Key != nil {
-		p.keys = render(b, s.Key)
+		p.keys = render(b, func(dst []byte, b *event.Batch, i int) []byte {
+			dst, _ = s.Key.Append(dst, b, i)
+			return dst
+		})
 		p.bytes += p.keys.Footprint()
 	} else if b.HasKeys() {
 		p.keepKeys()
@@ -74,7 +77,7 @@ func (p *parcel) key(i int) []byte {
 }
 
 // render returns a batch whose bodies are the text of each event.
-func render(b *event.Batch, text component.Text) *event.Batch {
+func render(b *event.Batch, text func([]byte, *event.Batch, int) []byte) *event.Batch {
 	rendered := event.New("")
 	var buffer []byte
 	for i := range b.Len() {

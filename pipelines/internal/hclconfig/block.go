@@ -121,9 +121,9 @@ func (b *Block) decodeAttribute(name string, f field) bool {
 		return false
 	}
 	if text, ok := reflect.TypeAssert[*component.Text](f.value.Addr()); ok && usesEvent(attribute.Expr) {
-		*text = b.scope.compileText(attribute.Expr)
-		b.failed[name] = *text == nil
-		return *text != nil
+		compiled := b.scope.compileText(attribute.Expr)
+		*text, b.failed[name] = compiled, compiled == nil
+		return compiled != nil
 	}
 	value := b.scope.evaluate(attribute.Expr)
 	if b.failed[name] = !value.IsWhollyKnown(); b.failed[name] || value.IsNull() {

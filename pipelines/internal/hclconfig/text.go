@@ -1,12 +1,13 @@
 package hclconfig
 
 import (
+	"path/filepath"
 	"slices"
+	"strconv"
 
 	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 
-	"github.com/millrace/millrace/pipelines/component"
 	"github.com/millrace/millrace/pipelines/event"
 )
 
@@ -16,7 +17,7 @@ func usesEvent(expression hcl.Expression) bool {
 
 // compileText turns an expression into a closure over the event's bytes, or reports why it can't and
 // returns nil. HCL's own evaluator costs microseconds an event, and normalises Unicode.
-func (s *Scope) compileText(expression hclsyntax.Expression) component.Text {
+func (s *Scope) compileText(expression hclsyntax.Expression) textFunc {
 	if !usesEvent(expression) {
 		value := s.evaluate(expression)
 		if !value.IsWhollyKnown() {
@@ -44,11 +45,11 @@ func (s *Scope) compileText(expression hclsyntax.Expression) component.Text {
 	return nil
 }
 
-func constantText(text string) component.Text {
+func constantText(text string) textFunc {
 	return func(dst []byte, _ *event.Batch, _ int) []byte { return append(dst, text...) }
 }
 
-func (s *Scope) compileField(reference hcl.Traversal) component.Text {
+func (s *Scope) compileField(reference hcl.Traversal) textFunc {
 	switch field, header := stepName(reference, 1), stepName(reference, 2); {
 	case field == "body" && len(reference) == 2:
 		return func(dst []byte, b *event.Batch, i int) []byte { return append(dst, b.Body(i)...) }
@@ -62,12 +63,12 @@ func (s *Scope) compileField(reference hcl.Traversal) component.Text {
 	return nil
 }
 
-func (s *Scope) compileTemplate(expressions []hclsyntax.Expression) component.Text {
-	parts := make([]component.Text, len(expressions))
+func (s *Scope) compileTemplate(expressions []hclsyntax.Expression) textFunc {
+	parts := make([]textFunc, len(expressions))
 	for i, expression := range expressions {
 		parts[i] = s.compileText(expression)
 	}
-	if slices.ContainsFunc(parts, func(part component.Text) bool { return part == nil }) {
+	if slices.ContainsFunc(parts, func(part textFunc) bool { return part == nil }) {
 		return nil
 	}
 	return func(dst []byte, b *event.Batch, i int) []byte {
@@ -76,4 +77,43 @@ func (s *Scope) compileTemplate(expressions []hclsyntax.Expression) component.Te
 		}
 		return dst
 	}
+}
+
+type textFunc func(dst []byte, b *event.Batch, i int) []byte
+
+func (textFunc) Varies(*event.Batch) bool                                   { return true }
+func (textFunc) Constant() (string, bool)                                   { return "", false }
+func (f textFunc) Append(dst []byte, b *event.Batch, i int) ([]byte, error) { return f(dst, b, i), nil }
+
+type fixed[T any] struct{ value T }
+
+func (fixed[T]) Varies(*event.Batch) bool             { return false }
+func (f fixed[T]) Constant() (T, bool)                { return f.value, true }
+func (f fixed[T]) Value(*event.Batch, int) (T, error) { return f.value, nil }
+
+type fixedText struct{ fixed[string] }
+
+func (f fixedText) Append(dst []byte, _ *event.Batch, _ int) ([]byte, error) {
+	return append(dst, f.value...), nil
+}
+
+type fixedPath struct {
+	fixed[string]
+	dir string
+}
+
+func (f fixedPath) Dir() string { return f.dir }
+func (f fixedPath) Append(dst []byte, _ *event.Batch, _ int, _ func(dst, untrusted []byte) []byte) ([]byte, error) {
+	return append(dst, f.value...), nil
+}
+
+func parseFixedInt(text string) (fixed[int64], error) {
+	n, err := strconv.ParseInt(text, 10, 64)
+	return fixed[int64]{n}, err
+}
+
+func parseFixedPath(text, file string) (fixedPath, error) {
+	dir, name := filepath.Split(text)
+	dir, err := Resolve(dir+".", file)
+	return fixedPath{fixed[string]{name}, dir}, err
 }

@@ -40,6 +40,10 @@ func (r *rig) Put(ctx context.Context, b *event.Batch, reason string) error {
 	return r.Pipeline.Put(ctx, b, reason)
 }
 
+func (r *rig) PutKeyed(ctx context.Context, _ string, b *event.Batch, reason string) error {
+	return r.Put(ctx, b, reason)
+}
+
 func newRig(t failer, charset, onError string, maxEventBytes int) *rig {
 	return setup{charset: charset, onError: onError, limit: maxEventBytes}.rig(t)
 }

@@ -121,6 +121,11 @@ func (p *Pipeline) Put(ctx context.Context, b *event.Batch, _ string) error {
 	return nil
 }
 
+// PutKeyed is Put.
+func (p *Pipeline) PutKeyed(ctx context.Context, _ string, b *event.Batch, reason string) error {
+	return p.Put(ctx, b, reason)
+}
+
 // Letters returns the batches of dead letters.
 func (p *Pipeline) Letters() []*event.Batch {
 	p.mu.Lock()
