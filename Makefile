@@ -6,7 +6,7 @@ VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null)
 
 # Builds bin/agent, a static binary.
 build:
-	CGO_ENABLED=0 go build -trimpath -ldflags '-X main.version=$(VERSION)' -o bin/agent ./agent
+	CGO_ENABLED=0 go build -trimpath -ldflags '-X github.com/millrace/millrace/agent/cli.version=$(VERSION)' -o bin/agent ./agent
 
 # Ships a GBK sample through the bundled broker, and prints what a consumer reads back.
 demo: build

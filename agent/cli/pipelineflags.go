@@ -1,4 +1,4 @@
-package main
+package cli
 
 import (
 	"fmt"
@@ -11,8 +11,9 @@ import (
 
 // pipelineFlags name a pipeline and its data directory.
 type pipelineFlags struct {
-	files   []string
-	dataDir string
+	components pipelines.Components
+	files      []string
+	dataDir    string
 }
 
 func (f *pipelineFlags) addFiles(cmd *cobra.Command) {
@@ -37,7 +38,7 @@ func (f *pipelineFlags) load(cmd *cobra.Command, warn bool) (*pipelines.Pipeline
 	if len(f.files) == 0 {
 		return nil, usageErrorf("name a pipeline file with -f")
 	}
-	pipeline, report := pipelines.Load(f.files, components())
+	pipeline, report := pipelines.Load(f.files, f.components)
 	if warn || pipeline == nil {
 		fmt.Fprint(cmd.ErrOrStderr(), report)
 	}

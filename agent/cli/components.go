@@ -1,4 +1,4 @@
-package main
+package cli
 
 import (
 	"github.com/millrace/millrace/channels/memory"
@@ -13,8 +13,8 @@ import (
 	"github.com/millrace/millrace/sources/tail"
 )
 
-// components lists all that this binary's pipeline files may name.
-func components() pipelines.Components {
+// Components lists all that the stock agent's pipeline files may name.
+func Components() pipelines.Components {
 	return pipelines.Components{
 		Sources:  []component.Type[component.Source]{kafkasource.Type(), spooldir.Type(), syslog.Type(), tail.Type()},
 		Channels: []component.Type[component.Channel]{memory.Type(), wal.Type()},

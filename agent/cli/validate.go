@@ -1,4 +1,4 @@
-package main
+package cli
 
 import (
 	"fmt"
@@ -6,8 +6,7 @@ import (
 	"github.com/spf13/cobra"
 )
 
-func newValidateCommand() *cobra.Command {
-	var flags pipelineFlags
+func newValidateCommand(flags pipelineFlags) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "validate -f pipeline.hcl",
 		Short: "Report every problem in a pipeline, without running it",

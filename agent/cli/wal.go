@@ -1,4 +1,4 @@
-package main
+package cli
 
 import (
 	"github.com/spf13/cobra"
@@ -6,8 +6,7 @@ import (
 	"github.com/millrace/millrace/agent/internal/stored"
 )
 
-func newWALCommand() *cobra.Command {
-	var flags pipelineFlags
+func newWALCommand(flags pipelineFlags) *cobra.Command {
 	var options stored.WALOptions
 	cmd := newGroupCommand("wal", "Inspect WAL channels, also while the agent runs")
 	flags.addFilesAndDataDir(cmd)

@@ -1,4 +1,4 @@
-package main
+package cli
 
 import (
 	"io"
@@ -15,8 +15,7 @@ import (
 	"github.com/millrace/millrace/pipelines"
 )
 
-func newRunCommand() *cobra.Command {
-	var flags pipelineFlags
+func newRunCommand(flags pipelineFlags) *cobra.Command {
 	var options pipelines.Options
 	cmd := &cobra.Command{
 		Use:   "run -f pipeline.hcl",

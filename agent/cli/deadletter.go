@@ -1,4 +1,4 @@
-package main
+package cli
 
 import (
 	"errors"
@@ -12,8 +12,7 @@ import (
 	"github.com/millrace/millrace/agent/internal/stored"
 )
 
-func newDeadLetterCommand() *cobra.Command {
-	var flags pipelineFlags
+func newDeadLetterCommand(flags pipelineFlags) *cobra.Command {
 	var asJSON bool
 	cmd := newGroupCommand("dead-letter", "Work on events that could not be delivered, also while the agent runs")
 	flags.addFilesAndDataDir(cmd)
