@@ -44,8 +44,16 @@ func TestJavasConsoleProducerWritesToTheBundledBroker(t *testing.T) {
 	}
 }
 
-func TestJavasTopicCommandManagesTheBundledBroker(t *testing.T) {
-	addr := bundled(t)
+func TestJavasConsoleProducerWritesToThreeBrokers(t *testing.T) {
+	addr, _ := bundledCluster(t)
+	lines := numberedLines(0, 5000)
+	java(t, apachekafka.ConsoleProducer, addr, joinLines(lines), "--topic", "orders")
+	expectLines(t, "read back", sortedLines(ours(t, addr, "", "consume", "--topic", "orders", "--from-beginning", "--max-messages", "5000")), lines)
+}
+
+func TestJavasTopicCommandManagesTheBundledBroker(t *testing.T) { onBundledClusters(t, manageTopics) }
+
+func manageTopics(t *testing.T, addr string, _ int) {
 	topics := func(args ...string) string { return java(t, apachekafka.TopicCommand, addr, "", args...) }
 	expectOutput(t, "--create", topics("--create", "--topic", "orders", "--partitions", "2", "--config", "retention.ms=3600000"),
 		[]string{"Created topic orders."})

@@ -21,6 +21,10 @@ const groupCommand apachekafka.Tool = "org.apache.kafka.tools.consumer.group.Con
 
 func onEveryKindOfCluster(t *testing.T, test func(t *testing.T, addr string, copies int)) {
 	t.Run("Apache Kafka", func(t *testing.T) { test(t, apache(t), 1) })
+	onBundledClusters(t, test)
+}
+
+func onBundledClusters(t *testing.T, test func(t *testing.T, addr string, copies int)) {
 	t.Run("one bundled broker", func(t *testing.T) { test(t, bundled(t), 1) })
 	t.Run("three bundled brokers", func(t *testing.T) {
 		addr, _ := bundledCluster(t)
