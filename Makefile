@@ -23,9 +23,9 @@ lint: $(GOLANGCI_LINT)
 $(GOLANGCI_LINT):
 	GOBIN='$(CURDIR)/$(@D)' go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(GOLANGCI_LINT_VERSION)
 
-# Real clients and a real Apache Kafka. README.md lists what it needs.
+# Real clients, stream processors and a real Apache Kafka. README.md lists what it needs.
 interop:
-	go test -tags interop -count=1 -timeout 30m ./internal/interop/...
+	go test -tags interop -count=1 -p 1 -timeout 30m ./internal/interop/...
 	go test -tags interop -count=1 -timeout 10m -run 'Conformance|Differential' ./broker
 
 # The crash, power-cut, full-disk, cluster and rotation tests, for many more rounds than 'make test' gives them.

@@ -38,6 +38,15 @@ func (t Tool) Run(stdin string, args ...string) (stdout string, err error) {
 	return stdout, nil
 }
 
+// Start starts a tool that is a server.
+func (t Tool) Start(args ...string) (*testrig.Process, error) {
+	cmd, err := t.command(args...)
+	if err != nil {
+		return nil, err
+	}
+	return testrig.Start(cmd)
+}
+
 // command tunes the JVM for a quick start and a small footprint, not for throughput.
 func (t Tool) command(args ...string) (*exec.Cmd, error) {
 	path, err := classPath()

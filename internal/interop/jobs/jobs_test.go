@@ -1,0 +1,67 @@
+//go:build interop
+
+package jobs
+
+import (
+	"os"
+	"os/exec"
+	"strings"
+	"testing"
+
+	"github.com/millrace/millrace/internal/agenttest"
+	"github.com/millrace/millrace/internal/testrig"
+)
+
+func TestOneCommandPrintsTheResultOfTheSample(t *testing.T) {
+	const counts = "ERROR\t2\nINFO\t7\nWARN\t3\n"
+	const alerts = `logs.billing	2026-03-02T08:00:21Z WARN order 1042: the card gateway is slow, retrying
+logs.billing	2026-03-02T08:00:22Z ERROR order 1042: the card gateway timed out
+logs.billing	2026-03-02T08:00:41Z WARN 3 invoices are overdue
+logs.shop	2026-03-02T08:00:15Z WARN GET /search took 2140ms
+logs.shop	2026-03-02T08:00:22Z ERROR order 1042: billing answered 502
+`
+	for name, want := range map[string]string{"flink": counts, "spark": counts, "streams": counts, "spring": alerts} {
+		t.Run(name, func(t *testing.T) {
+			var stdout strings.Builder
+			cmd := exec.Command(script, name)
+			cmd.Env, cmd.Stdout = append(os.Environ(), "MILLRACE_AGENT="+agenttest.Binary(t)), &stdout
+			demo, err := testrig.Start(cmd)
+			must(t, err)
+			must(t, demo.Succeed(3*patience)) // Maven may have to download the libraries
+			if stdout.String() != want {
+				t.Errorf("it printed:\n%swant:\n%s", &stdout, want)
+			}
+		})
+	}
+}
+
+func TestTransactionalJobsStayExactThroughKills(t *testing.T) {
+	for name, j := range map[string]job{
+		"flink":         {name: "flink", topic: "counts", check: everyCountOnce},
+		"flink-pooling": {name: "flink", args: []string{"POOLING"}, topic: "counts", check: everyCountOnce},
+		"streams":       {name: "streams", topic: "counts", check: everyCountOnce},
+		"spring":        {name: "spring", topic: "alerts", check: everyAlertOnce},
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := startRun(t, j)
+			r.loseBroker(func() *agenttest.Broker {
+				coordinator, _ := r.pauseInTransaction()
+				return coordinator
+			})
+			r.loseBroker(func() *agenttest.Broker {
+				_, leader := r.pauseInTransaction()
+				return leader
+			})
+			r.midRun(func() {
+				r.pauseInTransaction()
+				r.restartJob()
+			})
+		})
+	}
+}
+
+func TestSparkStaysExactThroughKills(t *testing.T) {
+	r := startRun(t, job{name: "spark", topic: "counts", check: lastCounts})
+	r.loseBroker(func() *agenttest.Broker { return r.cluster.Leader("logs.shop", 0) })
+	r.midRun(r.restartJob)
+}
