@@ -21,6 +21,7 @@ type assembly struct {
 	reservedBytes int64
 	letters       *deadletter.Writer
 	replayer      *replayer
+	exact         exactLanes
 
 	sources  []opened[component.Source]
 	channels []opened[component.Channel]
@@ -61,6 +62,7 @@ func (a *assembly) assemble(p *Pipeline) error {
 	if err := a.openBroker(p.broker); err != nil {
 		return err
 	}
+	a.exact = p.exactLanes()
 	// Channels open after sources so as to close before them: a closing channel still makes batches
 	// safe, and the source must be there to save that.
 	if a.sources, err = openParts(a, p.sources); err != nil {
@@ -105,7 +107,7 @@ func openParts[C any](a *assembly, parts []*part[C]) ([]opened[C], error) {
 	var all []opened[C]
 	for _, p := range parts {
 		log, status := a.observe(p.origin().String())
-		c, err := p.settings.Open(component.Env{
+		c, err := openExactly(a.exact, p, component.Env{
 			Name:     p.name,
 			StateDir: filepath.Join(typeDir(a.options.DataDir, p.kind, p.typeName), p.name),
 			Once:     a.options.Once, Broker: a.brokerAddr, ReservedBytes: a.reservedBytes, Stdout: a.options.Stdout,

@@ -89,6 +89,7 @@ func (l *loader) load(body *hclsyntax.Body, firstFile string) *Pipeline {
 	p.sinks = loadParts(l, kindSink, l.components.Sinks, func() wiring { return new(sinkWiring) })
 	l.checkWiring(p, firstFile)
 	p.checkLoops()
+	p.checkExactlyOnce()
 	return p
 }
 

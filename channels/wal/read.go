@@ -19,6 +19,9 @@ const cursorSyncInterval = time.Second
 type taken struct {
 	index uint64
 	acked bool
+	// A Journal finds the entry by its batch, and tells its CRC.
+	batch *event.Batch
+	crc   uint32
 }
 
 func (c *channel) Take(ctx context.Context) (d component.Delivery, err error) {
@@ -60,6 +63,9 @@ func (c *channel) tryTake() (d component.Delivery, passing, final error) {
 	}
 	c.locateGap(entry.Index, b)
 	t := &taken{index: entry.Index}
+	if c.ledger != nil {
+		t.batch, t.crc = b, checksum(entry.Data)
+	}
 	c.noteRead(t)
 	c.ready.Add(entry.Index, b, func() { c.acknowledge(t) })
 	return c.ready.Pop(), nil, nil
@@ -127,7 +133,8 @@ func (c *channel) acknowledged() uint64 {
 func (c *channel) sweep(ctx context.Context) {
 	var swept uint64
 	syncedAt := time.Now()
-	for ctx.Err() == nil && c.advanced.Until(ctx, func() bool { return c.acknowledged() != swept }) == nil {
+	due := func() bool { return c.acknowledged() != swept || c.ledger != nil && c.ledger.isOverdue() }
+	for ctx.Err() == nil && c.advanced.Until(ctx, due) == nil {
 		_ = retry.Forever(ctx, func() error { // fails only when ctx ends
 			swept = c.acknowledged()
 			err := c.sweepTo(swept)
@@ -141,12 +148,19 @@ func (c *channel) sweep(ctx context.Context) {
 }
 
 // sweepTo fsyncs the cursor before it deletes a file, so that a file which is missing at the next start
-// is known to be missing. It deletes even if that fails, since that is what mends a full disk.
+// is known to be missing. It deletes even if that fails, since that is what mends a full disk. But it
+// keeps the entries that the saved ledger does not cover.
 func (c *channel) sweepTo(next uint64) error {
 	defer c.freed.Raise()
 	err := c.cursor.Write(next)
 	if err == nil && c.log.HasFileBefore(next) {
 		err = c.cursor.Sync()
+	}
+	if c.ledger != nil {
+		if c.ledger.isOverdue() || c.log.HasFileBefore(next) && c.ledger.firstUnsaved() < next {
+			err = errors.Join(err, c.ledger.save())
+		}
+		next = min(next, c.ledger.firstUnsaved())
 	}
 	return errors.Join(err, c.log.DropBefore(next))
 }

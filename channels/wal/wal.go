@@ -2,6 +2,9 @@
 //
 // Three parts share one log. The writer appends whatever has been put and fsyncs it as a group.
 // Sinks read fsynced entries. The sweeper saves how far they have acknowledged, and deletes files.
+//
+// Under a sink that asks for exactly once, the channel also drops repeats (ledger.go) and tells the sink
+// its positions (journal.go).
 package wal
 
 import (
@@ -55,6 +58,8 @@ func (s *settings) Check(c component.Checker) {
 
 func (*settings) Undelivered(stateDir string) (uint64, error) { return walstate.Undelivered(stateDir) }
 
+func (*settings) DropsRepeats() {}
+
 type channel struct {
 	env      component.Env
 	maxBytes int64
@@ -62,6 +67,8 @@ type channel struct {
 	lock     *flock.Flock
 	log      *seglog.Log
 	cursor   walstate.CursorFile
+	id       string
+	ledger   *ledger // nil, and id empty, unless the sink asks for exactly once
 	stop     context.CancelFunc
 	workers  sync.WaitGroup
 
@@ -116,6 +123,9 @@ func (c *channel) recover(dir string) error {
 	} else if err != nil {
 		return err
 	}
+	if err := walstate.DropStaleLedger(dir, c.env.ExactlyOnce); err != nil {
+		return err
+	}
 	c.log, err = seglog.Open(dir, seglog.Options{
 		FileBytes: min(maxFileBytes, c.maxBytes/minFiles, max(minFileBytes, c.floor.headroomBytes/filesPerHeadroom)), OnDamage: c.reportDamage,
 	})
@@ -126,7 +136,10 @@ func (c *channel) recover(dir string) error {
 		c.env.Log.Error("going on with the first file that is there", "error", missing)
 	}
 	c.next = walstate.Resume(c.log, saved)
-	if err = walstate.Link(c.env.StateDir, dir); err == nil {
+	if err = walstate.Link(c.env.StateDir, dir); err == nil && c.env.ExactlyOnce {
+		err = c.recoverLedger(dir)
+	}
+	if err == nil {
 		c.cursor, err = walstate.OpenCursor(dir, c.next)
 	}
 	if err != nil {
@@ -174,5 +187,9 @@ func (c *channel) Close() error {
 	c.stop()
 	c.recheck.Stop()
 	c.workers.Wait()
-	return errors.Join(c.sweepTo(c.acknowledged()), c.cursor.Close(), c.reader.Close(), c.log.Close(), c.lock.Close())
+	var saveErr error
+	if c.ledger != nil {
+		saveErr = c.ledger.save()
+	}
+	return errors.Join(saveErr, c.sweepTo(c.acknowledged()), c.cursor.Close(), c.reader.Close(), c.log.Close(), c.lock.Close())
 }

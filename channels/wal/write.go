@@ -24,12 +24,28 @@ const (
 type put struct {
 	data []byte
 	safe func()
+	// What the ledger is to hold of it.
+	stream string
+	ranges ranges
 }
 
 var putPool = sync.Pool{New: func() any { return new(put) }}
 
 func (c *channel) Put(ctx context.Context, b *event.Batch, safe func()) error {
 	p := putPool.Get().(*put)
+	if p.stream, p.ranges = b.Stream(), p.ranges[:0]; c.ledger != nil && p.stream != "" {
+		fresh, err := c.withoutRepeats(ctx, b, p)
+		if err != nil {
+			return err
+		}
+		if fresh != b {
+			defer fresh.Release()
+		}
+		if b = fresh; b.Len() == 0 {
+			safe()
+			return nil
+		}
+	}
 	p.data, _ = b.AppendBinary(p.data[:0]) // never fails
 	p.safe = safe
 	defer c.queued.Raise()
@@ -85,6 +101,9 @@ func (c *channel) commitGroup() error {
 	for safe < len(indexes) && indexes[safe] <= synced {
 		safe++
 	}
+	if c.ledger != nil && safe > 0 {
+		c.enter(group[:safe], indexes[safe-1])
+	}
 	c.finish(group[:safe])
 	if err = errors.Join(err, syncErr); err != nil {
 		c.dropDeliveredTail()
@@ -111,16 +130,17 @@ func (c *channel) appendAll(group []*put) (indexes []uint64, err error) {
 // finish announces that the oldest pending batches are safe.
 func (c *channel) finish(safe []*put) {
 	c.ready.Changed.Raise()
-	var bytes int64
 	for _, p := range safe {
 		p.safe()
-		bytes += int64(len(p.data))
+	}
+	c.mu.Lock()
+	for _, p := range safe {
+		c.pendingBytes -= int64(len(p.data))
 		if p.safe = nil; cap(p.data) <= maxPendingBytes {
 			putPool.Put(p)
 		}
 	}
-	c.mu.Lock()
-	c.pending, c.pendingBytes = slices.Delete(c.pending, 0, len(safe)), c.pendingBytes-bytes
+	c.pending = slices.Delete(c.pending, 0, len(safe))
 	c.mu.Unlock()
 	c.freed.Raise()
 }

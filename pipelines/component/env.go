@@ -22,8 +22,10 @@ type Env struct {
 	ReservedBytes int64
 	// Stdout is where results go.
 	Stdout io.Writer
-	// ExactlyOnce tells a channel that its sink asks for exactly once.
+	// ExactlyOnce tells a channel, and each of its sources, that its sink asks for exactly once.
 	ExactlyOnce bool
+	// Saved is how such a source tells its channels what its cursor now holds, durably.
+	Saved func(Resumption)
 	// Journal is the channel of a sink that asks for exactly once, and otherwise nil.
 	Journal Journal
 

@@ -33,3 +33,33 @@ type Journal interface {
 	// An error means that the channel has another entry there, or none yet, and must stop the sink.
 	SkipTo(committed Position) error
 }
+
+// ExactChannel is the Opener of a channel type that can serve an ExactSink. Opened with Env.ExactlyOnce,
+// its Channel is a Ledger.
+type ExactChannel interface {
+	// DropsRepeats only marks the type, and is never called.
+	DropsRepeats()
+}
+
+// Ledger is a Journal that takes each event once. It remembers the ranges of the events that it has made
+// safe, also through a crash, and drops an event that lies within those of its stream.
+type Ledger interface {
+	Journal
+	// Forget lets go of the ranges that no source will emit again. It is harmless after Close.
+	Forget(Resumption)
+}
+
+// Resumption tells from where a stream would be read after a crash. A stream that it does not know
+// would not be read again. It is not kept beyond the next one, and what it answers does not change.
+type Resumption func(stream string) (from int64, known bool)
+
+// ExactSource is the Opener of a source type that can feed an ExactSink. Opened with Env.ExactlyOnce, it
+// keeps to this:
+//
+//   - A range of a stream never stands for two contents, and the ranges of two events never overlap.
+//   - After a crash it emits the same events again, under the same streams and with the same ranges.
+//   - It calls Env.Saved soon after Run begins, before it first emits a stream, and as its cursor moves.
+type ExactSource interface {
+	// RepeatsExactly only marks the type, and is never called.
+	RepeatsExactly()
+}

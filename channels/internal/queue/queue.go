@@ -4,6 +4,7 @@ package queue
 import (
 	"cmp"
 	"slices"
+	"sort"
 	"sync"
 
 	"github.com/millrace/millrace/pipelines/component"
@@ -49,6 +50,18 @@ func (q *Queue) Pop() component.Delivery {
 	oldest := q.ready[0]
 	q.ready[0], q.ready = nil, q.ready[1:]
 	return oldest
+}
+
+// AckThrough acknowledges the ready batches up to an age.
+func (q *Queue) AckThrough(age uint64) {
+	q.mu.Lock()
+	n := sort.Search(len(q.ready), func(i int) bool { return q.ready[i].age > age })
+	done := slices.Clone(q.ready[:n])
+	q.ready = slices.Delete(q.ready, 0, n)
+	q.mu.Unlock()
+	for _, d := range done {
+		d.Ack()
+	}
 }
 
 func (d *delivery) Batch() *event.Batch { return d.batch }
