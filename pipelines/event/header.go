@@ -39,6 +39,11 @@ func (b *Batch) Header(i int, name string) (string, bool) {
 	return "", false
 }
 
+// HeaderVaries reports whether the events can differ in a header.
+func (b *Batch) HeaderVaries(name string) bool {
+	return name == offsetHeader || indexOf(b.own, name) >= 0
+}
+
 // AppendHeaders appends all headers of event i to dst, each name once.
 func (b *Batch) AppendHeaders(dst []Header, i int) []Header {
 	first := len(dst)

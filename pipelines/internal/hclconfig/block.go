@@ -2,6 +2,7 @@ package hclconfig
 
 import (
 	"maps"
+	"path/filepath"
 	"reflect"
 	"slices"
 	"strconv"
@@ -19,6 +20,8 @@ type Block struct {
 	syntax *hclsyntax.Block
 	nested map[string]*Block
 	failed map[string]bool // attributes that could not be decoded, where a further error would be an echo
+
+	expressions []Expression
 }
 
 type field struct {
@@ -36,14 +39,27 @@ func (s *Scope) Decode(syntax *hclsyntax.Block, targets ...any) *Block {
 	names := slices.Sorted(maps.Keys(fields))
 	b.rejectUnknown(fields, names)
 	for _, name := range names {
-		if fields[name].isBlock {
-			b.decodeNested(name, fields[name].value)
-		} else if set := b.decodeAttribute(name, fields[name]); !set && fields[name].required {
+		switch f := fields[name]; {
+		case f.isBlock:
+			b.decodeNested(name, f.value)
+		case b.decodeAttribute(name, f):
+		case f.required:
 			b.Errorf(name, "%s needs the attribute %s", b.Title(), name)
 			b.failed[name] = true
+		default:
+			b.resolveDefault(name, f)
 		}
 	}
 	return b
+}
+
+// resolveDefault starts a relative default path at the block's file, as if it were written there.
+func (b *Block) resolveDefault(name string, f field) {
+	if path, ok := reflect.TypeAssert[*component.Path](f.value.Addr()); ok && *path != "" && !filepath.IsAbs(string(*path)) {
+		if err := (conversion{file: b.syntax.TypeRange.Filename}).parsePath(path, string(*path)); err != nil {
+			b.Errorf(name, "%s: %v", name, err)
+		}
+	}
 }
 
 func fieldsOf(targets []any) map[string]field {
@@ -91,6 +107,10 @@ func (b *Block) decodeNested(name string, target reflect.Value) {
 		if syntax.Type != name {
 			continue
 		}
+		if all, ok := reflect.TypeAssert[*[]*hclsyntax.Block](target.Addr()); ok { // the caller decodes these
+			*all = append(*all, syntax)
+			continue
+		}
 		if earlier := b.nested[name]; earlier != nil {
 			b.scope.problems.Errorf(syntax.TypeRange, "there is already a %s block, at %s", name, Place(earlier.syntax.TypeRange))
 			continue
@@ -120,10 +140,8 @@ func (b *Block) decodeAttribute(name string, f field) bool {
 	if attribute == nil {
 		return false
 	}
-	if text, ok := reflect.TypeAssert[*component.Text](f.value.Addr()); ok && usesEvent(attribute.Expr) {
-		compiled := b.scope.compileText(attribute.Expr)
-		*text, b.failed[name] = compiled, compiled == nil
-		return compiled != nil
+	if compiles, set := b.compileAttribute(attribute, f); compiles {
+		return set
 	}
 	value := b.scope.evaluate(attribute.Expr)
 	if b.failed[name] = !value.IsWhollyKnown(); b.failed[name] || value.IsNull() {

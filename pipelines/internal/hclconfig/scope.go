@@ -8,6 +8,8 @@ import (
 	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 	"github.com/zclconf/go-cty/cty"
+
+	"github.com/millrace/millrace/pipelines/internal/expr"
 )
 
 // ChannelName is a settings field that is written as a reference: channel.buffer.
@@ -23,11 +25,15 @@ type Scope struct {
 	claims   map[string]string // resource to the block that has it
 }
 
-// local is evaluated when first needed, so that locals may stand in any order.
+// local is settled when first needed, so that locals may stand in any order.
 type local struct {
-	attribute  *hclsyntax.Attribute
-	evaluating bool
-	value      *cty.Value // unknown if it had an error
+	attribute         *hclsyntax.Attribute
+	settling, settled bool
+	circular          bool
+	// perEvent says that it is compiled into each expression that names it.
+	perEvent bool
+	// value is unknown if it is perEvent or had an error.
+	value cty.Value
 }
 
 // NewScope evaluates the locals blocks, in a scope where these channels can be named.
@@ -44,29 +50,39 @@ func NewScope(localsBlocks []*hclsyntax.Block, channels []string, problems *Prob
 		problems.Errorf(nested.TypeRange, "locals holds only values; write %s = { ... }", nested.Type)
 	}
 	for name, attribute := range all.Attributes {
-		s.locals[name] = &local{attribute: attribute}
+		s.locals[name] = &local{attribute: attribute, value: cty.DynamicVal}
 	}
 	for _, name := range slices.Sorted(maps.Keys(s.locals)) {
-		s.localValue(s.locals[name])
+		s.settle(s.locals[name])
 	}
 	return s
 }
 
-func (s *Scope) localValue(l *local) cty.Value {
-	if l.value != nil {
-		return *l.value
-	}
-	if l.evaluating {
+func (s *Scope) settle(l *local) *local {
+	switch {
+	case l.settled || l.circular:
+	case l.settling:
 		s.problems.Errorf(l.attribute.NameRange, "local.%s depends on itself", l.attribute.Name)
-		return cty.DynamicVal
+		l.circular = true
+	default:
+		l.settling = true
+		if expression := l.attribute.Expr; s.perEventPart(expression) != nil {
+			l.perEvent = expr.Check(eventScope{s, s.problems}, expression)
+		} else {
+			l.value = s.evaluate(expression)
+		}
+		l.settled = true
 	}
-	l.evaluating = true
-	l.value = new(s.evaluate(l.attribute.Expr))
-	return *l.value
+	return l
 }
 
 // evaluate returns an expression's value, which is not wholly known if an error has been reported.
-func (s *Scope) evaluate(expression hcl.Expression) cty.Value {
+func (s *Scope) evaluate(expression hclsyntax.Expression) cty.Value {
+	if part := s.perEventPart(expression); part != nil {
+		s.problems.Errorf(part.Range(), "this is worked out for each event, and the attribute only once; "+
+			"an interceptor, a route's when, and a sink's topic, key, partition or path can depend on the event")
+		return cty.DynamicVal
+	}
 	locals := map[string]cty.Value{}
 	resolved := true
 	for _, reference := range expression.Variables() {
@@ -108,7 +124,7 @@ func (s *Scope) repeatsKey(expression hcl.Expression, context *hcl.EvalContext) 
 
 // resolve checks a reference, and adds the local that it names, if any, to locals.
 func (s *Scope) resolve(reference hcl.Traversal, locals map[string]cty.Value) bool {
-	root, name, at := reference.RootName(), stepName(reference, 1), reference.SourceRange()
+	root, name, at := reference.RootName(), expr.StepName(reference, 1), reference.SourceRange()
 	_, isChannel := s.channels[name]
 	_, rootIsChannel := s.channels[root]
 	switch {
@@ -117,34 +133,16 @@ func (s *Scope) resolve(reference hcl.Traversal, locals map[string]cty.Value) bo
 	case root == "channel":
 		s.problems.Unknown(at, "channel", name, slices.Collect(maps.Keys(s.channels)))
 	case root == "local" && s.locals[name] != nil:
-		locals[name] = s.localValue(s.locals[name])
+		locals[name] = s.settle(s.locals[name]).value
 		return true
 	case root == "local":
 		s.problems.Unknown(at, "local", name, slices.Collect(maps.Keys(s.locals)))
-	case root == "event":
-		s.problems.Errorf(at, "this value can't depend on the event; only a sink's key can")
 	case rootIsChannel:
 		s.problems.Errorf(at, "unknown name %q; did you mean channel.%s?", root, root)
 	case len(reference) == 1:
 		s.problems.Errorf(at, "unknown name %s; text needs quotes: %q", root, root)
 	default:
-		s.problems.Unknown(reference[0].SourceRange(), "name", root, []string{"channel", "local"})
+		s.problems.Unknown(reference[0].SourceRange(), "name", root, []string{"channel", "event", "local"})
 	}
 	return false
-}
-
-// stepName returns the name in step i of a.b or a["b"], or nothing.
-func stepName(reference hcl.Traversal, i int) string {
-	if i >= len(reference) {
-		return ""
-	}
-	switch step := reference[i].(type) {
-	case hcl.TraverseAttr:
-		return step.Name
-	case hcl.TraverseIndex:
-		if step.Key.Type() == cty.String {
-			return step.Key.AsString()
-		}
-	}
-	return ""
 }

@@ -63,12 +63,6 @@ func (c conversion) assignScalar(target any, value cty.Value) (bool, error) {
 		}
 		*target = *value.EncapsulatedValue().(*ChannelName)
 		return true, nil
-	case *component.Text:
-		parse = func(text string) error { *target = fixedText{fixed[string]{text}}; return nil }
-	case *component.Int:
-		parse = func(text string) (err error) { *target, err = parseFixedInt(text); return err }
-	case *component.PathText:
-		parse = func(text string) (err error) { *target, err = parseFixedPath(text, c.file); return err }
 	case *component.Path:
 		parse = func(text string) error { return c.parsePath(target, text) }
 	case *time.Duration:
@@ -162,9 +156,6 @@ func (c conversion) assignMap(target reflect.Value, value cty.Value) error {
 
 // checkBounds holds a number, size or duration to the min and max tags.
 func (c conversion) checkBounds(target reflect.Value) error {
-	if number, ok := target.Interface().(fixed[int64]); ok {
-		target = reflect.ValueOf(number.value)
-	}
 	target = reflect.Indirect(target)
 	bound := func(text string) int64 {
 		limit := reflect.New(target.Type()).Elem()
