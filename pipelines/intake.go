@@ -21,15 +21,16 @@ func (in intake) Take(ctx context.Context) (component.Delivery, error) {
 	if err != nil {
 		return nil, err
 	}
-	return countedDelivery{d, in.acked}, nil
+	return countedDelivery{d, int64(d.Batch().Len()), in.acked}, nil
 }
 
 type countedDelivery struct {
 	component.Delivery
-	acked *atomic.Int64
+	events int64
+	acked  *atomic.Int64
 }
 
 func (d countedDelivery) Ack() {
-	d.acked.Add(int64(d.Batch().Len()))
+	d.acked.Add(d.events)
 	d.Delivery.Ack()
 }

@@ -7,6 +7,7 @@ import (
 	"io"
 	"slices"
 
+	"github.com/millrace/millrace/channels/internal/queue"
 	"github.com/millrace/millrace/internal/seglog"
 	"github.com/millrace/millrace/pipelines/component"
 )
@@ -19,13 +20,36 @@ func checksum(entry []byte) uint32 { return crc32.Checksum(entry, castagnoli) }
 
 func (c *channel) ID() string { return c.id }
 
-// PositionOf looks at the newest entries first, since the batch of an acknowledged one is used again.
 func (c *channel) PositionOf(d component.Delivery) component.Position {
+	t := c.entryOf(d)
+	return component.Position{Index: t.index, CRC: t.crc}
+}
+
+func (c *channel) Unload(d component.Delivery) {
+	t := c.entryOf(d)
+	queue.Unload(t.delivery)
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	t.batch = nil // or the collector could not have it
+}
+
+// rewind goes back to an entry that was returned unloaded. The caller holds readMu.
+func (c *channel) rewind(index uint64) {
+	_ = c.reader.Close() // never fails
+	c.reader = c.log.NewReader(seglog.Position{Index: index})
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.taken = slices.DeleteFunc(c.taken, func(t *taken) bool { return t.index >= index })
+	c.readTo = index
+}
+
+// entryOf looks at the newest entries first, since the batch of an acknowledged one is used again.
+func (c *channel) entryOf(d component.Delivery) *taken {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for _, t := range slices.Backward(c.taken) {
 		if t.batch == d.Batch() {
-			return component.Position{Index: t.index, CRC: t.crc}
+			return t
 		}
 	}
 	panic("wal: the position of a delivery that no sink holds")

@@ -245,6 +245,25 @@ func TestASinkGoesOnAfterWhatItsDestinationHasCommitted(t *testing.T) {
 	e.holds("a3")
 }
 
+func TestUnloadedEntriesAreAcknowledgedOrReadAgain(t *testing.T) {
+	e := newExact(t, "")
+	var held []component.Delivery
+	for n := range 5 {
+		e.emit("a", n)
+		held = append(held, e.take())
+	}
+	committed := e.PositionOf(held[1])
+	for _, n := range []int{0, 1, 3} {
+		e.Unload(held[n])
+	}
+	held[0].Ack()
+	for _, d := range held[1:] {
+		d.Return()
+	}
+	must(t, e.SkipTo(committed))
+	e.holds("a2 a3 a4")
+}
+
 func TestALedgerOfVersion1IsRead(t *testing.T) {
 	e := newExact(t, "")
 	e.restart(func() {

@@ -20,8 +20,9 @@ type taken struct {
 	index uint64
 	acked bool
 	// A Journal finds the entry by its batch, and tells its CRC.
-	batch *event.Batch
-	crc   uint32
+	batch    *event.Batch
+	crc      uint32
+	delivery component.Delivery
 }
 
 func (c *channel) Take(ctx context.Context) (d component.Delivery, err error) {
@@ -43,6 +44,9 @@ func (c *channel) tryTake() (d component.Delivery, passing, final error) {
 	defer c.readMu.Unlock()
 	if c.readErr != nil {
 		return nil, nil, c.readErr
+	}
+	if index, dropped := c.ready.DropIfUnloaded(); dropped {
+		c.rewind(index)
 	}
 	if d := c.ready.Pop(); d != nil {
 		return d, nil, nil
@@ -68,7 +72,11 @@ func (c *channel) tryTake() (d component.Delivery, passing, final error) {
 	}
 	c.noteRead(t)
 	c.ready.Add(entry.Index, b, func() { c.acknowledge(t) })
-	return c.ready.Pop(), nil, nil
+	d = c.ready.Pop()
+	if c.ledger != nil { // its one sink returns nothing while it takes, so d is this entry's
+		t.delivery = d
+	}
+	return d, nil, nil
 }
 
 // place is an offset in a source's file.

@@ -26,6 +26,10 @@ type Journal interface {
 	ID() string
 	// PositionOf returns the position of a delivery that the sink holds.
 	PositionOf(Delivery) Position
+	// Unload frees the memory of a delivery whose events have been sent, so that a transaction can span more
+	// than fits there. From then on its Batch is empty and it has no position, but it still ends with Ack or
+	// Return. A sink that returns one returns all later ones too, before it next calls Take.
+	Unload(Delivery)
 	// SkipTo acknowledges every entry up to and including the one that the destination has committed, so
 	// that Take goes on after the later of that and the local position. The sink calls it whenever it has
 	// learnt that position anew, while it holds no delivery and is not in Take.

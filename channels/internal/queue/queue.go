@@ -21,15 +21,16 @@ type Queue struct {
 }
 
 type delivery struct {
-	queue *Queue
-	age   uint64
-	batch *event.Batch
-	acked func()
+	queue    *Queue
+	age      uint64
+	batch    *event.Batch
+	acked    func()
+	unloaded bool
 }
 
 // Add takes over b. A lower age leaves sooner. acked is called when a sink acknowledges the batch.
 func (q *Queue) Add(age uint64, b *event.Batch, acked func()) {
-	q.insert(&delivery{q, age, b, acked})
+	q.insert(&delivery{queue: q, age: age, batch: b, acked: acked})
 }
 
 func (q *Queue) insert(d *delivery) {
@@ -64,11 +65,41 @@ func (q *Queue) AckThrough(age uint64) {
 	}
 }
 
+// noEvents stands in for every unloaded batch. A pooled one would pin its arena.
+var noEvents = new(event.Batch)
+
+// Unload lets go of the batch of a delivery that Pop gave.
+func Unload(popped component.Delivery) {
+	d := popped.(*delivery)
+	d.release()
+	d.batch, d.unloaded = noEvents, true
+}
+
+// DropIfUnloaded empties the queue if its oldest batch must be read again, and then returns that one's age.
+func (q *Queue) DropIfUnloaded() (age uint64, dropped bool) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if len(q.ready) == 0 || !q.ready[0].unloaded {
+		return 0, false
+	}
+	for _, d := range q.ready {
+		d.release()
+	}
+	age, q.ready = q.ready[0].age, nil
+	return age, true
+}
+
+func (d *delivery) release() {
+	if !d.unloaded {
+		d.batch.Release()
+	}
+}
+
 func (d *delivery) Batch() *event.Batch { return d.batch }
 
 func (d *delivery) Return() { d.queue.insert(d) }
 
 func (d *delivery) Ack() {
-	d.batch.Release()
+	d.release()
 	d.acked()
 }
