@@ -46,39 +46,40 @@ func typeDir(dataDir, kind, typeName string) string {
 	return filepath.Join(dataDir, kind+"s", typeName)
 }
 
-// refuseOrphans fails if a channel that was renamed or removed has left events behind, since
+// refuseOrphans fails if a channel or sink that was renamed or removed has left events behind, since
 // running on would strand them unseen.
 func (p *Pipeline) refuseOrphans(dataDir string) error {
-	for _, channelType := range p.channelTypes {
-		keeper, keeps := channelType.Settings().(component.Keeper)
+	return errors.Join(
+		findOrphans(dataDir, kindChannel, p.channelTypes, p.channels, "and a sink to drain it"),
+		findOrphans(dataDir, kindSink, p.sinkTypes, p.sinks, "to send them"))
+}
+
+func findOrphans[C any](dataDir, kind string, types []component.Type[C], parts []*part[C], purpose string) error {
+	for _, t := range types {
+		keeper, keeps := t.Settings().(component.Keeper)
 		if !keeps {
 			continue
 		}
-		parent := typeDir(dataDir, kindChannel, channelType.Name)
+		parent := typeDir(dataDir, kind, t.Name)
 		entries, err := os.ReadDir(parent)
 		if err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return err
 		}
 		for _, entry := range entries {
-			if entry.Type().IsRegular() || p.hasChannel(channelType.Name, entry.Name()) {
+			named := slices.ContainsFunc(parts, func(p *part[C]) bool { return p.typeName == t.Name && p.name == entry.Name() })
+			if named || entry.Type().IsRegular() {
 				continue
 			}
 			dir := filepath.Join(parent, entry.Name())
 			batches, err := keeper.Undelivered(dir)
 			if err != nil {
-				return fmt.Errorf("no channel names %s, and it may hold events: %w", dir, err)
+				return fmt.Errorf("no %s names %s, and it may hold events: %w", kind, dir, err)
 			}
 			if batches > 0 {
-				return fmt.Errorf("%s holds %d undelivered batches, and no channel names it: add channel %q %q "+
-					"and a sink to drain it, or move that folder away to give its events up", dir, batches, channelType.Name, entry.Name())
+				return fmt.Errorf("%s holds %d undelivered batches, and no %s names it: add %s %q %q %s, "+
+					"or move that folder away to give its events up", dir, batches, kind, kind, t.Name, entry.Name(), purpose)
 			}
 		}
 	}
 	return nil
-}
-
-func (p *Pipeline) hasChannel(typeName, name string) bool {
-	return slices.ContainsFunc(p.channels, func(c *part[component.Channel]) bool {
-		return c.typeName == typeName && c.name == name
-	})
 }

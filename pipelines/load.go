@@ -75,6 +75,7 @@ func (l *loader) load(body *hclsyntax.Body, firstFile string) *Pipeline {
 		top:          topSettings{DataDir: component.Path(dataDir), ShutdownTimeout: defaultShutdownTimeout},
 		deadLetter:   deadLetterSettings{MaxSize: defaultDeadLetterBytes},
 		channelTypes: l.components.Channels,
+		sinkTypes:    l.components.Sinks,
 	}
 	l.scope.Decode(&hclsyntax.Block{Body: &hclsyntax.Body{Attributes: body.Attributes}}, &p.top)
 	for _, block := range l.blocks[kindDeadLetter] {

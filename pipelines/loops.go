@@ -55,7 +55,7 @@ func (p *Pipeline) feeds(sink *part[component.Sink], source *part[component.Sour
 	to, topic := writer.WritesTo()
 	from, reads := reader.ReadsFrom()
 	to, from = p.places(to), p.places(from)
-	return reads(topic) && slices.ContainsFunc(to, func(place string) bool { return slices.Contains(from, place) })
+	return topic != "" && reads(topic) && slices.ContainsFunc(to, func(place string) bool { return slices.Contains(from, place) })
 }
 
 // places spells a block's brokers in one way.

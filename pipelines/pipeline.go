@@ -38,6 +38,7 @@ type Pipeline struct {
 	sinks      []*part[component.Sink]
 
 	channelTypes []component.Type[component.Channel]
+	sinkTypes    []component.Type[component.Sink]
 }
 
 type topSettings struct {

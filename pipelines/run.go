@@ -11,6 +11,8 @@ import (
 	"path/filepath"
 	"sync"
 	"time"
+
+	"github.com/millrace/millrace/pipelines/component"
 )
 
 // closeTimeout is how long components get to stop and save their state, after draining is over.
@@ -183,6 +185,13 @@ func (r *run) drain(reading, waiting context.Context) {
 		if channel.component.Drain(waiting) != nil {
 			cutShort = context.Cause(waiting)
 			r.options.Log.Warn("stopping with undelivered events, which the next run sends", "block", channel.origin().String())
+		}
+	}
+	for _, sink := range r.sinks {
+		if holder, holds := sink.component.(component.Holder); holds && r.options.Once && cutShort == nil {
+			if err := holder.Drain(waiting); err != nil {
+				cutShort = cmp.Or(context.Cause(waiting), err)
+			}
 		}
 	}
 	if cutShort != nil && r.options.Once {

@@ -20,7 +20,7 @@ type Cluster struct {
 	addrs        []string // to ask, in order: the last that answered is first
 	configure    func(*sarama.Config)
 	links        map[string]link
-	coordinators map[string]Node // by group
+	coordinators map[coordinated]Node
 }
 
 // Node is a broker.
@@ -38,7 +38,7 @@ type link struct {
 func NewCluster(seeds []string, configure func(*sarama.Config)) *Cluster {
 	return &Cluster{
 		seeds: seeds, addrs: slices.Clone(seeds), configure: configure,
-		links: map[string]link{}, coordinators: map[string]Node{},
+		links: map[string]link{}, coordinators: map[coordinated]Node{},
 	}
 }
 
@@ -94,10 +94,13 @@ func (c *Cluster) askAny(ctx context.Context, ask func(*sarama.Broker) error) (f
 		if first == nil || errors.As(err, new(sarama.KError)) {
 			first = err
 		}
-		c.addrs = append(c.addrs[1:], c.addrs[0])
+		c.Rotate()
 	}
 	return first
 }
+
+// Rotate makes another broker the first to be asked, for when this one's answer may be out of date.
+func (c *Cluster) Rotate() { c.addrs = append(c.addrs[1:], c.addrs[0]) }
 
 // remember keeps the cluster's present members beside the seeds, which may all be down.
 func (c *Cluster) remember(members []Node) {

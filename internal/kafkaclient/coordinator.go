@@ -16,13 +16,30 @@ type Membership struct {
 	Generation int32  // -1 for a tool
 }
 
+// Mark is a group's offset in a partition, and the text that is stored with it.
+type Mark struct {
+	Partition
+	Offset   int64
+	Metadata string
+}
+
+// coordinated is a group or a transactional id.
+type coordinated struct {
+	name string
+	kind sarama.CoordinatorType
+}
+
 // Coordinator returns the broker that holds a group.
 func (c *Cluster) Coordinator(ctx context.Context, group string) (Node, error) {
-	if node, known := c.coordinators[group]; known {
+	return c.coordinator(ctx, coordinated{group, sarama.CoordinatorGroup})
+}
+
+func (c *Cluster) coordinator(ctx context.Context, key coordinated) (Node, error) {
+	if node, known := c.coordinators[key]; known {
 		return node, nil
 	}
 	err := c.askAny(ctx, func(broker *sarama.Broker) error {
-		response, err := broker.FindCoordinator(&sarama.FindCoordinatorRequest{Version: 3, CoordinatorKey: group})
+		response, err := broker.FindCoordinator(&sarama.FindCoordinatorRequest{Version: 3, CoordinatorKey: key.name, CoordinatorType: key.kind})
 		switch {
 		case err != nil:
 			return err
@@ -31,70 +48,109 @@ func (c *Cluster) Coordinator(ctx context.Context, group string) (Node, error) {
 		case response.Coordinator == nil:
 			return sarama.ErrConsumerCoordinatorNotAvailable
 		}
-		c.coordinators[group] = Node{response.Coordinator.ID(), response.Coordinator.Addr()}
+		c.coordinators[key] = Node{response.Coordinator.ID(), response.Coordinator.Addr()}
 		return nil
 	})
-	return c.coordinators[group], err
+	return c.coordinators[key], err
 }
 
 // AskCoordinator is Ask, of a group's coordinator. If that is gone or has moved, the next call looks for it again.
 func (c *Cluster) AskCoordinator(ctx context.Context, group string, timeout time.Duration, ask func(*sarama.Broker) error) error {
-	node, err := c.Coordinator(ctx, group)
+	return c.askCoordinator(ctx, coordinated{group, sarama.CoordinatorGroup}, timeout, ask)
+}
+
+func (c *Cluster) askCoordinator(ctx context.Context, key coordinated, timeout time.Duration, ask func(*sarama.Broker) error) error {
+	node, err := c.coordinator(ctx, key)
 	if err != nil {
 		return err
 	}
 	err = c.Ask(ctx, node.Addr, timeout, ask)
 	if err != nil && !errors.As(err, new(sarama.KError)) ||
 		IsAny(err, sarama.ErrNotCoordinatorForConsumer, sarama.ErrConsumerCoordinatorNotAvailable, sarama.ErrRequestTimedOut) {
-		delete(c.coordinators, group)
+		delete(c.coordinators, key)
 	}
 	return err
 }
 
 // Committed returns all of a group's offsets.
 func (c *Cluster) Committed(ctx context.Context, group string, timeout time.Duration) (map[Partition]int64, error) {
+	var marks []Mark
+	err := c.AskCoordinator(ctx, group, timeout, func(broker *sarama.Broker) (err error) {
+		marks, err = fetchMarks(broker, sarama.NewOffsetFetchRequest(sarama.V2_8_0_0, group, nil))
+		return err
+	})
 	offsets := map[Partition]int64{}
-	err := c.AskCoordinator(ctx, group, timeout, func(broker *sarama.Broker) error {
-		response, err := broker.FetchOffset(sarama.NewOffsetFetchRequest(sarama.V2_8_0_0, group, nil))
-		if err != nil {
-			return err
+	for _, mark := range marks {
+		offsets[mark.Partition] = mark.Offset
+	}
+	return offsets, err
+}
+
+// Marks returns all of a group's offsets. With stable partitions, it first waits until no transaction has an offset
+// pending in those; a broker tells of that only in partitions that are named, or have an offset already.
+func (c *Cluster) Marks(ctx context.Context, group string, stable map[string][]int32) (marks []Mark, err error) {
+	err = c.askPatiently(ctx, coordinated{group, sarama.CoordinatorGroup}, func(broker *sarama.Broker) (err error) {
+		named, all := sarama.NewOffsetFetchRequest(sarama.V2_8_0_0, group, stable), sarama.NewOffsetFetchRequest(sarama.V2_8_0_0, group, nil)
+		if stable != nil {
+			named.RequireStable, all.RequireStable = true, true
+			_, err = fetchMarks(broker, named)
 		}
-		for topic, blocks := range response.Blocks {
-			for number, block := range blocks {
-				if block.Err != sarama.ErrNoError {
-					return fmt.Errorf("%v: %w", Partition{topic, number}, block.Err)
-				}
-				if block.Offset >= 0 {
-					offsets[Partition{topic, number}] = block.Offset
-				}
+		if err == nil {
+			marks, err = fetchMarks(broker, all)
+		}
+		return err
+	})
+	return marks, err
+}
+
+func fetchMarks(broker *sarama.Broker, request *sarama.OffsetFetchRequest) (marks []Mark, err error) {
+	response, err := broker.FetchOffset(request)
+	if err != nil {
+		return nil, err
+	}
+	for topic, blocks := range response.Blocks {
+		for number, block := range blocks {
+			if block.Err != sarama.ErrNoError {
+				return nil, fmt.Errorf("%v: %w", Partition{topic, number}, block.Err)
+			}
+			if block.Offset >= 0 {
+				marks = append(marks, Mark{Partition{topic, number}, block.Offset, block.Metadata})
 			}
 		}
-		return Refusal(response.Err)
-	})
-	return offsets, err
+	}
+	return marks, Refusal(response.Err)
 }
 
 // Commit stores offsets. After an error, any of them may have been stored.
 func (c *Cluster) Commit(ctx context.Context, as Membership, offsets map[Partition]int64, timeout time.Duration) error {
+	var marks []Mark
+	for p, offset := range offsets {
+		marks = append(marks, Mark{Partition: p, Offset: offset})
+	}
+	return c.CommitMarks(ctx, as, timeout, marks...)
+}
+
+// CommitMarks is Commit, with metadata.
+func (c *Cluster) CommitMarks(ctx context.Context, as Membership, timeout time.Duration, marks ...Mark) error {
 	request := &sarama.OffsetCommitRequest{
 		Version: 8, ConsumerGroup: as.Group, ConsumerID: as.MemberID, ConsumerGroupGeneration: as.Generation, RetentionTime: -1,
 	}
-	for p, offset := range offsets {
+	for _, mark := range marks {
 		// AddBlock would claim leader epoch 0, from which Java's consumer infers that the log was truncated.
-		request.AddBlockWithLeaderEpoch(p.Topic, p.Number, offset, -1, sarama.ReceiveTime, "")
+		request.AddBlockWithLeaderEpoch(mark.Topic, mark.Number, mark.Offset, -1, sarama.ReceiveTime, mark.Metadata)
 	}
 	return c.AskCoordinator(ctx, as.Group, timeout, func(broker *sarama.Broker) error {
 		response, err := broker.CommitOffset(request)
 		if err != nil {
 			return err
 		}
-		for p := range offsets {
-			code, answered := response.Errors[p.Topic][p.Number]
+		for _, mark := range marks {
+			code, answered := response.Errors[mark.Topic][mark.Number]
 			if !answered {
 				return sarama.ErrIncompleteResponse
 			}
 			if code != sarama.ErrNoError {
-				return fmt.Errorf("%v: %w", p, code)
+				return fmt.Errorf("%v: %w", mark.Partition, code)
 			}
 		}
 		return nil

@@ -73,9 +73,20 @@ func (l Layout) PartitionsOf(topic string) (all []Partition) {
 
 // Layout looks topics up, or all if none is named. It creates none.
 func (c *Cluster) Layout(ctx context.Context, topics ...string) (Layout, error) {
+	return c.layout(ctx, sarama.NewMetadataRequest(sarama.V2_8_0_0, topics))
+}
+
+// LayoutCreating is Layout, but lets the broker create the topics that are missing.
+func (c *Cluster) LayoutCreating(ctx context.Context, topics ...string) (Layout, error) {
+	request := sarama.NewMetadataRequest(sarama.V2_8_0_0, topics)
+	request.AllowAutoTopicCreation = true
+	return c.layout(ctx, request)
+}
+
+func (c *Cluster) layout(ctx context.Context, request *sarama.MetadataRequest) (Layout, error) {
 	var metadata *sarama.MetadataResponse
 	err := c.askAny(ctx, func(broker *sarama.Broker) (err error) {
-		metadata, err = broker.GetMetadata(sarama.NewMetadataRequest(sarama.V2_8_0_0, topics))
+		metadata, err = broker.GetMetadata(request)
 		if err == nil && len(metadata.Brokers) == 0 {
 			err = sarama.ErrBrokerNotAvailable // it is starting
 		}

@@ -75,6 +75,12 @@ type Sink interface {
 	Run(ctx context.Context, in Intake) error
 }
 
+// Holder is a Sink that may keep events in its own folder after it has acknowledged them. Its Opener is a Keeper.
+type Holder interface {
+	// Drain waits until it has sent all that it keeps, or ctx ends. It is called beside Run.
+	Drain(ctx context.Context) error
+}
+
 // Intake is a sink's side of its channel.
 type Intake interface {
 	// Take is Channel.Take.

@@ -56,9 +56,9 @@ type Opener[C any] interface {
 	Open(Env) (C, error)
 }
 
-// Keeper is the Opener of a channel type whose events outlive the process.
+// Keeper is the Opener of a channel or sink type whose events outlive the process.
 type Keeper interface {
-	// Undelivered counts the batches left by the channel that had this StateDir. It changes nothing.
+	// Undelivered counts the batches left by the block that had this StateDir. It changes nothing.
 	Undelivered(stateDir string) (uint64, error)
 }
 

@@ -6,7 +6,8 @@ type TopicReader interface {
 	ReadsFrom() (brokers []string, reads func(topic string) bool)
 }
 
-// TopicWriter is the Opener of a sink type that writes to a Kafka topic.
+// TopicWriter is the Opener of a sink type that writes to a Kafka topic. The topic is empty if it
+// depends on the event.
 type TopicWriter interface {
 	WritesTo() (brokers []string, topic string)
 }

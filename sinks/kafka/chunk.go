@@ -6,6 +6,7 @@ import (
 
 	"github.com/IBM/sarama"
 
+	"github.com/millrace/millrace/internal/kafkaclient"
 	"github.com/millrace/millrace/pipelines/event"
 )
 
@@ -21,6 +22,7 @@ type chunk struct {
 
 	state     chunkState
 	restamped bool // it goes with the time of sending
+	doubted   bool // a try that failed may have been stored all the same
 	sequenced bool
 	stamp     stamp
 }
@@ -39,19 +41,13 @@ const (
 	settled
 )
 
-// identity is whose batches a broker takes these for.
-type identity struct {
-	producerID int64
-	epoch      int16
-}
-
 // stamp is what makes a batch idempotent.
 type stamp struct {
-	identity
+	kafkaclient.Producer
 	sequence int32
 }
 
-var noStamp = stamp{identity{-1, -1}, -1}
+var noStamp = stamp{kafkaclient.Producer{ID: -1, Epoch: -1}, -1}
 
 // after returns the stamp that follows so many records. Sequences wrap to zero.
 func (s stamp) after(records int) stamp {
@@ -60,19 +56,29 @@ func (s stamp) after(records int) stamp {
 }
 
 func (c *chunk) add(p *parcel, i, bytes int) {
-	if last := len(c.runs) - 1; last >= 0 && c.runs[last].parcel == p && c.runs[last].to == i {
-		c.runs[last].to++
-	} else {
+	if !extend(c.runs, p, i) {
 		c.runs = append(c.runs, run{p, i, i + 1})
 	}
 	c.records++
 	c.bytes += bytes
 }
 
+// extend adds a record to the last of the runs, if it follows on.
+func extend(runs []run, p *parcel, i int) bool {
+	last := len(runs) - 1
+	if last < 0 || runs[last].parcel != p || runs[last].to != i {
+		return false
+	}
+	runs[last].to++
+	return true
+}
+
 // all yields each record as its parcel and its index there.
-func (c *chunk) all() iter.Seq2[*parcel, int] {
+func (c *chunk) all() iter.Seq2[*parcel, int] { return recordsOf(c.runs) }
+
+func recordsOf(runs []run) iter.Seq2[*parcel, int] {
 	return func(yield func(*parcel, int) bool) {
-		for _, r := range c.runs {
+		for _, r := range runs {
 			for i := r.from; i < r.to; i++ {
 				if !yield(r.parcel, i) {
 					return
@@ -84,7 +90,7 @@ func (c *chunk) all() iter.Seq2[*parcel, int] {
 
 // halves splits a chunk of several records. Each record keeps its sequence number.
 func (c *chunk) halves() (first, second *chunk) {
-	first = &chunk{partition: c.partition, bytes: batchOverheadBytes, closed: true, sequenced: c.sequenced, stamp: c.stamp}
+	first = &chunk{partition: c.partition, bytes: batchOverheadBytes, closed: true, doubted: c.doubted, sequenced: c.sequenced, stamp: c.stamp}
 	second = new(*first)
 	for p, i := range c.all() {
 		half := second
@@ -153,8 +159,8 @@ func (e *encoder) encode(c *chunk) *sarama.RecordBatch {
 	return &sarama.RecordBatch{
 		Version: 2, PartitionLeaderEpoch: -1, Codec: e.Compression, CompressionLevel: sarama.CompressionLevelDefault,
 		FirstTimestamp: time.UnixMilli(firstMillis), MaxTimestamp: time.UnixMilli(maxMillis),
-		ProducerID: c.stamp.producerID, ProducerEpoch: c.stamp.epoch, FirstSequence: c.stamp.sequence,
-		LastOffsetDelta: int32(c.records - 1), Records: e.pointers[start:len(e.records)],
+		ProducerID: c.stamp.ID, ProducerEpoch: c.stamp.Epoch, FirstSequence: c.stamp.sequence,
+		LastOffsetDelta: int32(c.records - 1), Records: e.pointers[start:len(e.records)], IsTransactional: e.ExactlyOnce(),
 	}
 }
 

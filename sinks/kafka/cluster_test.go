@@ -28,6 +28,8 @@ type cluster struct {
 	leader  int32
 	// fault decides the fate of each produce request.
 	fault func(*kmsg.ProduceRequest) fate
+	// meddle decides that of every other request, unless it is nil. It can't refuse.
+	meddle func(kmsg.Key) fate
 	// batches are all that were sent, with the records still encoded.
 	batches     []kmsg.RecordBatch
 	maxInFlight int
@@ -36,8 +38,10 @@ type cluster struct {
 type fate struct {
 	refuse    *kerr.Error // answer this in the broker's place
 	reason    string
-	loseReply bool            // let the broker store it, then close the connection
-	hold      <-chan struct{} // delay the reply until this closes
+	only      string             // refuse this topic, and let the broker have the others
+	loseReply bool               // let the broker store it, then close the connection
+	hold      <-chan struct{}    // delay the reply until this closes
+	divert    func(frame []byte) // gets the request in the broker's place, and the connection closes
 }
 
 func newCluster(t *testing.T, properties map[string]string) *cluster {
@@ -143,15 +147,27 @@ func (c *cluster) handle(node int32, frame []byte, backend net.Conn) (r reply, e
 			panic(err)
 		}
 		if r.fate = c.judge(node, produce); r.refuse != nil {
-			r.frame = refusal(produce, r.fate).AppendTo(slices.Clone(frame[4:8]))
-			return r, nil
+			r.frame, err = refuse(frame, produce, r.fate, backend)
+			return r, err
 		}
+	} else {
+		c.change(func() {
+			if c.meddle != nil {
+				r.fate = c.meddle(key)
+			}
+		})
+	}
+	if r.divert != nil {
+		r.divert(frame)
+		return r, io.EOF
 	}
 	if err := writeFrame(backend, frame); err != nil || produce.Acks == 0 {
 		return r, err
 	}
 	if r.frame, err = readFrame(backend); err == nil && key == kmsg.Metadata {
 		r.frame = c.rewriteMetadata(r.frame, version)
+	} else if err == nil && key == kmsg.FindCoordinator {
+		r.frame = c.rewriteCoordinator(r.frame, version)
 	}
 	return r, err
 }
@@ -175,18 +191,53 @@ func (c *cluster) judge(node int32, produce *kmsg.ProduceRequest) fate {
 	return fate{}
 }
 
-func refusal(produce *kmsg.ProduceRequest, f fate) kmsg.Response {
-	topic := kmsg.ProduceResponseTopic{Topic: produce.Topics[0].Topic}
-	for _, p := range produce.Topics[0].Partitions {
-		topic.Partitions = append(topic.Partitions, kmsg.ProduceResponseTopicPartition{
-			Partition: p.Partition, ErrorCode: f.refuse.Code, ErrorMessage: &f.reason, LogAppendTime: -1,
-		})
+func refuse(frame []byte, produce *kmsg.ProduceRequest, f fate, backend net.Conn) ([]byte, error) {
+	response, passed := &kmsg.ProduceResponse{Version: produce.Version}, *produce
+	passed.Topics = slices.DeleteFunc(slices.Clone(produce.Topics), func(t kmsg.ProduceRequestTopic) bool { return f.only == "" || t.Topic == f.only })
+	if len(passed.Topics) > 0 {
+		header := slices.Clone(frame[:10+binary.BigEndian.Uint16(frame[8:])])
+		answer, err := exchange(backend, passed.AppendTo(header))
+		if err == nil {
+			err = response.ReadFrom(answer[4:])
+		}
+		if err != nil {
+			return nil, err
+		}
 	}
-	return &kmsg.ProduceResponse{Version: produce.Version, Topics: []kmsg.ProduceResponseTopic{topic}}
+	for _, asked := range produce.Topics {
+		if f.only != "" && asked.Topic != f.only {
+			continue
+		}
+		topic := kmsg.ProduceResponseTopic{Topic: asked.Topic}
+		for _, p := range asked.Partitions {
+			topic.Partitions = append(topic.Partitions, kmsg.ProduceResponseTopicPartition{
+				Partition: p.Partition, ErrorCode: f.refuse.Code, ErrorMessage: &f.reason, LogAppendTime: -1,
+			})
+		}
+		response.Topics = append(response.Topics, topic)
+	}
+	return response.AppendTo(slices.Clone(frame[4:8])), nil
+}
+
+func exchange(conn net.Conn, frame []byte) ([]byte, error) {
+	if err := writeFrame(conn, frame); err != nil {
+		return nil, err
+	}
+	return readFrame(conn)
+}
+
+const headerBytes = 5 // of a response: correlation id, and no tagged fields
+
+func (c *cluster) rewriteCoordinator(frame []byte, version int16) []byte {
+	found := kmsg.FindCoordinatorResponse{Version: version}
+	if err := found.ReadFrom(frame[headerBytes:]); err != nil {
+		panic(err)
+	}
+	found.NodeID, found.Host, found.Port = 1, "127.0.0.1", int32(c.nodes[1].Addr().(*net.TCPAddr).Port)
+	return found.AppendTo(slices.Clone(frame[:headerBytes]))
 }
 
 func (c *cluster) rewriteMetadata(frame []byte, version int16) []byte {
-	const headerBytes = 5 // correlation id, and no tagged fields
 	metadata := kmsg.MetadataResponse{Version: version}
 	if err := metadata.ReadFrom(frame[headerBytes:]); err != nil {
 		panic(err)
@@ -196,8 +247,10 @@ func (c *cluster) rewriteMetadata(frame []byte, version int16) []byte {
 		port := int32(node.Addr().(*net.TCPAddr).Port)
 		metadata.Brokers = append(metadata.Brokers, kmsg.MetadataResponseBroker{NodeID: int32(id), Host: "127.0.0.1", Port: port})
 	}
-	for i := range metadata.Topics[0].Partitions {
-		c.change(func() { metadata.Topics[0].Partitions[i].Leader = c.leader })
+	for _, topic := range metadata.Topics {
+		for i := range topic.Partitions {
+			c.change(func() { topic.Partitions[i].Leader = c.leader })
+		}
 	}
 	return metadata.AppendTo(slices.Clone(frame[:headerBytes]))
 }

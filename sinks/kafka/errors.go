@@ -13,7 +13,7 @@ type remedy int
 
 const (
 	// resend is for all that time or an operator can mend: a broker that is down, a new leader, a
-	// missing topic or permission, a full disk. It is also right for any error that we don't know.
+	// full disk. It is also right for any error that we don't know. The chunk may have been stored.
 	resend remedy = iota
 	// renumber is for a broker that has lost or rejects our sequence, so that a resend never fits.
 	renumber
@@ -25,12 +25,15 @@ const (
 	// restamp is for times that the topic refuses, as of an old backlog or a device in another zone.
 	// Those records are good, and a replay would fail as they did; so they go with the present time.
 	restamp
+	// await is for a topic that takes nothing until an operator acts, while other topics do.
+	await
 )
 
 func remedyFor(err error) remedy {
 	code, _ := errors.AsType[sarama.KError](err)
 	switch code {
-	case sarama.ErrOutOfOrderSequenceNumber, sarama.ErrUnknownProducerID, sarama.ErrInvalidProducerEpoch, sarama.ErrProducerFenced:
+	case sarama.ErrOutOfOrderSequenceNumber, sarama.ErrUnknownProducerID, sarama.ErrInvalidProducerEpoch, sarama.ErrProducerFenced,
+		sarama.ErrInvalidTxnState, sarama.ErrInvalidProducerIDMapping, sarama.ErrTransactionAbortable:
 		return renumber
 	case sarama.ErrMessageSizeTooLarge, sarama.ErrMessageSetSizeTooLarge:
 		return shrink
@@ -39,9 +42,12 @@ func remedyFor(err error) remedy {
 	case sarama.ErrInvalidRecord:
 		// A compacted topic refuses every record of a sink without a key. The fault is in the settings.
 		if strings.Contains(err.Error(), "without key") {
-			return resend
+			return await
 		}
 		return isolate
+	case sarama.ErrTopicAuthorizationFailed, sarama.ErrUnknownTopicOrPartition, sarama.ErrInvalidTopic, sarama.ErrPolicyViolation,
+		sarama.ErrNotEnoughReplicas, sarama.ErrUnsupportedCompressionType:
+		return await
 	}
 	return resend
 }

@@ -1,18 +1,25 @@
 package kafka_test
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
+	"github.com/twmb/franz-go/pkg/kgo"
 	"go.uber.org/goleak"
 
 	"github.com/millrace/millrace/channels/memory"
+	"github.com/millrace/millrace/channels/wal"
 	"github.com/millrace/millrace/internal/agenttest"
 	"github.com/millrace/millrace/internal/componenttest"
+	"github.com/millrace/millrace/internal/testrig"
 	"github.com/millrace/millrace/pipelines/component"
 	"github.com/millrace/millrace/pipelines/event"
 	"github.com/millrace/millrace/sinks/kafka"
@@ -29,53 +36,97 @@ func must(t *testing.T, err error) {
 	}
 }
 
-// shipper is a running sink, with a memory channel before it and a cluster behind it.
+// shipper is a running sink, with a channel before it and a cluster behind it. The channel is in memory, unless
+// the sink sends exactly once.
 type shipper struct {
 	component.Channel
 	*cluster
+	dir      string
+	settings string
+	sink     component.Sink
 	status   *component.Status
 	draining chan struct{}
 	stop     func()
+	ended    chan error // gets what Open or Run returned
 
 	lettersMu sync.Mutex
 	letters   []string // bodies
 	reasons   []string
+	keys      []string
 }
 
-func start(c *cluster, settings string) *shipper {
+func start(c *cluster, settings string) *shipper { return startIn(c, c.t.TempDir(), settings) }
+
+func startIn(c *cluster, dir, settings string) *shipper {
 	t := c.t
-	env := componenttest.Env(t)
-	channel, err := componenttest.Channel(t, memory.Type(), `max_size = "1GiB"`).Open(env)
+	env, channelEnv, channelType := componenttest.Env(t), componenttest.Env(t), memory.Type()
+	env.StateDir, channelEnv.StateDir = filepath.Join(dir, "sink"), filepath.Join(dir, "channel")
+	if channelEnv.ExactlyOnce = strings.Contains(settings, "exactly_once"); channelEnv.ExactlyOnce {
+		channelType = wal.Type()
+	}
+	channel, err := componenttest.Channel(t, channelType, `max_size = "256MiB"`).Open(channelEnv)
 	must(t, err)
-	s := &shipper{Channel: channel, cluster: c, status: env.Status, draining: make(chan struct{})}
+	t.Cleanup(func() { _ = channel.Close() })
+	s := &shipper{Channel: channel, cluster: c, dir: dir, settings: settings, status: env.Status, draining: make(chan struct{}), ended: make(chan error, 1)}
 	env.DeadLetters = letterBox{s}
-	settings += fmt.Sprintf("\nbrokers = [%q]\ntopic = %q", c.nodes[0].Addr(), topic)
-	sink, err := componenttest.Sink(t, kafka.Type(), settings).Open(env)
-	must(t, err)
-	ctx, cancel := context.WithCancel(t.Context())
-	result := make(chan error, 1)
-	go func() { result <- sink.Run(ctx, s) }()
-	s.stop = sync.OnceFunc(func() {
-		cancel()
-		must(t, <-result)
-	})
-	t.Cleanup(s.stop)
+	env.Journal, _ = channel.(component.Journal)
+	if settings += fmt.Sprintf("\nbrokers = [%q]", c.nodes[0].Addr()); !strings.Contains("\n"+settings, "\ntopic =") {
+		settings += fmt.Sprintf("\ntopic = %q", topic)
+	}
+	if s.sink, err = componenttest.Sink(t, kafka.Type(), settings).Open(env); err != nil {
+		s.ended <- err
+	} else {
+		s.run()
+	}
 	return s
+}
+
+func (s *shipper) run() {
+	ctx, cancel := context.WithCancel(s.t.Context())
+	var running sync.WaitGroup
+	running.Go(func() { s.ended <- s.sink.Run(ctx, s) })
+	s.stop = func() {
+		cancel()
+		if running.Wait(); len(s.ended) > 0 {
+			must(s.t, <-s.ended)
+		}
+	}
+	s.t.Cleanup(s.stop)
+}
+
+// copy starts another sink on a copy of the files as they are now. If this one goes no further, that is a crash.
+func (s *shipper) copy(settings string) *shipper {
+	return startIn(s.cluster, s.snapshot(), cmp.Or(settings, s.settings))
+}
+
+func (s *shipper) snapshot() string {
+	for {
+		// A file that is renamed or deleted meanwhile means another try.
+		if dir := s.t.TempDir(); os.CopyFS(dir, os.DirFS(s.dir)) == nil {
+			return dir
+		}
+	}
 }
 
 func (s *shipper) Draining() <-chan struct{} { return s.draining }
 
 type letterBox struct{ *shipper }
 
-func (box letterBox) Put(_ context.Context, b *event.Batch, reason string) error {
-	box.lettersMu.Lock()
-	defer box.lettersMu.Unlock()
-	box.letters, box.reasons = append(box.letters, string(b.Body(0))), append(box.reasons, reason)
-	return nil
+func (box letterBox) Put(ctx context.Context, b *event.Batch, reason string) error {
+	return box.PutKeyed(ctx, "", b, reason)
 }
 
-func (box letterBox) PutKeyed(ctx context.Context, _ string, b *event.Batch, reason string) error {
-	return box.Put(ctx, b, reason)
+func (box letterBox) PutKeyed(_ context.Context, key string, b *event.Batch, reason string) error {
+	box.lettersMu.Lock()
+	defer box.lettersMu.Unlock()
+	if key != "" && slices.Contains(box.keys, key) {
+		return nil
+	}
+	box.keys = append(box.keys, key)
+	for i := range b.Len() {
+		box.letters, box.reasons = append(box.letters, string(b.Body(i))), append(box.reasons, reason)
+	}
+	return nil
 }
 
 func (s *shipper) putBatch(b *event.Batch) {
@@ -85,7 +136,12 @@ func (s *shipper) putBatch(b *event.Batch) {
 
 func (s *shipper) put(lines ...string) {
 	for some := range slices.Chunk(lines, 37) {
-		s.putBatch(componenttest.Batch(some...))
+		b := event.New("") // a stream would have each batch's ranges taken for repeats
+		b.SetHeader(event.Header{Name: "basename", Value: "app.log"})
+		for _, line := range some {
+			b.Append([]byte(line), time.Now(), event.Range{})
+		}
+		s.putBatch(b)
 	}
 }
 
@@ -119,6 +175,28 @@ func (s *shipper) expect(want []string) {
 	}
 }
 
+// committed returns what a read_committed consumer gets of a topic, which must be in order within each partition.
+func (s *shipper) committed(name string) (lines []string) {
+	s.t.Helper()
+	last := map[int32]string{}
+	s.eachCommitted(name, func(value string, _ []byte, partition int32) {
+		if value < last[partition] {
+			s.t.Fatalf("partition %d of %s is out of order at %.10s", partition, name, value)
+		}
+		lines, last[partition] = append(lines, value), value
+	})
+	return slices.Sorted(slices.Values(lines))
+}
+
+// expectIn is expect for any topic and delivery. It does not wait for events that are kept on disk.
+func (s *shipper) expectIn(name string, want []string) {
+	s.t.Helper()
+	s.drain()
+	if got := s.committed(name); !slices.Equal(got, want) {
+		s.t.Errorf("%s holds %d records, %d of them distinct; want %d", name, len(got), len(slices.Compact(got)), len(want))
+	}
+}
+
 func (s *shipper) awaitTrouble(words string) {
 	s.t.Helper()
 	agenttest.WaitFor(s.t, "a trouble that says "+words, func() bool { return strings.Contains(fmt.Sprint(s.status.Troubles()), words) })
@@ -130,4 +208,9 @@ func numbered(count, bytes int) (lines []string) {
 		lines = append(lines, fmt.Sprintf("%06d %s", i, strings.Repeat("x", bytes-7)))
 	}
 	return lines
+}
+
+func (s *shipper) eachCommitted(name string, visit func(value string, key []byte, partition int32)) {
+	s.t.Helper()
+	must(s.t, testrig.ReadCommitted(componenttest.Context(s.t), s.backendAddr(), name, func(r *kgo.Record) { visit(string(r.Value), r.Key, r.Partition) }))
 }

@@ -45,8 +45,9 @@ type request struct {
 // linkWorker is a link's goroutine.
 type linkWorker struct {
 	encoder
-	limiter *rate.Limiter // nil without a rate limit
-	reply   func(*request)
+	limiter         *rate.Limiter // nil without a rate limit
+	reply           func(*request)
+	transactionalID *string // nil outside transactions
 }
 
 // serve sends the link's requests until the producer closes that channel.
@@ -78,11 +79,11 @@ func (w *linkWorker) send(ctx context.Context, broker *sarama.Broker, r *request
 	}
 	produce := &sarama.ProduceRequest{
 		Version: produceVersion, RequiredAcks: sarama.RequiredAcks(w.Acks),
-		Timeout: int32(kafkaclient.RequestTimeout.Milliseconds()),
+		Timeout: int32(kafkaclient.RequestTimeout.Milliseconds()), TransactionalID: w.transactionalID,
 	}
 	w.reset(r.records)
 	for _, c := range r.chunks {
-		produce.AddBatch(w.Topic, c.partition.id, w.encode(c))
+		produce.AddBatch(c.partition.topic.name, c.partition.id, w.encode(c))
 	}
 	err := broker.AsyncProduce(produce, func(response *sarama.ProduceResponse, err error) { w.answer(r, response, err) })
 	if err == nil && produce.RequiredAcks == sarama.NoResponse {

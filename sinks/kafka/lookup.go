@@ -1,9 +1,10 @@
 package kafka
 
 import (
-	"context"
+	"cmp"
 	"errors"
 	"fmt"
+	"math/rand/v2"
 	"slices"
 	"time"
 
@@ -13,131 +14,156 @@ import (
 	"github.com/millrace/millrace/internal/retry"
 )
 
-const (
-	// lookupTimeout is how long one silent broker keeps us from asking the next.
-	lookupTimeout = 10 * time.Second
-	// creationGrace is how long a topic may be missing, while it is created, before that is news.
-	creationGrace = time.Second
-)
-
 // topology is what a lookup found.
 type topology struct {
-	leaders []string // the address of each partition's; empty where there is none
-	// identity is a new producer id, if one was asked for or the cluster is another than before.
-	identity   *identity
-	newCluster bool
+	kafkaclient.Layout
+	// identity is a new producer id, if one was asked for.
+	identity *kafkaclient.Producer
 }
 
-// directory asks brokers about the topic. One lookup runs at a time.
-type directory struct {
-	sink
-	addresses []string // to ask, in order: the last that answered is first
-	clusterID *string
+// creating reports whether an error is one that a broker gives while it makes a topic.
+func creating(err error) bool {
+	return kafkaclient.IsAny(err, sarama.ErrLeaderNotAvailable, sarama.ErrUnknownTopicOrPartition, sarama.ErrOffsetsLoadInProgress,
+		sarama.ErrConsumerCoordinatorNotAvailable, sarama.ErrNotCoordinatorForConsumer)
 }
 
-// lookup tries until the topic can be written to. An error means that ctx ended.
-func (d *directory) lookup(ctx context.Context, needIdentity bool) (found topology, err error) {
-	began := time.Now()
-	err = retry.Forever(ctx, func() (err error) {
-		found, err = d.ask(ctx, d.addresses[0], needIdentity)
-		if err != nil {
-			err = fmt.Errorf("broker %s: %w", d.addresses[0], err)
-			d.addresses = append(d.addresses[1:], d.addresses[0])
+// startLookup asks about the topics that need it. One lookup runs at a time.
+func (p *producer) startLookup(next *agenda) {
+	if p.lookingUp {
+		return
+	}
+	var names []string
+	needIdentity := false
+	for _, t := range p.active {
+		stuck := slices.ContainsFunc(t.partitions, func(pa *partition) bool { return pa.needsLookup() && next.ripe(pa.retryAt) })
+		if t.ready && (t.stale || stuck) || !t.ready && next.ripe(t.retryAt) {
+			names = append(names, t.name)
+			// A topic that was forgotten starts its sequences again, so a new one never has an old id.
+			needIdentity = needIdentity || t.width == 0 || slices.ContainsFunc(t.partitions, (*partition).lacksIdentity)
 		}
-		creating := errors.Is(err, sarama.ErrLeaderNotAvailable) || errors.Is(err, sarama.ErrUnknownTopicOrPartition) ||
-			errors.Is(err, sarama.ErrOffsetsLoadInProgress)
-		if ctx.Err() == nil && (!creating || time.Since(began) > creationGrace) {
-			d.env.Status.Report("looking up topic "+d.Topic, err)
+	}
+	if len(names) == 0 {
+		return
+	}
+	p.lookingUp = true
+	needIdentity = needIdentity && p.idempotent() && p.txn == nil
+	p.errand(func() func() error {
+		found, err := p.lookup(names, needIdentity)
+		return func() error {
+			if err != nil {
+				return err
+			}
+			return p.onLookup(names, found)
+		}
+	})
+}
+
+// lookup tries until a broker answers. An error means that the producer has stopped.
+func (p *producer) lookup(names []string, needIdentity bool) (found topology, err error) {
+	defer p.cluster.Close()
+	activity, began := "looking up topics", time.Now()
+	if p.fixed != nil {
+		activity = p.fixed.lookingUp()
+	}
+	report := func(err error) {
+		tell(p.ctx, p.errands, func() error {
+			if err != nil {
+				p.troubles.fail(activity, err)
+			} else if p.fixed == nil {
+				p.troubles.report(activity, nil)
+			}
+			return nil
+		})
+	}
+	err = retry.Forever(p.ctx, func() (err error) {
+		found.Layout, err = p.cluster.LayoutCreating(p.ctx, names...)
+		if err == nil && needIdentity && len(found.Topics) > 0 {
+			found.identity = new(kafkaclient.Producer)
+			*found.identity, err = p.cluster.NewProducer(p.ctx)
+		}
+		if p.ctx.Err() == nil && (!creating(err) || time.Since(began) > creationGrace) {
+			report(err)
 		}
 		return err
 	})
+	if len(found.Refused) > 0 {
+		p.cluster.Rotate()
+	}
 	return found, err
 }
 
-func (d *directory) ask(ctx context.Context, address string, needIdentity bool) (topology, error) {
-	ctx, cancel := context.WithTimeout(ctx, lookupTimeout)
-	defer cancel()
-	broker, config := sarama.NewBroker(address), kafkaclient.NewConfig(ctx)
-	if err := broker.Open(config); err != nil {
-		return topology{}, err
-	}
-	defer broker.Close()
-	request := sarama.NewMetadataRequest(config.Version, []string{d.Topic})
-	request.AllowAutoTopicCreation = true
-	metadata, err := broker.GetMetadata(request)
-	if err != nil {
-		return topology{}, explainSilence(ctx, err)
-	}
-	var found topology
-	if found.leaders, err = d.leadersIn(metadata); err != nil {
-		return topology{}, err
-	}
-	// Another cluster may have given our producer id to someone else.
-	found.newCluster = d.clusterID != nil && metadata.ClusterID != nil && *d.clusterID != *metadata.ClusterID
-	if d.idempotent() && (needIdentity || found.newCluster) {
-		if found.identity, err = newIdentity(broker); err != nil {
-			return topology{}, err
+func (p *producer) onLookup(names []string, found topology) error {
+	p.lookingUp = false
+	if p.clusterID != "" && p.clusterID != found.ClusterID {
+		if p.txn != nil {
+			return doubt{errors.New("the brokers are another cluster than before")}
+		}
+		// It may have given our producer id to someone else.
+		for _, t := range p.topics {
+			for _, partition := range t.partitions {
+				partition.next, partition.renewal = noStamp, nil
+			}
 		}
 	}
-	d.clusterID = metadata.ClusterID
-	d.remember(address, metadata.Brokers)
-	return found, nil
-}
-
-func explainSilence(ctx context.Context, err error) error {
-	if errors.Is(ctx.Err(), context.DeadlineExceeded) {
-		return fmt.Errorf("no answer in %v", lookupTimeout)
+	if p.clusterID = found.ClusterID; p.txn != nil {
+		found.identity = &p.txn.session.Producer
 	}
-	return err
-}
-
-func (d *directory) leadersIn(metadata *sarama.MetadataResponse) ([]string, error) {
-	if len(metadata.Topics) != 1 {
-		return nil, sarama.ErrIncompleteResponse
-	}
-	topic := metadata.Topics[0]
-	switch count := len(topic.Partitions); {
-	case topic.Err != sarama.ErrNoError:
-		return nil, topic.Err
-	case count == 0:
-		return nil, sarama.ErrLeaderNotAvailable
-	case d.Partition != nil && int(*d.Partition) >= count:
-		return nil, fmt.Errorf("the sink sets partition = %d, but the topic's partitions are 0 to %d", *d.Partition, count-1)
-	}
-	addresses := map[int32]string{}
-	for _, broker := range metadata.Brokers {
-		addresses[broker.ID()] = broker.Addr()
-	}
-	leaders := make([]string, len(topic.Partitions))
-	for _, partition := range topic.Partitions {
-		if partition.ID >= 0 && int(partition.ID) < len(leaders) {
-			leaders[partition.ID] = addresses[partition.Leader]
+	now := time.Now()
+	for _, name := range names {
+		t := p.activate(name)
+		t.stale = false
+		if err := p.unfit(name, found.Layout); err != nil {
+			p.refuse(t, t.lookingUp(), err, now)
+		} else if err := p.update(t, found, now); err != nil {
+			return err
 		}
 	}
-	return leaders, nil
+	return nil
 }
 
-func newIdentity(broker *sarama.Broker) (*identity, error) {
-	response, err := broker.InitProducerID(&sarama.InitProducerIDRequest{Version: 1})
-	if err == nil && response.Err != sarama.ErrNoError {
-		err = response.Err
+// unfit returns why a topic can't be written to.
+func (p *producer) unfit(name string, layout kafkaclient.Layout) error {
+	width := len(layout.Topics[name].Leaders)
+	if width == 0 {
+		return cmp.Or(layout.Refused[name], sarama.ErrIncompleteResponse)
 	}
-	if err != nil {
-		return nil, fmt.Errorf("get a producer id: %w", err)
-	}
-	return &identity{response.ProducerID, response.ProducerEpoch}, nil
-}
-
-// remember keeps the cluster's present members beside the configured ones, which may all be down.
-func (d *directory) remember(answered string, members []*sarama.Broker) {
-	d.addresses = []string{answered}
-	others := slices.Clone(d.Brokers)
-	for _, member := range members {
-		others = append(others, member.Addr())
-	}
-	for _, address := range others {
-		if !slices.Contains(d.addresses, address) {
-			d.addresses = append(d.addresses, address)
+	if p.Partition != nil {
+		if number, fixed := p.Partition.Constant(); fixed && number >= int64(width) {
+			return fmt.Errorf("the sink sets partition = %d, but the topic's partitions are 0 to %d", number, width-1)
 		}
 	}
+	return nil
+}
+
+func (p *producer) update(t *topic, found topology, now time.Time) error {
+	leaders := found.Topics[t.name].Leaders
+	if t.width == 0 {
+		t.turn = rand.IntN(len(leaders)) // so that a fleet does not start on one partition
+	}
+	t.ready, t.refused, t.lookedUpAt, t.width, t.turn = true, false, now, len(leaders), t.turn%len(leaders)
+	if p.troubles.report(t.lookingUp(), nil); len(p.held) == 0 {
+		p.env.Status.SetFailing(false)
+	}
+	for len(t.partitions) < t.width {
+		t.partitions = append(t.partitions, newPartition(t, int32(len(t.partitions)), p.idempotent()))
+	}
+	for id, partition := range t.partitions[:t.width] {
+		if found.identity != nil && partition.lacksIdentity() {
+			partition.renewal = &stamp{Producer: *found.identity}
+		}
+		if partition.leader = leaders[id]; partition.leader == "" && partition.busy() {
+			partition.pause(now)
+			p.troubles.fail(partition.sending(), errors.New("it has no leader"))
+		}
+	}
+	for _, gone := range t.partitions[t.width:] {
+		if gone.leader = ""; gone.inFlight > 0 {
+			continue // their failure brings another lookup
+		}
+		if err := p.withdraw(gone); err != nil {
+			return err
+		}
+	}
+	p.offerAgain(t, now)
+	return nil
 }

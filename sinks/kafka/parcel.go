@@ -2,9 +2,11 @@ package kafka
 
 import (
 	"slices"
+	"time"
 
 	"github.com/millrace/millrace/pipelines/component"
 	"github.com/millrace/millrace/pipelines/event"
+	"github.com/millrace/millrace/sinks/internal/backlog"
 )
 
 // Upper bounds on what Kafka's format adds, for all but records so large that they go alone.
@@ -14,36 +16,38 @@ const (
 	headerOverheadBytes = 8
 )
 
-// parcel is a delivery made ready for Kafka. Only unsettled changes afterwards, and only in the
-// producer, so links may read the rest.
+// parcel is a batch made ready for Kafka. Links and errands may read all that is above unsettled, which
+// does not change once the producer has it.
 type parcel struct {
-	delivery component.Delivery
+	delivery component.Delivery // nil if the events have waited on disk
+	file     backlog.File       // where they did
 	events   *event.Batch
 	values   *event.Batch // events itself, unless the format rewrites them
 	keys     *event.Batch // nil without a key
-	keyless  []bool       // set when the keys are the events' own, which some may lack
+	oneKey   bool         // keys holds one for all events
+	keyless  []bool       // nil unless some events may lack a key
 	// headerBytes is each record's size of headers, or nil when none are sent.
 	headerBytes []int
-	bytes       int // of memory
-	unsettled   int // records that are neither stored by a broker nor dead letters
+	topics      []string
+	spans       []span
+	partitions  []int32 // none, one for all events, or one for each; anyPartition leaves the choice open
+	bytes       int     // of memory
+
+	unsettled int // records that are neither stored by a broker, nor waiting on disk, nor dead letters
+	serial    int // in the order of arrival
+	rejects   rejects
 }
 
-func (s *settings) wrap(d component.Delivery) *parcel {
-	b := d.Batch()
-	p := &parcel{delivery: d, events: b, values: b, bytes: b.Footprint(), unsettled: b.Len()}
+func (s *settings) wrap(b *event.Batch) *parcel {
+	p := &parcel{events: b, values: b, bytes: b.Footprint(), unsettled: b.Len()}
+	if b.Len() == 0 {
+		return p
+	}
 	if s.Rewrites() {
-		p.values = render(b, s.Append)
+		p.values = render(b, b.Len(), s.Append)
 		p.bytes += p.values.Footprint()
 	}
-	if s.Key != nil {
-		p.keys = render(b, func(dst []byte, b *event.Batch, i int) []byte {
-			dst, _ = s.Key.Append(dst, b, i)
-			return dst
-		})
-		p.bytes += p.keys.Footprint()
-	} else if b.HasKeys() {
-		p.keepKeys()
-	}
+	s.address(p)
 	if len(s.Headers) > 0 || s.Headers == nil && b.Forwards() {
 		p.headerBytes = make([]int, b.Len())
 		var headers []event.Header
@@ -57,32 +61,24 @@ func (s *settings) wrap(d component.Delivery) *parcel {
 	return p
 }
 
-// keepKeys gives each record the key that its event had in Kafka.
-func (p *parcel) keepKeys() {
-	p.keyless = make([]bool, p.events.Len())
-	p.keys = render(p.events, func(dst []byte, b *event.Batch, i int) []byte {
-		key, keyed := b.Key(i)
-		p.keyless[i] = !keyed
-		return append(dst, key...)
-	})
-	p.bytes += p.keys.Footprint()
-}
-
 // key returns nil for a record without one.
 func (p *parcel) key(i int) []byte {
+	if p.oneKey {
+		i = 0
+	}
 	if p.keys == nil || p.keyless != nil && p.keyless[i] {
 		return nil
 	}
 	return p.keys.Body(i)
 }
 
-// render returns a batch whose bodies are the text of each event.
-func render(b *event.Batch, text func([]byte, *event.Batch, int) []byte) *event.Batch {
+// render returns a batch whose bodies are the text of each of the first so many events.
+func render(b *event.Batch, events int, text func([]byte, *event.Batch, int) []byte) *event.Batch {
 	rendered := event.New("")
 	var buffer []byte
-	for i := range b.Len() {
+	for i := range events {
 		buffer = text(buffer[:0], b, i)
-		rendered.Append(buffer, b.Time(i), event.Range{})
+		rendered.Append(buffer, time.Time{}, event.Range{})
 	}
 	return rendered
 }
@@ -101,7 +97,7 @@ func (s *settings) recordHeaders(scratch []event.Header, b *event.Batch, i int) 
 func (p *parcel) recordBytes(i int) int {
 	bytes := recordOverheadBytes + len(p.values.Body(i))
 	if p.keys != nil {
-		bytes += len(p.keys.Body(i))
+		bytes += len(p.key(i))
 	}
 	if p.headerBytes != nil {
 		bytes += p.headerBytes[i]
@@ -109,17 +105,15 @@ func (p *parcel) recordBytes(i int) int {
 	return bytes
 }
 
-// end acknowledges the delivery if every record is settled, and otherwise returns it.
-func (p *parcel) end() {
+// free gives up the parcel's own memory. The delivery's is not its own.
+func (p *parcel) free() {
 	if p.values != p.events {
 		p.values.Release()
 	}
 	if p.keys != nil {
 		p.keys.Release()
 	}
-	if p.unsettled > 0 {
-		p.delivery.Return()
-		return
+	if p.delivery == nil {
+		p.events.Release()
 	}
-	p.delivery.Ack()
 }

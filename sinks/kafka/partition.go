@@ -7,6 +7,7 @@ import (
 
 	"github.com/cenkalti/backoff/v5"
 
+	"github.com/millrace/millrace/internal/kafkaclient"
 	"github.com/millrace/millrace/internal/retry"
 )
 
@@ -24,6 +25,7 @@ const (
 // is not idempotent, would store them out of order. After a failure, nothing is sent until every
 // reply is in; then sending starts again from the oldest chunk, alone.
 type partition struct {
+	topic      *topic
 	id         int32
 	idempotent bool
 	leader     string // its address; empty when unknown or in doubt
@@ -33,16 +35,18 @@ type partition struct {
 	inFlight int
 	provenAt time.Time
 
-	next    stamp     // for the next new chunk; noStamp until there is a producer id
-	renewal *identity // to number all unsettled chunks under, once none is in flight
+	next      stamp  // for the next new chunk; noStamp until there is a producer id
+	renewal   *stamp // to number all unsettled chunks from, once none is in flight
+	enrolled  bool   // in the open transaction
+	boardedAt int    // the producer's count of chunks when it last sent one
 
 	failing bool // replies are still due for chunks sent before a failure was known
 	retryAt time.Time
 	backOff *backoff.ExponentialBackOff
 }
 
-func newPartition(id int32, idempotent bool) *partition {
-	return &partition{id: id, idempotent: idempotent, next: noStamp, backOff: retry.NewBackOff()}
+func newPartition(t *topic, id int32, idempotent bool) *partition {
+	return &partition{topic: t, id: id, idempotent: idempotent, next: noStamp, backOff: retry.NewBackOff()}
 }
 
 // open returns the chunk that has room for a record, or nil.
@@ -98,7 +102,7 @@ func (p *partition) send(c *chunk) {
 		for _, queued := range p.queue {
 			queued.sequenced = false
 		}
-		p.next, p.renewal, p.provenAt = stamp{identity: *p.renewal}, nil, time.Time{}
+		p.next, p.renewal, p.provenAt = *p.renewal, nil, time.Time{}
 	}
 	if p.idempotent && !c.sequenced {
 		c.stamp, c.sequenced = p.next, true
@@ -147,19 +151,31 @@ func (p *partition) split(c *chunk) {
 	p.queue = slices.Replace(p.queue, at, at+1, first, second)
 }
 
-// drop takes a chunk that will never be sent out of line. Its sequence numbers can't go to later
-// records: had an earlier try been stored after all, the broker would take those for a resend.
-func (p *partition) drop(c *chunk) {
+// doubted reports whether a chunk that has not been acknowledged may be stored.
+func (p *partition) doubted() bool {
+	return slices.ContainsFunc(p.queue, func(c *chunk) bool { return c.doubted && c.state != settled })
+}
+
+// drop takes the oldest chunk out of line unsent. Outside a transaction, its sequence numbers don't go to later
+// records: had an earlier try been stored after all, the broker would take those for a resend. A transaction
+// can't choose its epoch, so it uses them again, and must be given up if the partition is doubted.
+func (p *partition) drop(c *chunk, transactional bool) {
 	p.settle(c)
-	p.restartSequence()
+	switch {
+	case !c.sequenced:
+	case !transactional:
+		p.restartSequence()
+	case p.renewal == nil:
+		p.renewal = new(c.stamp)
+	}
 }
 
 // restartSequence starts again from zero under the next epoch, which brokers let a producer choose.
 func (p *partition) restartSequence() {
 	switch {
 	case p.renewal != nil || p.next == noStamp:
-	case p.next.epoch < math.MaxInt16-1:
-		p.renewal = &identity{p.next.producerID, p.next.epoch + 1}
+	case p.next.Epoch < math.MaxInt16-1:
+		p.renewal = &stamp{Producer: kafkaclient.Producer{ID: p.next.ID, Epoch: p.next.Epoch + 1}}
 	default:
 		p.next = noStamp
 	}

@@ -10,68 +10,81 @@ import (
 	"golang.org/x/time/rate"
 
 	"github.com/millrace/millrace/pipelines/component"
+	"github.com/millrace/millrace/sinks/internal/backlog"
 )
 
 const (
 	// The sink holds enough events to keep five batches in flight and the next ones full.
 	heldBatches  = 8
 	minHeldBytes = 4 << 20
-	// refreshInterval is how often we look for new partitions, close idle links, and try batches of
-	// the full size again.
+	// refreshInterval is how often we look for new partitions, close idle links, forget idle topics, and
+	// try batches of the full size again.
 	refreshInterval = time.Minute
 	// Under a rate limit, a batch is at most this part of a second's worth, so that the flow is even.
 	burstsPerSecond = 10
-	// flushTimeout is how long a stopping sink with acks = 0 waits for brokers to read what it wrote.
+	// flushTimeout is how long a stopping sink waits for brokers to read what it wrote with acks = 0,
+	// or to abort its transaction.
 	flushTimeout = time.Second
 )
 
 // producer is the state of a running sink.
 type producer struct {
-	sink
+	*sink
 	ctx     context.Context
 	workers sync.WaitGroup
 	limiter *rate.Limiter
+	txn     *transactor // nil unless exactly once
 
-	parcels  chan *parcel
-	replies  chan *request
-	lookups  chan topology
-	buried   chan *chunk
-	failures chan error
+	parcels chan *parcel
+	replies chan *request
+	errands chan func() error
 
 	held       []*parcel // oldest first
-	heldBytes  int
+	heldBytes  int       // of those from the channel
+	accepted   int
 	chunkBytes int // the limit for new chunks: lower than batch_size while brokers refuse that
 	draining   bool
 	burials    int // under way
+	parking    parking
 
 	toldOfRestamp rate.Sometimes
 
-	directory  *directory
-	lookingUp  bool
-	partitions []*partition // may be longer than the topic, if that was made anew
-	topicWidth int          // its number of partitions; zero until the first lookup
-	turn       int          // the partition that keyless records now go to
-	links      map[string]*link
-	firstAsked int // rotates, so that no partition is always last in line for a link
+	topics    map[string]*topic
+	fixed     *topic   // nil if the topic depends on the event
+	active    []*topic // those that have something to do
+	clusterID string
+	lookingUp bool
+
+	links    map[string]*link
+	busy     []*partition // scratch
+	boarded  int          // chunks, in all
+	inFlight int          // requests
+	heardAt  time.Time    // of the last reply, or since when one is due
 }
 
-func (s sink) Run(ctx context.Context, in component.Intake) error {
-	ctx, cancel := context.WithCancel(ctx)
+// produce sends until ctx ends, or an error that is final or ends the transaction. files are those that wait on disk.
+func (s *sink) produce(ctx context.Context, in component.Intake, files []backlog.File, txn *transactor) error {
+	producing, cancel := context.WithCancel(ctx)
 	p := &producer{
-		sink: s, ctx: ctx, chunkBytes: s.fullChunkBytes(), links: map[string]*link{},
+		sink: s, ctx: producing, txn: txn, chunkBytes: s.fullChunkBytes(), links: map[string]*link{}, topics: map[string]*topic{},
 		toldOfRestamp: rate.Sometimes{Interval: refreshInterval},
-		directory:     &directory{sink: s, addresses: slices.Clone(s.Brokers)},
-		parcels:       make(chan *parcel), replies: make(chan *request, maxInFlight), lookups: make(chan topology, 1),
-		buried: make(chan *chunk), failures: make(chan error, 1),
+		parcels:       make(chan *parcel), replies: make(chan *request, maxInFlight), errands: make(chan func() error),
 	}
 	if s.RateLimit > 0 {
 		p.limiter = rate.NewLimiter(rate.Limit(s.RateLimit), p.chunkBytes)
 	}
-	p.workers.Go(func() { p.take(in) })
-	p.startLookup(true)
+	if !s.topicVaries() {
+		p.fixed = p.activate(s.fixedTopic())
+	}
+	p.adopt(files)
+	s.troubles.inherit()
+	p.errand(func() func() error { return p.take(in) })
 	err := p.loop(in.Draining())
 	cancel()
 	p.stop()
+	if ctx.Err() != nil {
+		return nil
+	}
 	return err
 }
 
@@ -82,19 +95,23 @@ func (s *settings) fullChunkBytes() int {
 	return int(s.BatchSize)
 }
 
+// errand does work beside the producer. What that returns is called in the producer, and its error ends that.
+func (p *producer) errand(work func() (then func() error)) {
+	p.workers.Go(func() { tell(p.ctx, p.errands, work()) })
+}
+
 // take feeds the producer from the channel.
-func (p *producer) take(in component.Intake) {
+func (p *producer) take(in component.Intake) (then func() error) {
 	for {
 		d, err := in.Take(p.ctx)
 		if err != nil {
-			if p.ctx.Err() == nil {
-				p.failures <- err
-			}
-			return
+			return func() error { return err }
 		}
-		if parcel := p.wrap(d); !tell(p.ctx, p.parcels, parcel) {
-			parcel.end()
-			return
+		parcel := p.wrap(d.Batch())
+		if parcel.delivery = d; !tell(p.ctx, p.parcels, parcel) {
+			parcel.free()
+			d.Return()
+			return p.ctx.Err
 		}
 	}
 }
@@ -109,57 +126,114 @@ func tell[T any](ctx context.Context, to chan<- T, news T) bool {
 	}
 }
 
-func (p *producer) loop(draining <-chan struct{}) error {
+// agenda finds the next time at which the producer has something to do.
+type agenda struct{ now, wake time.Time }
+
+// ripe reports whether a time has come, and otherwise makes sure that the producer wakes by then.
+func (a *agenda) ripe(at time.Time) bool {
+	if at.After(a.now) && at.Before(a.wake) {
+		a.wake = at
+	}
+	return !at.After(a.now)
+}
+
+func (p *producer) loop(draining <-chan struct{}) (err error) {
 	refresh := time.NewTicker(refreshInterval)
 	defer refresh.Stop()
 	alarm := time.NewTimer(refreshInterval)
 	defer alarm.Stop()
-	for {
+	for err == nil {
+		now := time.Now()
+		next := agenda{now, now.Add(refreshInterval)}
+		if err := p.work(&next); err != nil {
+			return err
+		}
+		alarm.Reset(next.wake.Sub(now))
 		parcels := p.parcels
-		if p.topicWidth == 0 || p.full() || p.burials > 0 {
+		if p.hurried() || p.burials > 0 || p.fixed != nil && p.fixed.width == 0 {
 			parcels = nil
 		}
 		select {
 		case parcel := <-parcels:
 			p.accept(parcel)
 		case r := <-p.replies:
-			p.onReply(r)
-		case found := <-p.lookups:
-			p.onLookup(found)
-		case c := <-p.buried:
-			p.burials--
-			p.release(c)
+			err = p.onReply(r)
+		case then := <-p.errands:
+			err = then()
 		case <-draining:
 			draining, p.draining = nil, true
 		case <-refresh.C:
 			p.refresh()
 		case <-alarm.C:
-		case err := <-p.failures:
-			return err
 		case <-p.ctx.Done():
 			return nil
 		}
-		now := time.Now()
-		alarm.Reset(p.dispatch(now).Sub(now))
+	}
+	return err
+}
+
+// work starts all that can be done now.
+func (p *producer) work(next *agenda) error {
+	if p.txn != nil {
+		p.considerClosing(next)
+	}
+	if err := p.tendBacklog(next); err != nil {
+		return err
+	}
+	p.dispatch(next)
+	p.startLookup(next)
+	p.active = slices.DeleteFunc(p.active, func(t *topic) bool {
+		t.active = t.busy() || t == p.fixed
+		return !t.active
+	})
+	if p.txn != nil {
+		return p.advanceTransaction()
+	}
+	return nil
+}
+
+// hurried reports whether the producer takes no more until some of what it holds is settled.
+func (p *producer) hurried() bool {
+	limit := max(minHeldBytes, heldBatches*int(p.BatchSize))
+	if p.txn != nil && p.RateLimit > 0 {
+		limit = min(limit, int(p.RateLimit)/2) // all that is held must go before the transaction times out
+	}
+	return p.heldBytes >= limit || p.backlogFull() || p.txn != nil && p.txn.closing
+}
+
+// release settles the records of some runs.
+func (p *producer) release(runs []run) {
+	for _, r := range runs {
+		p.settle(r.parcel, r.to-r.from)
 	}
 }
 
-func (p *producer) full() bool { return p.heldBytes >= max(minHeldBytes, heldBatches*int(p.BatchSize)) }
-
-// release notes that a chunk's records are settled, and acknowledges the parcels that this completes.
-func (p *producer) release(c *chunk) {
-	for _, r := range c.runs {
-		if r.parcel.unsettled -= r.to - r.from; r.parcel.unsettled == 0 {
-			p.letGo(r.parcel)
-		}
+// settle notes that so many of a parcel's records are safe, and lets go of it when all are.
+func (p *producer) settle(parcel *parcel, records int) {
+	if parcel.unsettled -= records; parcel.unsettled > 0 {
+		return
+	}
+	p.letGo(parcel)
+	switch {
+	case parcel.delivery == nil:
+		p.finishFile(parcel.file)
+	case p.txn != nil:
+		p.env.Journal.Unload(parcel.delivery) // it is acknowledged after the commit
+	default:
+		parcel.delivery.Ack()
 	}
 }
 
 func (p *producer) letGo(parcel *parcel) {
 	at := slices.Index(p.held, parcel)
 	p.held = slices.Delete(p.held, at, at+1)
-	p.heldBytes -= parcel.bytes
-	parcel.end()
+	if parcel.delivery != nil {
+		p.heldBytes -= parcel.bytes
+	} else {
+		p.parking.loadedBytes -= parcel.bytes
+		p.topics[parcel.file.Topic].loaded = nil
+	}
+	parcel.free()
 }
 
 func (p *producer) refresh() {
@@ -170,10 +244,13 @@ func (p *producer) refresh() {
 		}
 		l.used = false
 	}
-	p.startLookup(false)
+	p.refreshTopics()
+	if p.txn != nil && p.txn.openedAt.IsZero() {
+		p.troubles.delivered() // a commit that was in doubt may have been the last
+	}
 }
 
-// stop ends the workers, and only then returns the parcels that they may have been reading.
+// stop ends the workers, and only then returns the deliveries that they may have been reading.
 func (p *producer) stop() {
 	for _, l := range p.links {
 		close(l.requests)
@@ -185,6 +262,13 @@ func (p *producer) stop() {
 	}
 	p.workers.Wait()
 	for _, parcel := range p.held {
-		parcel.end()
+		if parcel.free(); parcel.delivery != nil && p.txn == nil {
+			parcel.delivery.Return()
+		}
+	}
+	if p.txn != nil {
+		for _, d := range p.txn.deliveries {
+			d.Return()
+		}
 	}
 }
