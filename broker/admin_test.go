@@ -103,7 +103,4 @@ func TestWhatIsNotServedIsRefusedPlainly(t *testing.T) {
 	expectCode(t, "a coordinator", r.ask(find).(*kmsg.FindCoordinatorResponse).Coordinators[0].ErrorCode, kerr.CoordinatorNotAvailable)
 	begin := &kmsg.InitProducerIDRequest{TransactionalID: new("id")}
 	expectCode(t, "a transactional id", r.ask(begin).(*kmsg.InitProducerIDResponse).ErrorCode, kerr.CoordinatorNotAvailable)
-	transactional := batch("a").From(1, 0, 0)
-	transactional.Attributes = 0x10
-	expectCode(t, "a transactional batch", r.tryProduce("t", transactional).ErrorCode, kerr.InvalidTxnState)
 }

@@ -9,7 +9,7 @@ import (
 	"github.com/millrace/millrace/broker/internal/refusal"
 )
 
-// doubt guards the two errors on which a client gives up records or its position. A leader that
+// doubt guards the errors on which a client gives up records or its position. A leader that
 // has been deposed, and has not heard, would draw them from a log that is out of date.
 type doubt struct {
 	*Service
@@ -23,7 +23,7 @@ func (s *Service) newDoubt() doubt {
 
 // confirm returns err, unless that is such an error and the controller does not confirm the leader.
 func (d doubt) confirm(topic string, index int32, err error) error {
-	if code := refusal.Code(err); code != kerr.OutOfOrderSequenceNumber.Code && code != kerr.OffsetOutOfRange.Code {
+	if code := refusal.Code(err); code != kerr.OutOfOrderSequenceNumber.Code && code != kerr.OffsetOutOfRange.Code && code != kerr.InvalidTxnState.Code {
 		return err
 	}
 	if _, was, unknown := d.before.FindPartition(topic, index); unknown == nil && d.current() {

@@ -2,15 +2,18 @@ package api
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/millrace/millrace/broker/internal/partition"
 	"github.com/millrace/millrace/broker/internal/records"
 	"github.com/millrace/millrace/broker/internal/refusal"
 	"github.com/millrace/millrace/broker/internal/replica"
 	"github.com/millrace/millrace/broker/internal/server"
+	"github.com/millrace/millrace/broker/internal/storage"
 )
 
 const (
@@ -20,9 +23,9 @@ const (
 	maxFetchWait = time.Minute
 )
 
-// fetch is a long poll for records below the high watermark. It declines sessions, so every request
-// and every reply lists all its partitions. A follower's fetch is refused: those come through the
-// cluster port, and count as proof that records are safe.
+// fetch is a long poll for records below the high watermark or, for read_committed, the stable offset.
+// It declines sessions, so every request and every reply lists all its partitions. A follower's fetch is
+// refused: those come through the cluster port, and count as proof that records are safe.
 func (s *Service) fetch(r request) (server.Call, error) {
 	req, err := decode[*kmsg.FetchRequest](r)
 	return server.Call{Finish: func(ctx context.Context) (server.Reply, error) {
@@ -65,6 +68,7 @@ type fetchPart struct {
 	err       error
 	bounds    replica.Bounds
 	diverging *kmsg.FetchResponseTopicPartitionDivergingEpoch
+	aborts    []partition.Abort
 	batches   [][]byte
 	bytes     int
 }
@@ -148,7 +152,11 @@ func (p *poll) read(part *fetchPart) {
 	if p.bytes > 0 && p.maxBytes-p.bytes < p.lastBytes { // the reply is as good as full; spare the disk
 		take, p.urgent = nil, true
 	}
-	switch bounds, err := part.replica.Read(part.next, part.asked.CurrentLeaderEpoch, take); {
+	read := part.replica.Read
+	if p.req.IsolationLevel == readCommitted {
+		read = part.readCommitted
+	}
+	switch bounds, err := read(part.next, part.asked.CurrentLeaderEpoch, take); {
 	case err == nil:
 		part.bounds = bounds
 	case part.bytes > 0:
@@ -156,6 +164,22 @@ func (p *poll) read(part *fetchPart) {
 	default:
 		part.err = knownTo(p.req.Version >= firstStorageErrorFetch, err)
 	}
+}
+
+// readCommitted ends the part with the first round that meets an aborted transaction. Compaction could
+// otherwise remove its marker before the next, and the client would drop what the producer wrote later.
+func (part *fetchPart) readCommitted(offset int64, leaderEpoch int32, take func(records.Batch) bool) (replica.Bounds, error) {
+	bounds, aborts, err := part.replica.ReadCommitted(offset, leaderEpoch, take)
+	if err != nil || part.next == offset {
+		return bounds, err
+	}
+	if part.aborts, err = aborts.UpTo(part.next); err != nil {
+		part.batches, part.bytes = nil, 0
+	}
+	if part.full = part.full || err != nil || len(part.aborts) > 0; errors.Is(err, storage.ErrRetired) {
+		err = nil // the client asks again
+	}
+	return bounds, err
 }
 
 // take adds a batch to the reply if it fits, and reports whether to read on. The reply's first

@@ -47,19 +47,24 @@ func encodeFetch(header []byte, req *kmsg.FetchRequest, parts []fetchPart) net.B
 func (e *fetchEncoder) partition(part *fetchPart) {
 	bounds := part.bounds
 	if part.err != nil {
-		bounds = replica.Bounds{Start: -1, HighWatermark: -1}
+		bounds = replica.Bounds{Start: -1, Stable: -1, HighWatermark: -1}
 	}
 	e.int32(part.asked.Partition)
 	e.open = kbin.AppendInt16(e.open, refusal.Code(part.err))
 	e.int64(bounds.HighWatermark)
-	e.int64(bounds.HighWatermark) // the last stable offset: no transaction holds it back
+	e.int64(bounds.Stable)
 	if e.req.Version >= 5 {
 		e.int64(bounds.Start)
 	}
-	if e.req.IsolationLevel == readCommitted { // aborted transactions: none, or null if not asked for
-		e.length(0)
+	if e.req.IsolationLevel == readCommitted {
+		e.length(len(part.aborts))
 	} else {
 		e.length(-1)
+	}
+	for _, a := range part.aborts {
+		e.int64(a.ProducerID)
+		e.int64(a.FirstOffset)
+		e.noTags()
 	}
 	if e.req.Version >= 11 {
 		e.int32(-1) // no preferred replica

@@ -6,8 +6,10 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/millrace/millrace/broker/internal/coordinator"
 	"github.com/millrace/millrace/broker/internal/partition"
 	"github.com/millrace/millrace/broker/internal/refusal"
 )
@@ -19,12 +21,13 @@ const (
 )
 
 // offsetFetch returns committed offsets, and -1 where there is none. Null topics ask for all that a
-// group has. From version 8 it takes many groups, and answers each once.
+// group has. From version 8 it takes many groups, and answers each once. With require_stable, from
+// version 7, an offset that a transaction has pending is an error that clients retry.
 func (s *Service) offsetFetch(req *kmsg.OffsetFetchRequest) kmsg.Response {
 	resp, current := kmsg.NewPtrOffsetFetchResponse(), sync.OnceValue(s.Controller.CatchUp)
 	if req.Version >= firstManyGroupsOffsetFetch {
 		eachOnce(req.Groups, func(g kmsg.OffsetFetchRequestGroup) string { return g.Group }, func(g kmsg.OffsetFetchRequestGroup, _ error) {
-			out, err := s.offsetsOf(g, current)
+			out, err := s.offsetsOf(g, req.RequireStable, current)
 			if out.ErrorCode = refusal.Code(err); err != nil {
 				out.Topics = nil
 			}
@@ -39,14 +42,14 @@ func (s *Service) offsetFetch(req *kmsg.OffsetFetchRequest) kmsg.Response {
 	for _, t := range req.Topics {
 		asked.Topics = append(asked.Topics, kmsg.OffsetFetchRequestGroupTopic{Topic: t.Topic, Partitions: t.Partitions})
 	}
-	out, err := s.offsetsOf(asked, current)
+	out, err := s.offsetsOf(asked, req.RequireStable, current)
 	if resp.ErrorCode = refusal.Code(err); err != nil && req.Version >= firstGroupErrorOffsetFetch {
 		return resp
 	}
 	for _, t := range out.Topics {
 		topic := kmsg.OffsetFetchResponseTopic{Topic: t.Topic}
 		for _, p := range t.Partitions {
-			p.ErrorCode = resp.ErrorCode
+			p.ErrorCode = cmp.Or(resp.ErrorCode, p.ErrorCode)
 			topic.Partitions = append(topic.Partitions, kmsg.OffsetFetchResponseTopicPartition(p))
 		}
 		resp.Topics = append(resp.Topics, topic)
@@ -65,7 +68,7 @@ func unique(names []partition.Name) []partition.Name {
 }
 
 // offsetsOf lists the partitions that were asked for even beside an error.
-func (s *Service) offsetsOf(asked kmsg.OffsetFetchRequestGroup, current func() bool) (kmsg.OffsetFetchResponseGroup, error) {
+func (s *Service) offsetsOf(asked kmsg.OffsetFetchRequestGroup, requireStable bool, current func() bool) (kmsg.OffsetFetchResponseGroup, error) {
 	var wanted []partition.Name
 	if asked.Topics != nil {
 		wanted = []partition.Name{}
@@ -78,6 +81,7 @@ func (s *Service) offsetsOf(asked kmsg.OffsetFetchRequestGroup, current func() b
 	wanted = unique(wanted)
 	found, err := s.Groups.Fetch(asked.Group, wanted, current)
 	if wanted == nil {
+		maps.DeleteFunc(found, func(_ partition.Name, f coordinator.Fetched) bool { return f.Offset == nil && !requireStable })
 		wanted = slices.SortedFunc(maps.Keys(found), func(a, b partition.Name) int {
 			return cmp.Or(cmp.Compare(a.Topic, b.Topic), cmp.Compare(a.Index, b.Index))
 		})
@@ -88,7 +92,9 @@ func (s *Service) offsetsOf(asked kmsg.OffsetFetchRequestGroup, current func() b
 			out.Topics = append(out.Topics, kmsg.OffsetFetchResponseGroupTopic{Topic: name.Topic})
 		}
 		p := kmsg.OffsetFetchResponseGroupTopicPartition{Partition: name.Index, Offset: -1, LeaderEpoch: partition.NoEpoch, Metadata: new("")}
-		if offset, ok := found[name]; ok {
+		if offset := found[name].Offset; requireStable && found[name].Pending {
+			p.ErrorCode = kerr.UnstableOffsetCommit.Code
+		} else if offset != nil {
 			if p.Offset, p.Metadata = offset.Offset, &offset.Metadata; offset.Version >= firstEpochOffsetVersion {
 				p.LeaderEpoch = offset.LeaderEpoch
 			}

@@ -33,8 +33,12 @@ const (
 	minFsyncWait = 5 * time.Second
 )
 
-// appended is what became of one partition's batch.
-type appended struct {
+// produced is one partition's batch, and what became of it.
+type produced struct {
+	name       partition.Name
+	target     *replica.Replica
+	batch      records.Batch // until it is appended
+	permit     partition.Permit
 	receipt    replica.Receipt
 	err        error
 	awaitFsync bool
@@ -42,23 +46,29 @@ type appended struct {
 }
 
 // produce appends at once, and leaves only the wait for the replicas to Finish. So a connection's
-// batches are stored in order, and many share one fsync.
+// batches are stored in order, and many share one fsync. The check of a transaction's first write
+// holds the connection up for the same reason.
 func (s *Service) produce(r request) (server.Call, error) {
 	req, err := decodeProduce(r)
 	if err != nil {
 		return server.Call{}, err
 	}
 	now, doubt := time.Now(), s.newDoubt()
-	var results []appended
+	var results []produced
 	for _, t := range req.Topics {
 		for i, p := range t.Partitions {
-			result := s.appendBatch(req, t.Topic, p, now)
-			if result.err != nil && req.Acks == acksNone {
-				// With no reply, only a closed connection makes the client look again.
-				return server.Call{}, fmt.Errorf("acks=0 to partition %d of %.300q: %w", p.Partition, t.Topic, result.err)
-			}
+			result := produced{name: partition.Name{Topic: t.Topic, Index: p.Partition}, batch: p.Records}
+			result.err = s.inspect(req, &result, now)
 			results = append(results, result)
 			t.Partitions[i].Records = nil
+		}
+	}
+	s.confirmPermits(req.TransactionID, results)
+	for i := range results {
+		p := &results[i]
+		if s.store(p, req.Acks == acksAll, now); p.err != nil && req.Acks == acksNone {
+			// With no reply, only a closed connection makes the client look again.
+			return server.Call{}, fmt.Errorf("acks=0 to partition %d of %.300q: %w", p.name.Index, p.name.Topic, p.err)
 		}
 	}
 	deadline := now.Add(max(time.Duration(req.TimeoutMillis)*time.Millisecond, minFsyncWait))
@@ -71,41 +81,44 @@ func (s *Service) produce(r request) (server.Call, error) {
 	}}, nil
 }
 
-func (s *Service) appendBatch(req *kmsg.ProduceRequest, topic string, p kmsg.ProduceRequestTopicPartition, now time.Time) appended {
+// inspect finds the replica for a batch, and checks all that does not depend on its log.
+func (s *Service) inspect(req *kmsg.ProduceRequest, p *produced, now time.Time) (err error) {
 	if req.Version < firstServedProduce {
-		return appended{err: refusal.New(kerr.UnsupportedVersion, "Produce version %d carries a record format from before Kafka 0.11", req.Version)}
+		return refusal.New(kerr.UnsupportedVersion, "Produce version %d carries a record format from before Kafka 0.11", req.Version)
 	}
-	if metadata.IsInternal(topic) {
-		return appended{err: refusal.New(kerr.InvalidTopicException, "only the broker writes to %s", topic)}
+	if metadata.IsInternal(p.name.Topic) {
+		return refusal.New(kerr.InvalidTopicException, "only the broker writes to %s", p.name.Topic)
 	}
-	target, err := s.Replicas.Get(topic, p.Partition)
-	if err != nil {
-		if len(p.Records) >= records.HeaderBytes { // this broker may be about to hear of the partition
-			s.Replicas.Refused(partition.Name{Topic: topic, Index: p.Partition}, p.Records, now)
-		}
-		return appended{err: err}
+	if p.target, err = s.Replicas.Get(p.name.Topic, p.name.Index); err != nil {
+		return err
 	}
 	if req.Acks != acksNone && req.Acks != acksLeader && req.Acks != acksAll {
-		return appended{err: refusal.New(kerr.InvalidRequiredAcks, "acks is %d, but must be 0, 1 or -1", req.Acks)}
+		return refusal.New(kerr.InvalidRequiredAcks, "acks is %d, but must be 0, 1 or -1", req.Acks)
 	}
-	inForce := target.Topic()
-	rules := records.Rules{
-		MaxBytes: min(inForce.MaxMessageBytes, replica.MaxBatchBytes), AppendTime: inForce.TimestampType == settings.LogAppendTime,
+	inForce := p.target.Topic()
+	p.awaitFsync, p.appendTime = req.Acks == acksAll || inForce.FlushMessages == 1, inForce.TimestampType == settings.LogAppendTime
+	p.batch, err = s.Inspector.Admit(p.batch, records.Rules{
+		MaxBytes: min(inForce.MaxMessageBytes, replica.MaxBatchBytes), AppendTime: p.appendTime,
 		NowMs: now.UnixMilli(), MaxBeforeMs: inForce.TimestampBeforeMaxMs, MaxAfterMs: inForce.TimestampAfterMaxMs,
 		NeedKeys: inForce.Cleanup.Compact,
+	})
+	if err == nil && p.batch.Codec() == records.Zstd && req.Version < firstZstdProduce {
+		return refusal.New(kerr.UnsupportedCompressionType, "zstd needs Produce version %d", firstZstdProduce)
 	}
-	batch, err := s.Inspector.Admit(p.Records, rules)
-	if err != nil {
-		return appended{err: err}
-	}
-	if batch.Codec() == records.Zstd && req.Version < firstZstdProduce {
-		return appended{err: refusal.New(kerr.UnsupportedCompressionType, "zstd needs Produce version %d", firstZstdProduce)}
-	}
-	receipt, err := target.Append(batch, req.Acks == acksAll, now)
-	return appended{receipt, err, req.Acks == acksAll || inForce.FlushMessages == 1, rules.AppendTime}
+	return err
 }
 
-func awaitProduce(req *kmsg.ProduceRequest, results []appended, deadline time.Time, doubt doubt) kmsg.Response {
+func (s *Service) store(p *produced, toCommit bool, now time.Time) {
+	switch {
+	case p.err == nil:
+		p.receipt, p.err = p.target.AppendPermitted(p.batch, p.permit, toCommit, now)
+	case kerr.IsRetriable(p.err) && len(p.batch) >= records.HeaderBytes: // the next batch may find the way clear
+		s.Replicas.Refused(p.name, p.batch, now)
+	}
+	p.batch = nil
+}
+
+func awaitProduce(req *kmsg.ProduceRequest, results []produced, deadline time.Time, doubt doubt) kmsg.Response {
 	ctx, cancel := context.WithDeadline(context.Background(), deadline)
 	defer cancel()
 	resp := kmsg.NewPtrProduceResponse()
@@ -121,7 +134,7 @@ func awaitProduce(req *kmsg.ProduceRequest, results []appended, deadline time.Ti
 	return resp
 }
 
-func (a appended) await(ctx context.Context, index int32, version int16) kmsg.ProduceResponseTopicPartition {
+func (a produced) await(ctx context.Context, index int32, version int16) kmsg.ProduceResponseTopicPartition {
 	out := kmsg.NewProduceResponseTopicPartition()
 	out.Partition, out.BaseOffset = index, -1
 	if a.err == nil && a.awaitFsync {

@@ -106,6 +106,21 @@ func entries(body kmsg.Request) (count int) {
 		for _, t := range body.Topics {
 			count += 1 + len(t.Partitions)
 		}
+	case *kmsg.TxnOffsetCommitRequest:
+		for _, t := range body.Topics {
+			count += 1 + len(t.Partitions)
+		}
+	case *kmsg.DescribeProducersRequest:
+		for _, t := range body.Topics {
+			count += 1 + len(t.Partitions)
+		}
+	case *kmsg.WriteTxnMarkersRequest:
+		for _, m := range body.Markers {
+			count++
+			for _, t := range m.Topics {
+				count += 1 + len(t.Partitions)
+			}
+		}
 	case *kmsg.OffsetDeleteRequest:
 		for _, t := range body.Topics {
 			count += 1 + len(t.Partitions)

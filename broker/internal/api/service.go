@@ -30,6 +30,7 @@ type Config struct {
 	Controller        *controller.Controller
 	Replicas          *replica.Manager
 	Groups            *coordinator.Coordinator
+	VerifyTransaction Verifier
 	Inspector         *records.Inspector
 	Logger            *slog.Logger
 }

@@ -39,6 +39,8 @@ func endpoints() []endpoint {
 		{kmsg.DeleteRecords, 0, 2, (*Service).deleteRecords},
 		{kmsg.InitProducerID, 0, 4, inTurn((*Service).initProducerID)},
 		{kmsg.OffsetForLeaderEpoch, 2, 4, inTurn((*Service).offsetForLeaderEpoch)},
+		{kmsg.WriteTxnMarkers, 0, 1, inTurn((*Service).writeTxnMarkers)},
+		{kmsg.TxnOffsetCommit, 0, 3, inTurn((*Service).txnOffsetCommit)},
 		{kmsg.DescribeConfigs, 0, 4, inTurn((*Service).describeConfigs)},
 		{kmsg.AlterConfigs, 0, 2, changing((*Service).alterConfigs)},
 		{kmsg.DescribeLogDirs, 0, 4, inTurn((*Service).describeLogDirs)},
@@ -50,6 +52,7 @@ func endpoints() []endpoint {
 		{kmsg.ListPartitionReassignments, 0, 0, inTurn((*Service).listPartitionReassignments)},
 		{kmsg.OffsetDelete, 0, 0, inTurn((*Service).offsetDelete)},
 		{kmsg.DescribeCluster, 0, 2, inTurn((*Service).describeCluster)},
+		{kmsg.DescribeProducers, 0, 0, inTurn((*Service).describeProducers)},
 		{kmsg.UnregisterBroker, 0, 0, changing((*Service).unregisterBroker)},
 	}
 }

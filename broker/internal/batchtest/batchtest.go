@@ -35,6 +35,12 @@ func (b Batch) From(producerID int64, epoch int16, sequence int32) Batch {
 	return b
 }
 
+// InTransaction is From for a transactional producer.
+func (b Batch) InTransaction(producerID int64, epoch int16, sequence int32) Batch {
+	b.Attributes |= 0x10
+	return b.From(producerID, epoch, sequence)
+}
+
 // Bytes encodes the batch with a true length and CRC.
 func (b Batch) Bytes() []byte {
 	data := b.AppendTo(nil)

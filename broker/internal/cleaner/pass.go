@@ -3,6 +3,8 @@ package cleaner
 import (
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
 
 	"github.com/millrace/millrace/broker/internal/partition"
 	"github.com/millrace/millrace/broker/internal/records"
@@ -21,6 +23,8 @@ type Pass struct {
 	KeysBytes int64
 	// Alone says that the partition has no other replica, from which lost batches could be copied.
 	Alone bool
+	// Accepted are the holes that an operator has given up, though a marker may be lost with them.
+	Accepted []storage.Hole
 
 	Proceed func() error               // an error ends the pass
 	Replace func(*storage.Draft) error // calls the log's Replace, under its locks
@@ -47,6 +51,7 @@ type pass struct {
 // Run needs no lock.
 func (p Pass) Run() (Result, error) {
 	run := &pass{Pass: p, sieve: sieve{Plan: p.Plan, state: p.State, keys: newKeys(p.KeysBytes), mapped: p.dirty}}
+	run.sieve.outcomes.find, run.sieve.inhabited = p.Sealed.Aborts, map[int64]bool{}
 	err := run.walk(p.Sealed.Slice(0, p.count), p.dirty, func(b records.Batch, _ bool) (bool, error) { return run.sieve.learn(b) })
 	run.result.End = run.sieve.mapped
 	for first := 0; err == nil && first < p.count && p.Segments[first].BaseOffset < run.sieve.mapped; {
@@ -60,14 +65,17 @@ func (p Pass) Run() (Result, error) {
 func (p *pass) clean(first, end int) error {
 	group := p.Sealed.Slice(first, end)
 	if end == first+1 {
-		if p.sieve.mapped == p.dirty && !p.hasExpiredTombstones(p.Segments[first]) {
+		// Whether a marker may go depends on all that lies before it.
+		if p.sieve.mapped == p.dirty && !p.hasExpiredTombstones(p.Segments[first]) && !p.State.MayHaveMarkers(group.Start(), p.dirty) {
 			return nil
 		}
+		before := maps.Clone(p.sieve.inhabited)
 		if changes, err := p.wouldChange(group); err != nil {
 			return err
 		} else if !changes {
 			return group.MarkCleaned(p.cleaned(group))
 		}
+		p.sieve.inhabited = before
 	}
 	draft, err := group.NewDraft()
 	if err != nil {
@@ -147,8 +155,9 @@ func (p *pass) walk(run storage.Run, next int64, visit visitor) error {
 }
 
 func (p *pass) bridge(from, to int64, visit visitor) (more bool, err error) {
-	if from < to && !p.Alone {
-		return false, HoleError{storage.Hole{From: from, To: to}}
+	hole := storage.Hole{From: from, To: to}
+	if from < to && (!p.Alone || p.State.MayHaveMarkers(from, to) && !slices.ContainsFunc(p.Accepted, hole.Overlaps)) {
+		return false, HoleError{hole}
 	}
 	for more = true; from < to && more && err == nil; {
 		filler := p.State.Filler(from, to)

@@ -18,12 +18,18 @@ type sieve struct {
 	mapped   int64 // keys has the records from Plan.dirty up to here; later ones all stay
 	rewriter records.Rewriter
 
-	horizonMs int64 // the earliest of the tombstones that have stayed, or 0
+	outcomes  outcomes
+	inhabited map[int64]bool // the producers of whose present transaction a record has stayed
+
+	horizonMs int64 // the earliest of the tombstones and spent markers that have stayed, or 0
 }
 
 // learn takes in the keys of the next batch, and reports whether there was room for all.
 func (s *sieve) learn(b records.Batch) (room bool, err error) {
 	room, s.mapped = true, b.EndOffset()
+	if aborted, err := s.outcomes.aborted(b); aborted || b.IsControl() || err != nil {
+		return room, err
+	}
 	err = s.rewriter.Each(b, func(r records.Record) bool {
 		if room = r.Offset < s.dirty || s.keys.note(r); !room {
 			s.mapped = r.Offset
@@ -35,15 +41,24 @@ func (s *sieve) learn(b records.Batch) (room bool, err error) {
 
 // sift returns what stays of b, and whether that differs from it. It is valid until the next call.
 func (s *sieve) sift(b records.Batch) (_ records.Batch, changed bool, err error) {
+	if b.IsControl() && s.inhabited[b.ProducerID()] { // a marker stays as long as any of its records
+		delete(s.inhabited, b.ProducerID())
+		return b, false, nil
+	}
+	aborted, err := s.outcomes.aborted(b)
+	if err != nil {
+		return nil, false, err
+	}
 	horizonMs := int64(records.NoHorizon)
 	if b.EndOffset() <= s.mapped {
 		horizonMs = s.NowMs + min(s.Topic.Cleanup.TombstoneMs, maxTombstoneMs)
 	}
 	// A horizon may have come from another replica. It counts only once this one has dropped the old values.
 	expired := s.AllInSync && b.EndOffset() <= s.dirty && b.DeleteHorizon() != records.NoHorizon && b.DeleteHorizon() <= s.NowMs
-	tombstones := false
+	tombstones, marker := false, b.IsControl()
 	b, changed, err = s.rewriter.Filter(b, func(r records.Record) bool {
-		if r.Offset < s.mapped && (r.Key == nil || s.keys.replaced(r) || r.Tombstone && expired) {
+		r.Tombstone = r.Tombstone || marker // one without records goes as they do
+		if aborted || r.Offset < s.mapped && (r.Key == nil || !marker && s.keys.replaced(r) || r.Tombstone && expired) {
 			return false
 		}
 		tombstones = tombstones || r.Tombstone
@@ -54,6 +69,9 @@ func (s *sieve) sift(b records.Batch) (_ records.Batch, changed bool, err error)
 	}
 	if h := b.DeleteHorizon(); tombstones && h != records.NoHorizon && (s.horizonMs == 0 || h < s.horizonMs) {
 		s.horizonMs = h
+	}
+	if b.IsTransactional() && !marker && b.Count() > 0 {
+		s.inhabited[b.ProducerID()] = true
 	}
 	// A replica that copies this log learns of a producer only from its batches.
 	if b.Count() == 0 && !b.IsFiller() && !s.state.Remembers(b) {

@@ -44,9 +44,9 @@ func (c *Coordinator) List() (all []kmsg.ListGroupsResponseGroup, err error) {
 	return all, nil
 }
 
-// Delete removes a group without members, and its offsets.
+// Delete removes a group without members, and its offsets, the pending ones too.
 func (c *Coordinator) Delete(name string) error {
-	return c.change(name, kerr.GroupIDNotFound, func(s *shard, e *entry, _ time.Time) (tombstones []kmsg.Record, _ error) {
+	return c.change(name, kerr.GroupIDNotFound, (*shard).write, func(s *shard, e *entry, _ time.Time) (tombstones []kmsg.Record, _ error) {
 		if e.State() != group.Empty {
 			return nil, kerr.NonEmptyGroup
 		}
@@ -54,7 +54,7 @@ func (c *Coordinator) Delete(name string) error {
 			return nil, errUnsettled
 		}
 		e.RevokeInvitations()
-		for key := range e.offsets {
+		for _, key := range e.keys() {
 			tombstones = append(tombstones, offsetRecord(name, key, nil))
 		}
 		return append(tombstones, groupRecord(name, nil)), nil

@@ -34,21 +34,22 @@ func (s *shard) tick() {
 }
 
 // expire removes the offsets that are too old or whose topics are gone, and the groups that are left
-// with nothing. It does not wait: the tombstones take effect when they are read.
+// with nothing. It does not wait: the tombstones take effect when they are read. A pending offset keeps
+// its partition's and its group.
 func (s *shard) expire(now time.Time) {
 	image := s.Controller.Image()
 	for name, e := range s.entries {
 		var tombstones []kmsg.Record
 		expired := e.Expiry(time.Duration(min(s.Settings.RetentionMinutes, maxRetentionMinutes))*time.Minute, now)
 		for key, offset := range e.offsets {
-			if isOrphan(image, key, offset) || expired(key.Topic, offset) {
+			if e.pending[key] == nil && (isOrphan(image, key, offset.OffsetCommitValue) || expired(key.Topic, offset.OffsetCommitValue)) {
 				tombstones = append(tombstones, offsetRecord(name, key, nil))
 			}
 		}
 		if len(tombstones) > 0 {
 			s.logger.Info("a group's offsets have expired, or their topics are deleted", "group", name, "count", len(tombstones))
 		}
-		if e.IsIdle() && len(tombstones) == len(e.offsets) {
+		if e.IsIdle() && len(e.pending) == 0 && len(tombstones) == len(e.offsets) {
 			tombstones = append(tombstones, groupRecord(name, nil))
 		}
 		if len(tombstones) > 0 {

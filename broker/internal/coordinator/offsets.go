@@ -21,13 +21,16 @@ var errUnsettled = kerr.CoordinatorLoadInProgress
 // Offsets are a group's, by partition.
 type Offsets map[partition.Name]kmsg.OffsetCommitValue
 
+// writer appends records as shard.write does.
+type writer func(*shard, []kmsg.Record) (commit func() error)
+
 // change makes the records that decide returns durable, if there are any.
-func (c *Coordinator) change(name string, missing error, decide func(*shard, *entry, time.Time) ([]kmsg.Record, error)) error {
+func (c *Coordinator) change(name string, missing error, write writer, decide func(*shard, *entry, time.Time) ([]kmsg.Record, error)) error {
 	commit := func() error { return nil }
 	err := c.withGroup(name, missing, func(s *shard, e *entry, now time.Time) error {
 		all, err := decide(s, e, now)
 		if len(all) > 0 {
-			commit = s.write(all)
+			commit = write(s, all)
 			e.written = s.written
 		}
 		return err
@@ -40,6 +43,10 @@ func (c *Coordinator) change(name string, missing error, decide func(*shard, *en
 
 // Commit returns once the offsets are on every in-sync replica.
 func (c *Coordinator) Commit(name string, caller group.Caller, offsets Offsets) error {
+	return c.commit(name, caller, offsets, (*group.Group).CheckCommit, (*shard).write)
+}
+
+func (c *Coordinator) commit(name string, caller group.Caller, offsets Offsets, check func(*group.Group, group.Caller, time.Time) error, write writer) error {
 	bytes := 0
 	for key, offset := range offsets {
 		bytes += len(name) + len(key.Topic) + len(offset.Metadata)
@@ -51,8 +58,8 @@ func (c *Coordinator) Commit(name string, caller group.Caller, offsets Offsets) 
 	if caller.Generation >= 0 {
 		missing = kerr.IllegalGeneration
 	}
-	return c.change(name, missing, func(_ *shard, e *entry, now time.Time) (all []kmsg.Record, err error) {
-		if err := e.CheckCommit(caller, now); err != nil {
+	return c.change(name, missing, write, func(_ *shard, e *entry, now time.Time) (all []kmsg.Record, err error) {
+		if err := check(e.Group, caller, now); err != nil {
 			return nil, err
 		}
 		for key, offset := range offsets {
@@ -62,26 +69,31 @@ func (c *Coordinator) Commit(name string, caller group.Caller, offsets Offsets) 
 	})
 }
 
+// Fetched is what a group has for one partition.
+type Fetched struct {
+	Offset  *kmsg.OffsetCommitValue // nil if none is committed
+	Pending bool                    // a transaction may be about to replace it
+}
+
 // Fetch returns a group's offsets among those wanted, or all of them if that is nil. current must bring the
 // metadata up to date, or a coordinator that was deposed unawares would give out old offsets.
-func (c *Coordinator) Fetch(name string, wanted []partition.Name, current func() bool) (Offsets, error) {
-	found := Offsets{}
+func (c *Coordinator) Fetch(name string, wanted []partition.Name, current func() bool) (map[partition.Name]Fetched, error) {
+	found := map[partition.Name]Fetched{}
 	if !current() {
 		return found, kerr.NotCoordinator
 	}
 	err := c.withGroup(name, kerr.GroupIDNotFound, func(_ *shard, e *entry, _ time.Time) error {
 		image := c.Controller.Image()
-		take := func(key partition.Name) {
-			if offset, ok := e.offsets[key]; ok && !isOrphan(image, key, offset) {
-				found[key] = offset
-			}
+		if wanted == nil {
+			wanted = e.keys()
 		}
 		for _, key := range wanted {
-			take(key)
-		}
-		if wanted == nil {
-			for key := range e.offsets {
-				take(key)
+			f := Fetched{Pending: e.pending[key] != nil}
+			if offset, ok := e.offsets[key]; ok && !isOrphan(image, key, offset.OffsetCommitValue) {
+				f.Offset = &offset.OffsetCommitValue
+			}
+			if f != (Fetched{}) {
+				found[key] = f
 			}
 		}
 		return nil
@@ -97,7 +109,7 @@ func (c *Coordinator) DeleteOffsets(name string, keys []partition.Name) (subscri
 	if name == "" {
 		return nil, kerr.InvalidGroupID
 	}
-	err = c.change(name, kerr.GroupIDNotFound, func(s *shard, e *entry, _ time.Time) (tombstones []kmsg.Record, _ error) {
+	err = c.change(name, kerr.GroupIDNotFound, (*shard).write, func(s *shard, e *entry, _ time.Time) (tombstones []kmsg.Record, _ error) {
 		var known bool
 		if subscribed, known = e.Subscriptions(); !known {
 			return nil, kerr.NonEmptyGroup
@@ -107,7 +119,7 @@ func (c *Coordinator) DeleteOffsets(name string, keys []partition.Name) (subscri
 			return nil, errUnsettled
 		}
 		for _, key := range keys {
-			if _, ok := e.offsets[key]; ok {
+			if _, ok := e.offsets[key]; ok || e.pending[key] != nil {
 				tombstones = append(tombstones, offsetRecord(name, key, nil))
 			}
 		}

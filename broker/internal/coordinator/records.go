@@ -67,11 +67,16 @@ func newBatch(all []kmsg.Record, nowMs int64) records.Batch {
 
 // replayer takes a batch's records. A nil value is a tombstone.
 type replayer interface {
-	putOffset(group string, name partition.Name, value *kmsg.OffsetCommitValue)
+	putOffset(b records.Batch, at slot, value *kmsg.OffsetCommitValue)
+	putMarker(records.Marker)
 	putGroup(group string, value *kmsg.GroupMetadataValue)
 }
 
 func replay(b records.Batch, into replayer) error {
+	if m, ok := b.Marker(); ok {
+		into.putMarker(m)
+		return nil
+	}
 	for rest := b[records.HeaderBytes:]; len(rest) > 0; {
 		length, n := binary.Varint(rest)
 		if n <= 0 || length < 0 || length > int64(len(rest)-n) {
@@ -80,7 +85,7 @@ func replay(b records.Batch, into replayer) error {
 		var record kmsg.Record
 		err := record.ReadFrom(rest[:n+int(length)])
 		if err == nil {
-			err = replayRecord(record, into)
+			err = replayRecord(b, record, into)
 		}
 		if err != nil {
 			return fmt.Errorf("read the record at offset %d: %w", b.BaseOffset()+int64(record.OffsetDelta), err)
@@ -90,7 +95,7 @@ func replay(b records.Batch, into replayer) error {
 	return nil
 }
 
-func replayRecord(record kmsg.Record, into replayer) error {
+func replayRecord(b records.Batch, record kmsg.Record, into replayer) error {
 	if len(record.Key) < 2 {
 		return errors.New("it has no key")
 	}
@@ -99,7 +104,7 @@ func replayRecord(record kmsg.Record, into replayer) error {
 		var key kmsg.OffsetCommitKey
 		value, err := readValue[kmsg.OffsetCommitValue](record.Value)
 		if err = errors.Join(err, key.ReadFrom(record.Key)); err == nil {
-			into.putOffset(key.Group, partition.Name{Topic: key.Topic, Index: key.Partition}, value)
+			into.putOffset(b, slot{key.Group, partition.Name{Topic: key.Topic, Index: key.Partition}}, value)
 		}
 		return err
 	case groupKeyVersion:

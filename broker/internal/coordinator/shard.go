@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"maps"
+	"slices"
 	"sync"
 	"time"
 
@@ -35,6 +37,7 @@ type shard struct {
 	mu        sync.Mutex
 	entries   map[string]*entry
 	saved     map[string]kmsg.GroupMetadataValue // the latest of each group; nil once loaded
+	awaiting  map[int64]map[slot]bool            // where each producer has offsets pending
 	read      int64                              // the offset after the batches that are in memory
 	written   int64                              // the offset after the last batch
 	expiredAt time.Time
@@ -43,14 +46,32 @@ type shard struct {
 // entry is one group.
 type entry struct {
 	*group.Group
-	offsets map[partition.Name]kmsg.OffsetCommitValue
-	written int64 // the offset after its last change of offsets
+	offsets map[partition.Name]stored
+	pending map[partition.Name]map[int64]stored // by producer
+	written int64                               // the offset after its last change of offsets
+}
+
+// stored is a committed offset, and where in the log its record is.
+type stored struct {
+	kmsg.OffsetCommitValue
+	position int64
+}
+
+// keys returns the partitions that have an offset, committed or pending.
+func (e *entry) keys() []partition.Name {
+	keys := slices.Collect(maps.Keys(e.offsets))
+	for key := range e.pending {
+		if _, listed := e.offsets[key]; !listed {
+			keys = append(keys, key)
+		}
+	}
+	return keys
 }
 
 func (c *Coordinator) newShard(index int32, log *replica.Replica, leaderEpoch int32) *shard {
 	s := &shard{
 		Coordinator: c, log: log, leaderEpoch: leaderEpoch, logger: c.Logger.With("offsets_partition", index), loaded: make(chan struct{}),
-		entries: map[string]*entry{}, saved: map[string]kmsg.GroupMetadataValue{}, expiredAt: time.Now(),
+		entries: map[string]*entry{}, saved: map[string]kmsg.GroupMetadataValue{}, awaiting: map[int64]map[slot]bool{}, expiredAt: time.Now(),
 	}
 	s.retired, s.end = context.WithCancel(c.closing)
 	c.running.Go(s.load)
@@ -143,16 +164,21 @@ func (s *shard) limits() group.Limits {
 
 func (s *shard) entryOf(name string) *entry {
 	if s.entries[name] == nil {
-		s.entries[name] = &entry{Group: group.New(s.limits()), offsets: map[partition.Name]kmsg.OffsetCommitValue{}}
+		s.entries[name] = &entry{Group: group.New(s.limits()), offsets: map[partition.Name]stored{}, pending: map[partition.Name]map[int64]stored{}}
 	}
 	return s.entries[name]
 }
 
-func (s *shard) putOffset(group string, name partition.Name, value *kmsg.OffsetCommitValue) {
-	if value != nil {
-		s.entryOf(group).offsets[name] = *value
-	} else if e := s.entries[group]; e != nil {
-		delete(e.offsets, name)
+// putOffset takes a record of b. A tombstone deletes what is pending too, being the later record.
+func (s *shard) putOffset(b records.Batch, at slot, value *kmsg.OffsetCommitValue) {
+	switch e := s.entries[at.group]; {
+	case value != nil && b.IsTransactional():
+		s.putPending(b.ProducerID(), at, stored{*value, b.BaseOffset()})
+	case value != nil:
+		s.entryOf(at.group).offsets[at.Name] = stored{*value, b.BaseOffset()}
+	case e != nil:
+		delete(e.offsets, at.Name)
+		delete(e.pending, at.Name)
 	}
 }
 
@@ -162,7 +188,7 @@ func (s *shard) putGroup(name string, value *kmsg.GroupMetadataValue) {
 	case value != nil && s.saved != nil:
 		s.saved[name] = *value
 	case value == nil:
-		if delete(s.saved, name); e != nil && e.IsIdle() && len(e.offsets) == 0 {
+		if delete(s.saved, name); e != nil && e.IsIdle() && len(e.offsets)+len(e.pending) == 0 {
 			delete(s.entries, name)
 		}
 	}
@@ -171,8 +197,12 @@ func (s *shard) putGroup(name string, value *kmsg.GroupMetadataValue) {
 // write appends records. The caller holds mu, so they are in the order of its decisions, and calls
 // commit without it. That returns once they are committed, and in memory.
 func (s *shard) write(all []kmsg.Record) (commit func() error) {
+	return s.append(newBatch(all, time.Now().UnixMilli()), partition.Permit{})
+}
+
+func (s *shard) append(b records.Batch, permit partition.Permit) (commit func() error) {
 	now := time.Now()
-	receipt, err := s.log.Append(newBatch(all, now.UnixMilli()), true, now)
+	receipt, err := s.log.AppendPermitted(b, permit, true, now)
 	if err != nil {
 		return func() error { return toClient(err) }
 	}
@@ -203,8 +233,12 @@ func (s *shard) abandon(receipt replica.Receipt, err error) error {
 	return toClient(err)
 }
 
-// toClient picks one of the two errors on which clients look for the coordinator, and try again.
+// toClient picks one of the two errors on which clients look for the coordinator, and try again,
+// unless that is of no use.
 func toClient(err error) error {
+	if endsTransaction(err) {
+		return err
+	}
 	if errors.Is(err, kerr.NotEnoughReplicas) || errors.Is(err, kerr.RequestTimedOut) {
 		return kerr.CoordinatorNotAvailable
 	}

@@ -37,6 +37,9 @@ func (f Format) Wrap(payload []byte) []byte {
 	return binary.BigEndian.AppendUint32(data, crc32.Checksum(data, castagnoli))
 }
 
+// VersionOf returns the version of data that Unwrap accepts.
+func VersionOf(data []byte) uint16 { return binary.BigEndian.Uint16(data[magicBytes:]) }
+
 // Unwrap returns the payload, which shares data's bytes.
 func (f Format) Unwrap(data []byte) ([]byte, error) {
 	end := len(data) - crc32.Size
@@ -44,7 +47,7 @@ func (f Format) Unwrap(data []byte) ([]byte, error) {
 		crc32.Checksum(data[:end], castagnoli) != binary.BigEndian.Uint32(data[end:]) {
 		return nil, ErrDamaged
 	}
-	if version := binary.BigEndian.Uint16(data[magicBytes:]); version > f.Version {
+	if version := VersionOf(data); version > f.Version {
 		return nil, fmt.Errorf("%w: its format is version %d, and this release reads up to %d", ErrNewer, version, f.Version)
 	}
 	return data[headerBytes:end], nil

@@ -161,6 +161,16 @@ func (g *Group) CheckCommit(c Caller, now time.Time) error {
 	return nil
 }
 
+// CheckPendingCommit fences a commit in a transaction. A producer that names no member is fenced by its
+// epoch alone, and one that does may commit during a rebalance: its successor waits for the marker.
+func (g *Group) CheckPendingCommit(c Caller, _ time.Time) error {
+	if c.Generation < 0 && (g.state == Empty || c.MemberID == "" && c.InstanceID == nil) {
+		return nil
+	}
+	_, err := g.current(c)
+	return err
+}
+
 // Leave removes a member. An administrator may name a static one by its instance id alone.
 func (g *Group) Leave(id string, instanceID *string, now time.Time) error {
 	if _, ok := g.invited[id]; ok {

@@ -47,6 +47,7 @@ func (s *State) Filler(from, to int64) records.Batch {
 // that tells whether another log that reaches start has taken the same course.
 func (s *State) Trimmed(start int64) {
 	s.start, s.highWatermark = start, max(s.highWatermark, start)
+	s.settle()
 	s.epochs = slices.Delete(s.epochs, 0, max(s.epochIndexAt(start-1), 0))
 }
 

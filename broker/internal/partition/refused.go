@@ -39,7 +39,7 @@ type refused struct {
 
 // Note remembers that b was turned away.
 func (r *Refusals) Note(name Name, b records.Batch, nowMs int64) {
-	if b.ProducerID() < 0 {
+	if b.ProducerID() < 0 || b.BaseSequence() == records.NoSequence {
 		return
 	}
 	sequence, ok := r.lowest(name, b, nowMs)
@@ -51,7 +51,7 @@ func (r *Refusals) Note(name Name, b records.Batch, nowMs int64) {
 
 // Check refuses a batch that would overtake another in the log that has this state.
 func (r *Refusals) Check(name Name, log *State, b records.Batch, nowMs int64) error {
-	if b.ProducerID() < 0 || log.producers[b.ProducerID()] != nil {
+	if p := log.producers[b.ProducerID()]; b.ProducerID() < 0 || b.BaseSequence() == records.NoSequence || p != nil && p.expected != none {
 		return nil
 	}
 	if sequence, ok := r.lowest(name, b, nowMs); ok && precedes(sequence, b.BaseSequence()) {

@@ -27,7 +27,8 @@ func MustRoll(active Segment, batchBytes int, topic *settings.Topic, nowMs int64
 }
 
 // Expired returns how many of the log's first segments retention removes. If that is all of them,
-// the caller must first roll, so that the log keeps its end offset.
+// the caller must first roll, so that the log keeps its end offset. An open transaction keeps its
+// segments: a replica that began after them would not know of it.
 func (s *State) Expired(segments []Segment, topic *settings.Topic, nowMs int64) int {
 	var totalBytes int64
 	for _, segment := range segments {
@@ -39,7 +40,7 @@ func (s *State) Expired(segments []Segment, topic *settings.Topic, nowMs int64) 
 		tooMuch := topic.RetentionBytes >= 0 && totalBytes >= topic.RetentionBytes
 		expired := (tooOld || tooMuch) && !topic.Cleanup.NoRetention || segment.EndOffset <= s.deleted
 		emptyActive := i == len(segments)-1 && segment.EndOffset == segment.BaseOffset
-		if !expired || emptyActive || segment.EndOffset > s.highWatermark {
+		if !expired || emptyActive || segment.EndOffset > s.Final() {
 			return i
 		}
 	}

@@ -1,6 +1,7 @@
 package partition
 
 import (
+	"cmp"
 	"errors"
 	"maps"
 	"slices"
@@ -17,10 +18,41 @@ func (s *State) Snapshot() []byte {
 		data = kbin.AppendInt64(kbin.AppendInt32(data, e.Epoch), e.Offset)
 	}
 	data = kbin.AppendArrayLen(data, len(s.producers))
-	for _, id := range slices.Sorted(maps.Keys(s.producers)) {
+	ids := slices.Sorted(maps.Keys(s.producers))
+	for _, id := range ids {
 		data = s.producers[id].appendTo(kbin.AppendInt64(data, id))
 	}
+	if s.lastMarker == none && len(s.open) == 0 {
+		return data
+	}
+	data = kbin.AppendInt64(data, s.lastMarker)
+	for _, id := range ids {
+		p := s.producers[id]
+		data = kbin.AppendInt32(kbin.AppendInt64(kbin.AppendInt64(data, p.firstOffset), p.lastMarker), p.coordinatorEpoch)
+	}
+	data = kbin.AppendArrayLen(data, len(s.ending))
+	for _, e := range s.ending {
+		data = kbin.AppendInt64(kbin.AppendInt64(data, e.MarkerOffset), e.HeldAt)
+	}
 	return data
+}
+
+// restoreTransactions reads the part that is absent until the log has had one.
+func (s *State) restoreTransactions(r *kbin.Reader) {
+	if s.transactions = New().transactions; len(r.Src) == 0 {
+		return
+	}
+	s.lastMarker = r.Int64()
+	for _, id := range slices.Sorted(maps.Keys(s.producers)) {
+		p := s.producers[id]
+		if p.firstOffset, p.lastMarker, p.coordinatorEpoch = r.Int64(), r.Int64(), r.Int32(); p.firstOffset != none {
+			s.open = append(s.open, opening{id, p.firstOffset})
+		}
+	}
+	slices.SortFunc(s.open, func(a, b opening) int { return cmp.Compare(a.FirstOffset, b.FirstOffset) })
+	for range r.ArrayLen() {
+		s.ending = append(s.ending, ending{r.Int64(), r.Int64()})
+	}
 }
 
 // Restore replaces that part of the state with a snapshot.
@@ -37,7 +69,7 @@ func (s *State) Restore(snapshot []byte) error {
 		id := r.Int64()
 		s.producers[id] = readProducer(r)
 	}
-	if !r.Ok() || len(r.Src) > 0 {
+	if s.restoreTransactions(r); !r.Ok() || len(r.Src) > 0 {
 		return errors.New("the snapshot of producers and epochs is malformed")
 	}
 	return nil
@@ -58,7 +90,8 @@ func (p *producer) appendTo(data []byte) []byte {
 }
 
 func readProducer(r *kbin.Reader) *producer {
-	p := &producer{epoch: r.Int16(), seenMs: r.Int64(), expected: r.Int32()}
+	p := newProducer(r.Int16(), none)
+	p.seenMs, p.expected = r.Int64(), r.Int32()
 	for range r.ArrayLen() {
 		p.recent = append(p.recent, sentBatch{r.Int32(), Placement{r.Int64(), r.Int64(), r.Int64()}})
 	}

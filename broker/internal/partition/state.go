@@ -1,11 +1,11 @@
 // Package partition is what follows from a replica's log: which offsets a batch gets, which batches
-// are repeats, where each leader epoch ends, and what retention removes.
+// are repeats, where each leader epoch ends, which transactions are open, and what retention removes.
 //
 // It touches no disk, network or clock, and takes no lock. Its callers must, in this order:
 //
 //  1. restore the latest snapshot, and pass each batch after it to Appended;
 //  2. call Trimmed with the start of the log, and Synced with its end;
-//  3. for each produced batch call Admit, store the batch unless it is a repeat, then call Appended;
+//  3. for each produced batch call CheckPermit and Admit, store it unless it is a repeat, then call Appended;
 //  4. call Synced after each fsync.
 package partition
 
@@ -25,10 +25,13 @@ type State struct {
 
 	epochs    []epochStart
 	producers map[int64]*producer
+	transactions
 }
 
 // New returns the state of an empty partition.
-func New() *State { return &State{producers: map[int64]*producer{}} }
+func New() *State {
+	return &State{producers: map[int64]*producer{}, transactions: transactions{lastMarker: none, forgotten: none}}
+}
 
 // NewAt returns the state of an empty log that goes on from a record of lastEpoch, just before start.
 func NewAt(start int64, lastEpoch int32) *State {
@@ -43,6 +46,7 @@ func NewAt(start int64, lastEpoch int32) *State {
 func (s *State) Clone() *State {
 	c := *s
 	c.epochs, c.producers = slices.Clone(s.epochs), make(map[int64]*producer, len(s.producers))
+	c.open, c.ending = slices.Clone(s.open), slices.Clone(s.ending)
 	for id, p := range s.producers {
 		c.producers[id] = new(*p)
 		c.producers[id].recent = slices.Clone(p.recent)
@@ -89,7 +93,7 @@ func (s *State) Admit(b records.Batch, leaderEpoch int32) (place Placement, repe
 		if original, ok := p.find(b); ok {
 			return original, true, nil
 		}
-		if err := p.checkNext(b); err != nil {
+		if err := p.admit(b); err != nil {
 			return place, false, err
 		}
 	}
@@ -97,13 +101,23 @@ func (s *State) Admit(b records.Batch, leaderEpoch int32) (place Placement, repe
 	return placementOf(b), false, nil
 }
 
-// Appended takes note of a batch that is in the log.
-func (s *State) Appended(b records.Batch, nowMs int64) {
+// Appended takes note of a batch that is in the log. If that is a marker which aborts records, the
+// caller must keep the Abort.
+func (s *State) Appended(b records.Batch, nowMs int64) (_ Abort, aborts bool) {
 	s.end = b.EndOffset()
 	s.noteEpoch(b.LeaderEpoch(), b.BaseOffset())
-	if b.ProducerID() >= 0 {
-		s.producerOf(b, nowMs).remember(b, nowMs)
+	if b.ProducerID() < 0 {
+		return Abort{}, false
 	}
+	p := s.producerOf(b)
+	p.remember(b, nowMs)
+	if m, ok := b.Marker(); ok {
+		return s.finish(p, m, b.BaseOffset())
+	}
+	if b.IsTransactional() {
+		s.begin(p, b)
+	}
+	return Abort{}, false
 }
 
 // Synced takes note that the log is durable below end. That lies beyond the last batch when damage
@@ -115,6 +129,7 @@ func (s *State) Synced(end int64) {
 // Commit raises the high watermark towards offset, as far as the log is durable.
 func (s *State) Commit(offset int64) {
 	s.highWatermark = max(s.highWatermark, min(offset, s.synced))
+	s.settle()
 }
 
 // CheckFetch refuses an offset outside the log. One that is written but not yet visible is in range.

@@ -158,8 +158,8 @@ func checkHeader(b Batch) error {
 		return refusal.New(kerr.UnsupportedCompressionType, "the batch has the unknown codec %d", b.Codec())
 	case b.attributes()&(controlBit|deleteHorizonBit) != 0:
 		return refusal.New(kerr.InvalidRecord, "only a broker may write a control batch or set a delete horizon")
-	case b.attributes()&transactionalBit != 0:
-		return refusal.New(kerr.InvalidTxnState, "the batch is transactional, and this broker has no transactions")
+	case b.IsTransactional() && b.ProducerID() < 0:
+		return refusal.New(kerr.InvalidRecord, "the batch is transactional, but has no producer id")
 	case count <= 0 || b.LastOffsetDelta() != count-1:
 		return refusal.New(kerr.InvalidRecord, "the batch declares %d records and a last offset delta of %d", count, b.LastOffsetDelta())
 	case b.ProducerID() >= 0 && (b.BaseSequence() < 0 || b.ProducerEpoch() < 0):

@@ -38,8 +38,8 @@ func (w *Rewriter) Each(b Batch, visit func(Record) bool) error {
 }
 
 // Filter returns b with only the records that keep accepts, and whether that differs from b. It still
-// covers the same offsets and sequence numbers. If it has tombstones and no delete horizon, it gets
-// horizonMs, which may be NoHorizon. keep may be asked twice about a record.
+// covers the same offsets and sequence numbers. If it has tombstones or a marker, and no delete horizon, it
+// gets horizonMs, which may be NoHorizon. keep may be asked twice about a record.
 func (w *Rewriter) Filter(b Batch, keep func(Record) bool, horizonMs int64) (_ Batch, changed bool, err error) {
 	plain, err := w.open(b)
 	if err != nil {
@@ -48,7 +48,7 @@ func (w *Rewriter) Filter(b Batch, keep func(Record) bool, horizonMs int64) (_ B
 	count, latest, tombstones := int32(0), int64(NoTimestamp), false
 	err = eachRecord(b, plain, func(r Record) bool {
 		if keep(r) {
-			count, latest, tombstones = count+1, max(latest, r.Timestamp), tombstones || r.Tombstone
+			count, latest, tombstones = count+1, max(latest, r.Timestamp), tombstones || r.Tombstone || b.IsControl()
 		}
 		return true
 	})

@@ -1,6 +1,7 @@
 package replica
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"time"
@@ -32,35 +33,57 @@ type Receipt struct {
 // Append writes a batch that has passed records.Inspector, and schedules an fsync. It stamps b, and
 // does not keep it. A repeated batch gets the receipt of the original. toCommit is acks=all.
 func (r *Replica) Append(b records.Batch, toCommit bool, now time.Time) (Receipt, error) {
+	return r.append(b, partition.Permit{}, partition.NoEpoch, toCommit, now)
+}
+
+// AppendInEpoch is Append with acks=all for a coordinator, whose batches must not land in a later leader epoch.
+func (r *Replica) AppendInEpoch(b records.Batch, leaderEpoch int32, now time.Time) (Receipt, error) {
+	return r.append(b, partition.Permit{}, leaderEpoch, true, now)
+}
+
+// AppendPermitted is Append for a batch that may be transactional.
+func (r *Replica) AppendPermitted(b records.Batch, permit partition.Permit, toCommit bool, now time.Time) (Receipt, error) {
+	return r.append(b, permit, partition.NoEpoch, toCommit, now)
+}
+
+func (r *Replica) append(b records.Batch, permit partition.Permit, leaderEpoch int32, toCommit bool, now time.Time) (Receipt, error) {
 	noRoom := r.checkRoom()
-	receipt, err := r.append(b, toCommit, now, noRoom, false)
-	if errors.Is(err, errMustRoll) {
-		r.flushMu.Lock()
-		receipt, err = r.append(b, toCommit, now, noRoom, true)
-		r.flushMu.Unlock()
-	}
+	receipt, err := r.appending(leaderEpoch, func(holdsFlushLock bool) (Receipt, error) {
+		if err := cmp.Or(r.state.CheckPermit(b, permit), r.manager.checkOrder(r.name, r.state, b, now)); err != nil {
+			return Receipt{}, err
+		}
+		ticket, err := r.role.Admit(b, toCommit)
+		if err == nil && !ticket.Repeat {
+			if err = noRoom; err == nil {
+				err = r.write(b, now, holdsFlushLock)
+			}
+		}
+		return r.receipt(ticket, b, toCommit), err
+	})
 	if kerr.IsRetriable(err) {
 		r.manager.Refused(r.name, b, now)
 	}
 	return receipt, err
 }
 
-func (r *Replica) append(b records.Batch, toCommit bool, now time.Time, noRoom error, holdsFlushLock bool) (Receipt, error) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if err := r.leads(partition.NoEpoch); err != nil {
-		return Receipt{}, err
+// appending calls try as asLeader does, and again with the flush lock too if it must roll.
+func (r *Replica) appending(leaderEpoch int32, try func(holdsFlushLock bool) (Receipt, error)) (receipt Receipt, err error) {
+	once := func(holdsFlushLock bool) error {
+		return r.asLeader(leaderEpoch, func() (err error) {
+			receipt, err = try(holdsFlushLock)
+			return err
+		})
 	}
-	if err := r.manager.checkOrder(r.name, r.state, b, now); err != nil {
-		return Receipt{}, err
+	if err = once(false); errors.Is(err, errMustRoll) {
+		r.flushMu.Lock()
+		defer r.flushMu.Unlock()
+		err = once(true)
 	}
-	ticket, err := r.role.Admit(b, toCommit)
-	if err == nil && !ticket.Repeat {
-		if err = noRoom; err == nil {
-			err = r.write(b, now, holdsFlushLock)
-		}
-	}
-	return Receipt{ticket, r.state.Earliest(), r, toCommit, [records.HeaderBytes]byte(b)}, err
+	return receipt, err
+}
+
+func (r *Replica) receipt(ticket replication.Ticket, b records.Batch, toCommit bool) Receipt {
+	return Receipt{ticket, r.state.Earliest(), r, toCommit, [records.HeaderBytes]byte(b)}
 }
 
 func (r *Replica) write(b records.Batch, now time.Time, holdsFlushLock bool) error {

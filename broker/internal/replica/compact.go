@@ -79,13 +79,13 @@ func (r *Replica) compact(ctx context.Context, now time.Time) bool {
 
 // facts fails for a log that is not open, or is about to be cut. The caller holds mu.
 func (r *Replica) facts(now time.Time) (cleaner.Facts, bool) {
-	if r.log == nil || r.suspect || r.role.MustBeMended() {
+	if r.log == nil || r.suspect || r.role.MustBeMended() || r.checkLosses() != nil {
 		return cleaner.Facts{}, false
 	}
 	p := r.role.Assigned()
 	return cleaner.Facts{
 		Segments: r.log.Segments(), Topic: r.Topic(), NowMs: now.UnixMilli(),
-		Stable: r.state.HighWatermark(), AllInSync: len(p.ISR) >= len(p.Replicas),
+		Stable: r.state.Final(), AllInSync: len(p.ISR) >= len(p.Replicas),
 	}, true
 }
 
@@ -107,7 +107,7 @@ func (r *Replica) planPass(now time.Time) (*storage.Log, cleaner.Pass) {
 		if plan, due := facts.Plan(); due {
 			return r.log, cleaner.Pass{
 				Plan: plan, Sealed: r.log.Sealed(), State: r.state.Clone(),
-				KeysBytes: r.manager.InForce().Cleaner.KeysBytes, Alone: len(r.role.Assigned().Replicas) == 1,
+				KeysBytes: r.manager.InForce().Cleaner.KeysBytes, Alone: len(r.role.Assigned().Replicas) == 1, Accepted: r.acceptedLosses(),
 			}
 		}
 	}
@@ -139,7 +139,7 @@ func (r *Replica) compactionFailed(log *storage.Log, err error) {
 	if hole, ok := errors.AsType[cleaner.HoleError](err); ok && r.log == log {
 		r.damaged(hole.Hole)
 	}
-	if !r.role.MustBeMended() { // else no pass is planned until that is done
+	if !r.role.MustBeMended() && r.checkLosses() == nil { // else no pass is planned until that is done
 		r.compactFailedAt = time.Now()
 		r.logger.Error("cannot compact the log; it keeps its records, and is tried again in a minute", "error", err)
 	}

@@ -27,15 +27,24 @@ var notFound = Found{-1, records.NoTimestamp, partition.NoEpoch}
 // Lookup returns the first record at or after a timestamp, or what Latest, Earliest or
 // MaxTimestamp stands for.
 func (r *Replica) Lookup(timestamp int64, leaderEpoch int32) (Found, error) {
+	return r.lookUp(timestamp, leaderEpoch, (*partition.State).HighWatermark)
+}
+
+// LookupCommitted is Lookup in a log that ends at the stable offset.
+func (r *Replica) LookupCommitted(timestamp int64, leaderEpoch int32) (Found, error) {
+	return r.lookUp(timestamp, leaderEpoch, (*partition.State).Stable)
+}
+
+func (r *Replica) lookUp(timestamp int64, leaderEpoch int32, end func(*partition.State) int64) (Found, error) {
 	for {
 		found, from := notFound, int64(0)
 		var view storage.View
 		var unsettled error
 		err := r.asLeader(leaderEpoch, func() error {
 			unsettled, from = r.role.CheckLatest(), r.state.Earliest()
-			switch view = r.log.View(r.state.HighWatermark()); timestamp {
+			switch view = r.log.View(end(r.state)); timestamp {
 			case Latest:
-				found.Offset, found.LeaderEpoch = r.state.HighWatermark(), r.role.Assigned().LeaderEpoch
+				found.Offset, found.LeaderEpoch = end(r.state), r.role.Assigned().LeaderEpoch
 				return unsettled
 			case Earliest:
 				found.Offset, found.LeaderEpoch, unsettled = from, r.role.EpochAt(from), nil

@@ -13,6 +13,7 @@ import (
 // Bounds are the offsets between which consumers may read.
 type Bounds struct {
 	Start         int64
+	Stable        int64
 	HighWatermark int64
 }
 
@@ -23,11 +24,15 @@ type Bounds struct {
 // Batches without records are left out, since some clients stall on them. But if the last is one, it is
 // passed, or the reader would never reach the end.
 func (r *Replica) Read(offset int64, leaderEpoch int32, visit func(records.Batch) bool) (Bounds, error) {
+	return r.readRecords(offset, leaderEpoch, consumer, visit)
+}
+
+func (r *Replica) readRecords(offset int64, leaderEpoch int32, reach reader, visit func(records.Batch) bool) (Bounds, error) {
 	if visit == nil {
-		return r.read(offset, leaderEpoch, consumer, nil)
+		return r.read(offset, leaderEpoch, reach, nil)
 	}
 	var empty records.Batch
-	bounds, err := r.read(offset, leaderEpoch, consumer, func(b records.Batch) bool {
+	bounds, err := r.read(offset, leaderEpoch, reach, func(b records.Batch) bool {
 		if empty = empty[:0]; b.Count() > 0 {
 			return visit(b)
 		}
@@ -46,7 +51,7 @@ func (r *Replica) ReadDurable(offset int64, leaderEpoch int32, visit func(record
 	return err
 }
 
-// reader says how far a kind of reader gets, and whether it may begin at offset.
+// reader says how far a kind of reader gets, and whether it may begin at offset. It is called with mu held.
 type reader func(s *partition.State, offset int64) (end int64, err error)
 
 func consumer(s *partition.State, offset int64) (int64, error) {
@@ -62,7 +67,7 @@ func (r *Replica) read(offset int64, leaderEpoch int32, reach reader, visit func
 		var view storage.View
 		err = r.asLeader(leaderEpoch, func() error {
 			end, err := reach(r.state, offset)
-			bounds, log, view = Bounds{r.state.Earliest(), r.state.HighWatermark()}, r.log, r.log.View(end)
+			bounds, log, view = Bounds{r.state.Earliest(), r.state.Stable(), r.state.HighWatermark()}, r.log, r.log.View(end)
 			return err
 		})
 		more := err == nil && visit != nil

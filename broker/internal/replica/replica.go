@@ -3,6 +3,7 @@
 package replica
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"log/slog"
@@ -60,7 +61,11 @@ type Replica struct {
 	rested       bool      // the end mark is durable
 	restedAt     int64     // the high watermark in it
 	holeAt       int64     // the end of the last hole that was reported
+	losses       losses
 }
+
+// Name returns the partition's.
+func (r *Replica) Name() partition.Name { return r.name }
 
 // Topic returns the settings in force. They must not be changed.
 func (r *Replica) Topic() *settings.Topic { return r.topic.Load() }
@@ -137,9 +142,9 @@ func (r *Replica) ready() error {
 	if r.state != nil {
 		state.AwaitResends(r.state)
 	}
-	r.log, r.state, r.restedAt, r.holeAt = log, state, state.HighWatermark(), 0
-	for _, offset := range log.Holes() {
-		r.damaged(storage.Hole{From: offset, To: offset + 1})
+	r.log, r.state, r.restedAt, r.holeAt, r.losses = log, state, state.HighWatermark(), 0, losses{}
+	for _, hole := range log.Holes() {
+		r.damaged(hole)
 	}
 	r.role.Opened(state, now)
 	return nil
@@ -159,26 +164,28 @@ func (r *Replica) hold() error {
 // leads opens the log of a replica that answers a client with this leader epoch. The caller holds mu.
 func (r *Replica) leads(leaderEpoch int32) error {
 	if err := r.role.Leads(leaderEpoch); err != nil || r.log != nil && !r.suspect {
-		return err
+		return cmp.Or(err, r.checkLosses())
 	}
 	if err := r.ready(); err != nil {
 		return err
 	}
-	return r.role.Leads(leaderEpoch) // opening may have found damage
+	return cmp.Or(r.role.Leads(leaderEpoch), r.checkLosses()) // opening may have found damage
 }
 
 // damaged has a hole mended from another replica, if there is one. The caller holds mu.
 func (r *Replica) damaged(hole storage.Hole) {
 	r.role.Damaged(hole.From)
+	r.noteLoss(hole)
 	broadcast.Nudge(r.manager.requestDue)
 	r.notify()
 	if hole.To == r.holeAt {
 		return
 	}
-	if r.holeAt = hole.To; r.role.Assigned().IsLastCopy(r.manager.config.BrokerID) {
-		r.logger.Error("records are lost, and no other replica is in sync; consumers skip their offsets, which are not used again", "first_offset", hole.From)
-	} else {
+	switch r.holeAt = hole.To; {
+	case r.role.MustBeMended():
 		r.logger.Warn("this replica lacks records; it leaves the ISR and copies them again", "first_offset", hole.From)
+	case r.checkLosses() == nil:
+		r.logger.Error("records are lost, and no other replica is in sync; consumers skip their offsets, which are not used again", "first_offset", hole.From)
 	}
 }
 

@@ -52,6 +52,8 @@ func (r *Replica) dropOne(nowMs int64) (*storage.Log, error) {
 
 // tend opens the log, so that damage is reported before a client comes, and repairs its indexes.
 func (r *Replica) tend(ctx context.Context) {
+	r.replayIfDamaged()
+	defer r.reviewLosses()
 	var view storage.View
 	r.mu.Lock()
 	if r.log != nil || r.failure == nil && r.ready() == nil {

@@ -30,6 +30,9 @@ func (r *Role) Admit(b records.Batch, toCommit bool) (Ticket, error) {
 	return Ticket{place, repeat, r.lead, r.log}, err
 }
 
+// Repeat returns the ticket of a batch that is in the log.
+func (r *Role) Repeat(place partition.Placement) Ticket { return Ticket{place, true, r.lead, r.log} }
+
 // Outcome reports whether a ticket's batch is committed or, without toCommit, durable here. It may be
 // called in any role. An error means that the producer must send the batch again.
 func (r *Role) Outcome(t Ticket, toCommit bool) (done bool, err error) {

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"github.com/millrace/millrace/broker/internal/envelope"
 	"github.com/millrace/millrace/internal/durable"
@@ -17,7 +18,7 @@ const (
 	previousFile   = "previous"   // the one before, so that a cut just below the latest needs no long scan
 )
 
-var checkpointFormat = envelope.Format{Magic: "MRCP", Version: 1}
+var checkpointFormat = envelope.Format{Magic: "MRCP", Version: 2}
 
 // checkpoint is all that a scan of a segment would yield up to some batch.
 type checkpoint struct {
@@ -28,6 +29,7 @@ type checkpoint struct {
 type checkpointHeader struct {
 	Summary     summary
 	IndexPoints int64
+	Aborts      int64 // from version 2
 }
 
 func (s *segment) writeCheckpoint(name string, upTo summary, state []byte) error {
@@ -35,7 +37,11 @@ func (s *segment) writeCheckpoint(name string, upTo summary, state []byte) error
 	if err != nil {
 		return err
 	}
-	payload, err := binary.Append(nil, binary.BigEndian, checkpointHeader{upTo, points})
+	aborts, err := s.aborts.persist(upTo.End)
+	if err != nil {
+		return err
+	}
+	payload, err := binary.Append(nil, binary.BigEndian, checkpointHeader{upTo, points, aborts})
 	if err != nil {
 		return err
 	}
@@ -55,6 +61,9 @@ func (s *segment) readCheckpoint(name string) (checkpoint, error) {
 	payload, err := checkpointFormat.Unwrap(data)
 	if err != nil {
 		return c, fmt.Errorf("read %s: %w", path, err)
+	}
+	if at := binary.Size(c.checkpointHeader) - 8; envelope.VersionOf(data) == 1 && len(payload) >= at {
+		payload = slices.Insert(payload, at, make([]byte, 8)...) // no aborts
 	}
 	n, err := binary.Decode(payload, binary.BigEndian, &c.checkpointHeader)
 	if err != nil {

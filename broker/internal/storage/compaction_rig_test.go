@@ -91,7 +91,7 @@ func (c *compacted) seal() {
 
 // pass returns false if none is due.
 func (c *compacted) pass() (cleaner.Pass, bool) {
-	facts := cleaner.Facts{Segments: c.log.Segments(), Topic: &c.topic, NowMs: c.nowMs, Stable: c.state.HighWatermark(), AllInSync: true}
+	facts := cleaner.Facts{Segments: c.log.Segments(), Topic: &c.topic, NowMs: c.nowMs, Stable: c.state.Final(), AllInSync: true}
 	plan, due := facts.Plan()
 	return cleaner.Pass{
 		Plan: plan, Sealed: c.log.Sealed(), State: c.state.Clone(), KeysBytes: c.keysBytes, Alone: c.alone,

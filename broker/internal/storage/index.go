@@ -2,9 +2,7 @@ package storage
 
 import (
 	"context"
-	"encoding/binary"
 	"errors"
-	"hash/crc32"
 	"os"
 	"slices"
 	"sort"
@@ -23,11 +21,8 @@ import (
 // Both keys rise, so it serves lookups by offset and by time.
 const (
 	indexFile       = "index"
-	pointBytes      = 36
 	pointEveryBytes = 16 << 10
 )
-
-var castagnoli = crc32.MakeTable(crc32.Castagnoli)
 
 // point says where a batch is, and what the batches before it in the segment hold.
 type point struct {
@@ -80,9 +75,9 @@ func (x *index) find(earlyEnough func(point) bool) seglog.Position {
 		return found
 	}
 	defer file.Close()
-	data := make([]byte, pointBytes)
+	data := make([]byte, rowBytes)
 	sort.Search(int(stored), func(i int) bool {
-		_, err := file.ReadAt(data, int64(i)*pointBytes)
+		_, err := file.ReadAt(data, int64(i)*rowBytes)
 		p, whole := decodePoint(data)
 		if err != nil || !whole {
 			x.damaged.Store(true)
@@ -118,22 +113,17 @@ func (x *index) persist(lastEntry uint64) (int64, error) {
 // adopt trusts the file for the points that a checkpoint counts.
 func (x *index) adopt(stored int64) {
 	x.stored, x.sinceBytes = stored, pointEveryBytes
-	if info, err := os.Stat(x.path); stored > 0 && (err != nil || info.Size() < stored*pointBytes) {
+	if info, err := os.Stat(x.path); stored > 0 && (err != nil || info.Size() < stored*rowBytes) {
 		x.damaged.Store(true)
 	}
 }
 
 func (x *index) write(first int64, points []point) error {
-	data := make([]byte, 0, len(points)*pointBytes)
+	data := make([]byte, 0, len(points)*rowBytes)
 	for _, p := range points {
-		data = p.appendTo(data)
+		data = appendRow(data, row{p.offset, p.maxTimestampBefore, int64(p.at.Index), p.at.Offset})
 	}
-	file, err := os.OpenFile(x.path, os.O_WRONLY|os.O_CREATE, durable.FileMode)
-	if err != nil {
-		return err
-	}
-	_, err = file.WriteAt(data, first*pointBytes)
-	return errors.Join(err, file.Sync(), file.Close())
+	return writeRows(x.path, first, data)
 }
 
 // rebuildIndex writes the file's points anew from the batches. It keeps their number, repeating
@@ -157,17 +147,7 @@ func (s *segment) rebuildIndex(ctx context.Context) error {
 	return errors.Join(s.index.write(0, points[1:]), durable.SyncDir(s.dir))
 }
 
-func (p point) appendTo(data []byte) []byte {
-	start := len(data)
-	for _, field := range [...]uint64{uint64(p.offset), uint64(p.maxTimestampBefore), p.at.Index, uint64(p.at.Offset)} {
-		data = binary.BigEndian.AppendUint64(data, field)
-	}
-	return binary.BigEndian.AppendUint32(data, crc32.Checksum(data[start:], castagnoli))
-}
-
-func decodePoint(data []byte) (p point, whole bool) {
-	const crcAt = pointBytes - crc32.Size
-	field := func(i int) int64 { return int64(binary.BigEndian.Uint64(data[8*i:])) }
-	p = point{field(0), field(1), seglog.Position{Index: uint64(field(2)), Offset: field(3)}}
-	return p, crc32.Checksum(data[:crcAt], castagnoli) == binary.BigEndian.Uint32(data[crcAt:])
+func decodePoint(data []byte) (point, bool) {
+	r, whole := decodeRow(data)
+	return point{r[0], r[1], seglog.Position{Index: uint64(r[2]), Offset: r[3]}}, whole
 }

@@ -36,13 +36,13 @@ type Log struct {
 	segments []*segment // replaced, never changed in place, because views share it
 	mark     endMark
 
-	writable       bool    // the last segment is open and may take more
-	uncoveredBytes int64   // appended since the last checkpoint
-	holes          []int64 // where Open found batches to be missing
+	writable       bool   // the last segment is open and may take more
+	uncoveredBytes int64  // appended since the last checkpoint
+	holes          []Hole // where Open found batches to be missing
 }
 
 // Holes returns offsets that Open found to be missing. It reads little, so a log may have more.
-func (l *Log) Holes() []int64 { return l.holes }
+func (l *Log) Holes() []Hole { return l.holes }
 
 // Start returns the log's first offset.
 func (l *Log) Start() int64 {
@@ -77,10 +77,17 @@ func (l *Log) Append(b records.Batch, nowMs int64) error {
 	if err != nil {
 		return err
 	}
-	active.note(b, at, nowMs)
-	l.state.Appended(b, nowMs)
-	l.uncoveredBytes += int64(len(b))
+	l.note(active, b, at, nowMs)
 	return nil
+}
+
+// note takes in a batch that a segment holds.
+func (l *Log) note(s *segment, b records.Batch, at seglog.Position, nowMs int64) {
+	s.note(b, at, nowMs)
+	if abort, ok := l.state.Appended(b, nowMs); ok {
+		s.aborts.note(abort)
+	}
+	l.uncoveredBytes += int64(len(b))
 }
 
 // Roll starts a new segment. It needs both locks, and a log that is flushed. After an error the

@@ -212,8 +212,8 @@ func TestLossBehindACheckpointStartsANewSegment(t *testing.T) {
 	must(t, errors.Join(os.Truncate(m.glob("*/0*")[0], pointEveryBytes+500), os.Truncate(m.glob("*/format-*")[0], 0), os.Remove(m.glob(endFile)[0])))
 	m.batches = m.batches[:1]
 
-	if m.open(); !slices.Equal(m.log.Holes(), []int64{2}) {
-		t.Errorf("the holes are %v, want one at 2", m.log.Holes())
+	if m.open(); !slices.Equal(m.log.Holes(), []Hole{{2, 6}}) {
+		t.Errorf("the holes are %v, want one from 2 to 6", m.log.Holes())
 	}
 	m.append(0, 10)
 	m.append(0, 10)
@@ -288,7 +288,7 @@ func TestANewerCheckpointIsRefused(t *testing.T) {
 	m.append(0, 10)
 	m.flush(1)
 	must(t, m.log.Close())
-	must(t, os.WriteFile(m.glob("*/" + checkpointFile)[0], envelope.Format{Magic: checkpointFormat.Magic, Version: 2}.Wrap(nil), 0o600))
+	must(t, os.WriteFile(m.glob("*/" + checkpointFile)[0], envelope.Format{Magic: checkpointFormat.Magic, Version: checkpointFormat.Version + 1}.Wrap(nil), 0o600))
 	if _, _, err := Open(m.dir, quiet, 1); !errors.Is(err, envelope.ErrNewer) {
 		t.Fatal(err)
 	}

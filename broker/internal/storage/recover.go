@@ -97,7 +97,7 @@ func (l *Log) restore(s *segment) (string, error) {
 	for _, name := range []string{checkpointFile, previousFile, startFile} {
 		switch c, err := s.readCheckpoint(name); {
 		case err == nil:
-			s.written = c.Summary
+			s.written, s.aborts.stored = c.Summary, c.Aborts
 			s.index.adopt(c.IndexPoints)
 			return name, l.state.Restore(c.state)
 		case errors.Is(err, envelope.ErrDamaged):
@@ -114,9 +114,7 @@ func (l *Log) replay(s *segment, nowMs int64) error {
 	l.uncoveredBytes = 0
 	err := s.scan(seglog.Position{Index: s.written.LastEntry + 1}, func(b records.Batch, at seglog.Position) bool {
 		l.expectNext(s.written.End, b.BaseOffset())
-		s.note(b, at, nowMs)
-		l.state.Appended(b, nowMs)
-		l.uncoveredBytes += int64(len(b))
+		l.note(s, b, at, nowMs)
 		return true
 	})
 	if err != nil {
@@ -127,7 +125,7 @@ func (l *Log) replay(s *segment, nowMs int64) error {
 
 func (l *Log) expectNext(expected, found int64) {
 	if found > expected {
-		l.holes = append(l.holes, expected)
+		l.holes = append(l.holes, Hole{expected, found})
 	}
 }
 

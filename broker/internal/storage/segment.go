@@ -45,6 +45,7 @@ type segment struct {
 	generation int
 	options    *Options
 	index      index
+	aborts     aborts
 
 	written            summary      // belongs to whoever may append
 	syncedMaxTimestamp atomic.Int64 // for readers, who must not learn of batches that they cannot read
@@ -66,7 +67,9 @@ func newSegment(logDir string, base int64, generation int, options *Options) *se
 }
 
 // moveTo is for a segment that has no files yet.
-func (s *segment) moveTo(dir string) { s.dir, s.index.path = dir, filepath.Join(dir, indexFile) }
+func (s *segment) moveTo(dir string) {
+	s.dir, s.index.path, s.aborts.path = dir, filepath.Join(dir, indexFile), filepath.Join(dir, abortsFile)
+}
 
 // segmentName gives the base offset and the generation, which is 0 for a segment as first written.
 func segmentName(base int64, generation int) string {

@@ -72,6 +72,9 @@ func (v View) segmentAt(offset int64) int {
 // Hole is a run of offsets whose batches are lost. The zero value is none.
 type Hole struct{ From, To int64 }
 
+// Overlaps reports whether two holes share an offset.
+func (h Hole) Overlaps(other Hole) bool { return h.From < other.To && other.From < h.To }
+
 // ReadUnbroken is Read that stops where batches are missing, and returns those.
 func (v View) ReadUnbroken(offset int64, visit func(records.Batch) bool) (hole Hole, err error) {
 	if offset >= v.end {

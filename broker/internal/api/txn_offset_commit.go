@@ -1,0 +1,47 @@
+package api
+
+import (
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/millrace/millrace/broker/internal/coordinator"
+	"github.com/millrace/millrace/broker/internal/group"
+	"github.com/millrace/millrace/broker/internal/partition"
+	"github.com/millrace/millrace/broker/internal/refusal"
+)
+
+// txnOffsetCommit is offsetCommit for offsets that take effect with their transaction. From version 3
+// it may name a member, and is then fenced by the group's generation.
+func (s *Service) txnOffsetCommit(req *kmsg.TxnOffsetCommitRequest) kmsg.Response {
+	resp := kmsg.NewPtrTxnOffsetCommitResponse()
+	image, nowMs, offsets := s.Controller.Image(), time.Now().UnixMilli(), coordinator.Offsets{}
+	var accepted []*int16
+	for _, t := range req.Topics {
+		outs := make([]kmsg.TxnOffsetCommitResponseTopicPartition, len(t.Partitions))
+		for i, p := range t.Partitions {
+			plain := kmsg.OffsetCommitRequestTopicPartition{Partition: p.Partition, Offset: p.Offset, LeaderEpoch: p.LeaderEpoch, Metadata: p.Metadata}
+			offset, err := s.offsetOf(image, t.Topic, plain, nowMs)
+			if outs[i].Partition, outs[i].ErrorCode = p.Partition, refusal.Code(err); err == nil {
+				offsets[partition.Name{Topic: t.Topic, Index: p.Partition}], accepted = offset, append(accepted, &outs[i].ErrorCode)
+			}
+		}
+		resp.Topics = append(resp.Topics, kmsg.TxnOffsetCommitResponseTopic{Topic: t.Topic, Partitions: outs})
+	}
+	if len(accepted) > 0 {
+		err := s.commitPending(req, offsets)
+		for _, code := range accepted {
+			*code = refusal.Code(err)
+		}
+	}
+	return resp
+}
+
+func (s *Service) commitPending(req *kmsg.TxnOffsetCommitRequest, offsets coordinator.Offsets) error {
+	verify := func(name partition.Name) (int32, error) {
+		coordinatorEpoch, errs := s.verify(req.TransactionalID, writer{req.ProducerID, req.ProducerEpoch}, []partition.Name{name})
+		return coordinatorEpoch, errs[0]
+	}
+	return s.Groups.CommitIn(coordinator.Transaction{ProducerID: req.ProducerID, Epoch: req.ProducerEpoch, Verify: verify},
+		req.Group, group.Caller{MemberID: req.MemberID, InstanceID: req.InstanceID, Generation: req.Generation}, offsets)
+}

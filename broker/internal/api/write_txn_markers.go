@@ -1,0 +1,47 @@
+package api
+
+import (
+	"context"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/millrace/millrace/broker/internal/refusal"
+)
+
+// writeTxnMarkers lets an operator abort a transaction that hangs, as kafka-transactions.sh does. It
+// commits nothing: coordinators send their markers through the cluster port.
+func (s *Service) writeTxnMarkers(req *kmsg.WriteTxnMarkersRequest) kmsg.Response {
+	ctx, cancel := context.WithTimeout(context.Background(), minFsyncWait)
+	defer cancel()
+	resp := kmsg.NewPtrWriteTxnMarkersResponse()
+	for _, m := range req.Markers {
+		marker := kmsg.WriteTxnMarkersResponseMarker{ProducerID: m.ProducerID}
+		for _, t := range m.Topics {
+			topic := kmsg.WriteTxnMarkersResponseMarkerTopic{Topic: t.Topic}
+			for _, index := range t.Partitions {
+				code := refusal.Code(s.abortByHand(ctx, m, t.Topic, index))
+				topic.Partitions = append(topic.Partitions, kmsg.WriteTxnMarkersResponseMarkerTopicPartition{Partition: index, ErrorCode: code})
+			}
+			marker.Topics = append(marker.Topics, topic)
+		}
+		resp.Markers = append(resp.Markers, marker)
+	}
+	return resp
+}
+
+func (s *Service) abortByHand(ctx context.Context, m kmsg.WriteTxnMarkersRequestMarker, topic string, index int32) error {
+	if m.Committed {
+		return kerr.ClusterAuthorizationFailed
+	}
+	target, err := s.Replicas.Get(topic, index)
+	if err != nil {
+		return err
+	}
+	receipt, err := target.Abort(m.ProducerID, m.ProducerEpoch, time.Now())
+	if err != nil {
+		return err
+	}
+	return receipt.Await(ctx)
+}
