@@ -39,6 +39,7 @@ linters:
             - &sources { pkg: github.com/millrace/millrace/sources, desc: only the agent names a source }
             - &channels { pkg: github.com/millrace/millrace/channels, desc: only the agent names a channel }
             - &sinks { pkg: github.com/millrace/millrace/sinks, desc: only the agent names a sink }
+            - &interceptors { pkg: github.com/millrace/millrace/interceptors, desc: only the agent names an interceptor }
         pipelines:
           files: ["${base-path}/pipelines/**", "!$test"]
           deny:
@@ -46,8 +47,9 @@ linters:
             - *sources
             - *channels
             - *sinks
+            - *interceptors
         components:
-          files: ["${base-path}/sources/**", "${base-path}/channels/**", "${base-path}/sinks/**", "!$test"]
+          files: ["${base-path}/sources/**", "${base-path}/channels/**", "${base-path}/sinks/**", "${base-path}/interceptors/**", "!$test"]
           list-mode: lax
           allow:
             - github.com/millrace/millrace/pipelines/component
@@ -56,12 +58,14 @@ linters:
             - github.com/millrace/millrace/sources/syslog/internal
             - github.com/millrace/millrace/channels/internal
             - github.com/millrace/millrace/sinks/internal
+            - github.com/millrace/millrace/interceptors/internal
           deny:
             - { pkg: *pipelines, desc: components import only event and component }
             - *broker
             - *sources
             - *channels
             - *sinks
+            - *interceptors
         wal-library:
           files: ["!${base-path}/internal/seglog/**", "!$test"]
           deny:

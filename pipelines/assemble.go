@@ -27,14 +27,17 @@ type assembly struct {
 	channels []opened[component.Channel]
 	sinks    []opened[component.Sink]
 
-	ackedEvents atomic.Int64
-	statuses    []namedStatus
-	closers     []func() error // in the order of opening
+	shapers map[string]*shaper // by source
+
+	queuedEvents, ackedEvents atomic.Int64
+	statuses                  []namedStatus
+	closers                   []func() error // in the order of opening
 }
 
 type opened[C any] struct {
 	*part[C]
 	component C
+	log       *slog.Logger
 	status    *component.Status
 }
 
@@ -72,6 +75,9 @@ func (a *assembly) assemble(p *Pipeline) error {
 		return err
 	}
 	if a.sinks, err = openParts(a, p.sinks); err != nil {
+		return err
+	}
+	if err := a.openShapers(); err != nil {
 		return err
 	}
 	a.routeReplays()
@@ -119,7 +125,7 @@ func openParts[C any](a *assembly, parts []*part[C]) ([]opened[C], error) {
 		if closer, ok := any(c).(interface{ Close() error }); ok && p.kind != kindSink {
 			a.closers = append(a.closers, func() error { return p.blame(closer.Close()) })
 		}
-		all = append(all, opened[C]{p, c, status})
+		all = append(all, opened[C]{p, c, log, status})
 	}
 	return all, nil
 }
@@ -140,22 +146,48 @@ func (a *assembly) observe(name string) (*slog.Logger, *component.Status) {
 
 func (a *assembly) channelsNamed(names []hclconfig.ChannelName) []component.Channel {
 	var channels []component.Channel
-	for _, c := range a.channels {
-		if slices.Contains(names, hclconfig.ChannelName(c.name)) {
-			channels = append(channels, c.component)
-		}
+	for _, name := range names {
+		i := slices.IndexFunc(a.channels, func(c opened[component.Channel]) bool { return c.name == string(name) })
+		channels = append(channels, a.channels[i].component)
 	}
 	return channels
 }
 
-// routeReplays sends a sink's letters back to its channel alone, and a source's to all of its own.
+// shapingOrigin marks the letters of a source's interceptors and routes. Unlike the source's own, they are decoded.
+func shapingOrigin(source string) deadletter.Origin {
+	return deadletter.Origin{Kind: kindIntercept, Name: source}
+}
+
+func (a *assembly) openShapers() (err error) {
+	a.shapers = map[string]*shaper{}
+	for _, source := range a.sources {
+		a.shapers[source.name], err = source.shaping.open(component.Env{
+			Name: source.name, Log: source.log, Status: source.status,
+			DeadLetters: newLetterBox(a.letters, shapingOrigin(source.name), source.log, source.status),
+		})
+		if err != nil {
+			return source.blame(err)
+		}
+	}
+	return nil
+}
+
+// emitterTo returns a way into the channels. shaper may be nil.
+func (a *assembly) emitterTo(names []hclconfig.ChannelName, shaper *shaper, status *component.Status) *emitter {
+	e := newEmitter(a.channelsNamed(names), status)
+	e.queued, e.shaper, e.names = &a.queuedEvents, shaper, names
+	return e
+}
+
+// routeReplays sends a sink's letters back to its channel alone, and a source's through its interceptors and routes.
 func (a *assembly) routeReplays() {
 	r := a.replayer
 	for _, sink := range a.sinks {
-		r.routes[sink.origin()] = replayRoute{newEmitter(a.channelsNamed(sink.channels), r.status), unchanged}
+		r.routes[sink.origin()] = replayRoute{a.emitterTo(sink.channels, nil, r.status), unchanged}
 	}
 	for _, source := range a.sources {
-		route := replayRoute{newEmitter(a.channelsNamed(source.channels), r.status), unchanged}
+		route := replayRoute{a.emitterTo(source.channels, a.shapers[source.name], r.status), unchanged}
+		r.routes[shapingOrigin(source.name)] = route
 		if reviser, ok := source.component.(component.Reviser); ok {
 			route.revise = reviser.Revise
 		}

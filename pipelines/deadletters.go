@@ -68,7 +68,7 @@ type replayRoute struct {
 	revise func(context.Context, *event.Batch) (*event.Batch, error)
 }
 
-// unchanged revises a sink's letters. They lose their stream, in which they would be out of order.
+// unchanged revises letters that need no decoding. They lose their stream, in which they would be out of order.
 func unchanged(_ context.Context, letters *event.Batch) (*event.Batch, error) {
 	b := event.New("")
 	for i := range letters.Len() {

@@ -59,6 +59,10 @@ type checker struct {
 
 func (c checker) HasBroker() bool { return c.hasBroker }
 
+func (l *loader) checker(block *hclconfig.Block) checker {
+	return checker{block, len(l.blocks[kindBroker]) > 0}
+}
+
 func (l *loader) load(body *hclsyntax.Body, firstFile string) *Pipeline {
 	l.sortBlocks(body.Blocks)
 	var channelNames []string
@@ -83,14 +87,15 @@ func (l *loader) load(body *hclsyntax.Body, firstFile string) *Pipeline {
 	}
 	for _, block := range l.blocks[kindBroker] {
 		p.broker = l.components.Broker()
-		p.broker.Check(checker{l.scope.Decode(block, p.broker), true})
+		p.broker.Check(l.checker(l.scope.Decode(block, p.broker)))
 	}
-	p.sources = loadParts(l, kindSource, l.components.Sources, func() wiring { return new(sourceWiring) })
-	p.channels = loadParts(l, kindChannel, l.components.Channels, func() wiring { return new(noWiring) })
-	p.sinks = loadParts(l, kindSink, l.components.Sinks, func() wiring { return new(sinkWiring) })
+	p.sources = loadParts(l, kindSource, l.components.Sources, l.decodeSource)
+	p.channels = loadParts(l, kindChannel, l.components.Channels, l.decodeChannel)
+	p.sinks = loadParts(l, kindSink, l.components.Sinks, l.decodeSink)
 	l.checkWiring(p, firstFile)
 	p.checkLoops()
 	p.checkExactlyOnce()
+	p.checkRepeatableRoutes()
 	return p
 }
 
@@ -139,25 +144,31 @@ func (l *loader) checkLabels(block *hclsyntax.Block, named bool) {
 	}
 }
 
-func loadParts[C any](l *loader, kind string, types []component.Type[C], newWiring func() wiring) []*part[C] {
-	var typeNames []string
-	for _, t := range types {
-		typeNames = append(typeNames, t.Name)
-	}
+func loadParts[C any](l *loader, kind string, types []component.Type[C], decode func(*part[C], *hclsyntax.Block)) []*part[C] {
 	var parts []*part[C]
 	for _, block := range l.blocks[kind] {
-		i := slices.Index(typeNames, block.Labels[0])
-		if i < 0 {
-			l.problems.Unknown(block.LabelRanges[0], kind+" type", block.Labels[0], typeNames)
+		settings := settingsOf(l, block, kind, types)
+		if settings == nil {
 			l.partial = true
 			continue
 		}
-		p := &part[C]{kind: kind, typeName: block.Labels[0], name: block.Labels[1], settings: types[i].Settings()}
-		w := newWiring()
-		p.block = l.scope.Decode(block, p.settings, w)
-		p.channels = w.channels(p.block)
-		p.settings.Check(checker{p.block, len(l.blocks[kindBroker]) > 0})
+		p := &part[C]{kind: kind, typeName: block.Labels[0], name: block.Labels[1], settings: settings}
+		decode(p, block)
+		settings.Check(l.checker(p.block))
 		parts = append(parts, p)
 	}
 	return parts
+}
+
+// settingsOf returns the defaults of the type that a block's first label names, or nil after an error.
+func settingsOf[C any](l *loader, block *hclsyntax.Block, kind string, types []component.Type[C]) component.Opener[C] {
+	var names []string
+	for _, t := range types {
+		if t.Name == block.Labels[0] {
+			return t.Settings()
+		}
+		names = append(names, t.Name)
+	}
+	l.problems.Unknown(block.LabelRanges[0], kind+" type", block.Labels[0], names)
+	return nil
 }

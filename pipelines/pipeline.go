@@ -10,9 +10,10 @@ import (
 
 // Components are the types that pipeline files may name.
 type Components struct {
-	Sources  []component.Type[component.Source]
-	Channels []component.Type[component.Channel]
-	Sinks    []component.Type[component.Sink]
+	Sources      []component.Type[component.Source]
+	Interceptors []component.Type[component.Interceptor]
+	Channels     []component.Type[component.Channel]
+	Sinks        []component.Type[component.Sink]
 	// Broker returns the default settings of a broker block. Without it, that block is unknown.
 	Broker func() component.Opener[Broker]
 }
@@ -50,13 +51,16 @@ type deadLetterSettings struct {
 	MaxSize component.Size `hcl:"max_size" min:"64KiB"`
 }
 
-// part is a source, channel or sink block.
+// part is a source, intercept, channel or sink block.
 type part[C any] struct {
 	kind, typeName, name string
 	settings             component.Opener[C]
 	block                *hclconfig.Block
 	// channels are those that a source feeds, or the one that a sink drains. Nil after an error.
 	channels []hclconfig.ChannelName
+	// shaping is a source's, and sinkWiring a sink's.
+	shaping    *shaping
+	sinkWiring sinkWiring
 }
 
 // DataDir returns the absolute path of the data directory that the files name.

@@ -34,13 +34,11 @@ func (a *assembly) showProgress(ctx context.Context) {
 // progress estimates the sources' bytes that are delivered. A source counts those that wait in a WAL
 // as done, so its figure is scaled by the share of all events that sinks have acknowledged.
 func (a *assembly) progress() (done, total int64) {
-	var expected int64
 	for _, source := range a.sources {
 		safe, known := source.status.Progress()
 		done, total = done+safe, total+known
-		expected += source.status.Counters()[emittedCounter] * int64(len(source.channels))
 	}
-	if acked := a.ackedEvents.Load(); acked < expected {
+	if acked, expected := a.ackedEvents.Load(), a.queuedEvents.Load(); acked < expected {
 		done = int64(float64(done) * float64(acked) / float64(expected))
 	}
 	return done, total

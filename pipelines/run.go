@@ -13,6 +13,8 @@ import (
 	"time"
 
 	"github.com/millrace/millrace/pipelines/component"
+	"github.com/millrace/millrace/pipelines/internal/hclconfig"
+	"slices"
 )
 
 // closeTimeout is how long components get to stop and save their state, after draining is over.
@@ -150,10 +152,19 @@ func (r *run) fail(err error) {
 }
 
 func (r *run) startSinks(ctx context.Context, group *sync.WaitGroup) {
-	for _, sink := range r.sinks {
-		in := intake{r.channelsNamed(sink.channels)[0], r.draining, &r.ackedEvents}
+	teams := map[hclconfig.ChannelName]*team{}
+	runs := make([]func(context.Context) error, len(r.sinks))
+	for i, sink := range r.sinks {
+		name, in := sink.channels[0], intake{r.channelsNamed(sink.channels)[0], r.draining, &r.ackedEvents}
+		runs[i] = func(ctx context.Context) error { return sink.component.Run(ctx, in) }
+		if slices.ContainsFunc(r.sinks, func(other opened[component.Sink]) bool { return other.part != sink.part && other.channels[0] == name }) {
+			teams[name] = cmp.Or(teams[name], newTeam(in))
+			runs[i] = teams[name].join(sink).run
+		}
+	}
+	for i, sink := range r.sinks {
 		group.Go(func() {
-			if err := sink.component.Run(ctx, in); err != nil {
+			if err := runs[i](ctx); err != nil {
 				r.fail(sink.blame(err))
 				r.abort(fmt.Errorf("%s failed", sink.origin()))
 			}
@@ -172,7 +183,7 @@ func (r *run) readSources(ctx context.Context) {
 		}
 	}
 	for _, source := range r.sources {
-		out := newEmitter(r.channelsNamed(source.channels), source.status)
+		out := r.emitterTo(source.channels, r.shapers[source.name], source.status)
 		group.Go(func() { read(source.blame(source.component.Run(ctx, out))) })
 	}
 	group.Go(func() { read(r.replayer.run(ctx, r.options.Once)) })

@@ -2,49 +2,69 @@ package pipelines
 
 import (
 	"slices"
+	"time"
 
 	"github.com/hashicorp/hcl/v2"
+	"github.com/hashicorp/hcl/v2/hclsyntax"
 
 	"github.com/millrace/millrace/pipelines/component"
 	"github.com/millrace/millrace/pipelines/internal/hclconfig"
 )
 
-// wiring is the attributes that join a block to channels, whatever the block's type.
-type wiring interface {
-	// channels checks and returns the channels named, or nil after an error.
-	channels(*hclconfig.Block) []hclconfig.ChannelName
-}
-
-type noWiring struct{}
-
-func (*noWiring) channels(*hclconfig.Block) []hclconfig.ChannelName { return nil }
-
+// sourceWiring joins a source of any type to channels.
 type sourceWiring struct {
-	Channels []hclconfig.ChannelName `hcl:"channels,required"`
+	Channels     []hclconfig.ChannelName `hcl:"channels,required"`
+	Interceptors []*hclsyntax.Block      `hcl:"intercept,block"`
+	Routes       []*hclsyntax.Block      `hcl:"route,block"`
 }
 
-func (w *sourceWiring) channels(block *hclconfig.Block) []hclconfig.ChannelName {
-	if len(w.Channels) == 0 {
-		block.Errorf("channels", "a source needs at least one channel")
+// sinkWiring joins a sink of any type to its channel.
+type sinkWiring struct {
+	Channel       hclconfig.ChannelName `hcl:"channel,required"`
+	Priority      int                   `hcl:"priority"`
+	FailoverAfter time.Duration         `hcl:"failover_after" max:"1h"`
+}
+
+const defaultFailoverAfter = 5 * time.Second
+
+func (l *loader) decodeSource(p *part[component.Source], syntax *hclsyntax.Block) {
+	var w sourceWiring
+	p.block = l.scope.Decode(syntax, p.settings, &w)
+	p.shaping = &shaping{otherwise: checkChannels(p.block, w.Channels, "a source needs at least one channel")}
+	for _, block := range w.Interceptors {
+		if interceptor := l.loadInterceptor(block); interceptor != nil {
+			p.shaping.interceptors = append(p.shaping.interceptors, interceptor)
+		}
+	}
+	for _, block := range w.Routes {
+		p.shaping.routes = append(p.shaping.routes, l.loadRoute(block))
+	}
+	p.channels = p.shaping.channels()
+}
+
+func (l *loader) decodeChannel(p *part[component.Channel], syntax *hclsyntax.Block) {
+	p.block = l.scope.Decode(syntax, p.settings)
+}
+
+func (l *loader) decodeSink(p *part[component.Sink], syntax *hclsyntax.Block) {
+	p.sinkWiring.FailoverAfter = defaultFailoverAfter
+	if p.block = l.scope.Decode(syntax, p.settings, &p.sinkWiring); !p.block.Failed("channel") {
+		p.channels = []hclconfig.ChannelName{p.sinkWiring.Channel}
+	}
+}
+
+// checkChannels returns the value of a channels attribute, or nil if it names none.
+func checkChannels(block *hclconfig.Block, names []hclconfig.ChannelName, ifEmpty string) []hclconfig.ChannelName {
+	if len(names) == 0 {
+		block.Errorf("channels", "%s", ifEmpty)
 		return nil
 	}
-	for i, name := range w.Channels {
-		if slices.Contains(w.Channels[:i], name) {
+	for i, name := range names {
+		if slices.Contains(names[:i], name) {
 			block.Errorf("channels", "channel.%s is listed twice, and would get every event twice", name)
 		}
 	}
-	return w.Channels
-}
-
-type sinkWiring struct {
-	Channel hclconfig.ChannelName `hcl:"channel,required"`
-}
-
-func (w *sinkWiring) channels(block *hclconfig.Block) []hclconfig.ChannelName {
-	if block.Failed("channel") {
-		return nil
-	}
-	return []hclconfig.ChannelName{w.Channel}
+	return names
 }
 
 // checkWiring finds channels that lead nowhere, and files with nothing to run.

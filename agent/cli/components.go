@@ -3,6 +3,12 @@ package cli
 import (
 	"github.com/millrace/millrace/channels/memory"
 	"github.com/millrace/millrace/channels/wal"
+	"github.com/millrace/millrace/interceptors/extract"
+	"github.com/millrace/millrace/interceptors/filter"
+	"github.com/millrace/millrace/interceptors/headers"
+	"github.com/millrace/millrace/interceptors/json"
+	"github.com/millrace/millrace/interceptors/replace"
+	"github.com/millrace/millrace/interceptors/timestamp"
 	"github.com/millrace/millrace/pipelines"
 	"github.com/millrace/millrace/pipelines/component"
 	"github.com/millrace/millrace/sinks/kafka"
@@ -19,6 +25,9 @@ func Components() pipelines.Components {
 		Sources:  []component.Type[component.Source]{kafkasource.Type(), spooldir.Type(), syslog.Type(), tail.Type()},
 		Channels: []component.Type[component.Channel]{memory.Type(), wal.Type()},
 		Sinks:    []component.Type[component.Sink]{kafka.Type(), stdout.Type()},
-		Broker:   newBrokerSettings,
+		Interceptors: []component.Type[component.Interceptor]{
+			extract.Type(), filter.Type(), headers.Type(), json.Type(), replace.Type(), timestamp.Type(),
+		},
+		Broker: newBrokerSettings,
 	}
 }

@@ -1,4 +1,4 @@
-// Package component holds the contracts between a pipeline and its sources, channels and sinks.
+// Package component holds the contracts between a pipeline and its sources, interceptors, channels and sinks.
 //
 // A batch goes from a source, through each of its channels, to a sink. News that it is safe travels
 // back the same way, and only then does the source move its cursor.
@@ -29,7 +29,8 @@ type Emitter interface {
 	// order of emission, one at a time for a stream, from any goroutine, perhaps before Emit returns.
 	// It must not block. An empty batch moves the cursor over input that gave no event.
 	//
-	// An error means that ctx ended. Nothing from b on is committed then.
+	// An error means that ctx ended. b is not committed then, nor is anything after it in its stream,
+	// if it has one. Some of the channels may have got it.
 	Emit(ctx context.Context, b *event.Batch, commit func()) error
 }
 
@@ -38,6 +39,13 @@ type Reviser interface {
 	// Revise reads such events again with today's settings. It returns those that are now good,
 	// in a new batch with no stream, and stores the others as dead letters once more.
 	Revise(ctx context.Context, letters *event.Batch) (*event.Batch, error)
+}
+
+// Interceptor changes or drops a source's events before they reach its channels.
+type Interceptor interface {
+	// Intercept reads b, which is not empty, and notes its changes in edits. It keeps neither, and must
+	// not block. It is called concurrently, and again for events that are read again or replayed.
+	Intercept(b *event.Batch, edits *event.Edits)
 }
 
 // Channel holds batches between sources and sinks. Its methods are safe for concurrent use.

@@ -8,7 +8,8 @@ import (
 	"github.com/millrace/millrace/pipelines/event"
 )
 
-// Env is what a component gets from the pipeline that opens it.
+// Env is what a component gets from the pipeline that opens it. An Interceptor gets only its source's
+// Name, Log and Status, and DeadLetters.
 type Env struct {
 	// Name is the block's name.
 	Name string

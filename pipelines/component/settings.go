@@ -42,7 +42,7 @@ type Checker interface {
 	HasBroker() bool
 }
 
-// Type describes one type of source, channel or sink, such as "spooldir".
+// Type describes one type of source, interceptor, channel or sink, such as "spooldir".
 type Type[C any] struct {
 	Name string
 	// Settings returns new settings that hold the defaults.

@@ -86,6 +86,11 @@ func (b *Batch) Append(body []byte, t time.Time, at Range, headers ...Header) {
 func (b *Batch) Select(indexes ...int) *Batch {
 	selected := New(b.stream)
 	selected.shared = append(selected.shared, b.shared...)
+	bytes := 0
+	for _, i := range indexes {
+		bytes += len(b.Body(i))
+	}
+	selected.Grow(bytes)
 	for _, i := range indexes {
 		selected.Append(b.Body(i), b.Time(i), b.Range(i), b.ownHeaders(i)...)
 	}

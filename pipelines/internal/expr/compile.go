@@ -7,6 +7,7 @@
 package expr
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 
@@ -67,6 +68,12 @@ type placedError struct {
 }
 
 func failure(at hcl.Range, text string) error { return &placedError{at, text} }
+
+// HasPlace reports whether err is an expression's, and so begins with its place in the pipeline file.
+func HasPlace(err error) bool {
+	_, placed := errors.AsType[*placedError](err)
+	return placed
+}
 
 func (e *placedError) Error() string {
 	return fmt.Sprintf("%s:%d:%d: %s", e.at.Filename, e.at.Start.Line, e.at.Start.Column, e.text)
