@@ -99,8 +99,6 @@ func TestWhatIsNotServedIsRefusedPlainly(t *testing.T) {
 	r := start(t)
 	r.create("t")
 	expectCode(t, "an unknown policy", r.tryCreate(newTopic("c", 1, "cleanup.policy=compact,shred")).ErrorCode, kerr.InvalidConfig)
-	find := &kmsg.FindCoordinatorRequest{Version: 4, CoordinatorType: 1, CoordinatorKeys: []string{"id"}}
-	expectCode(t, "a coordinator", r.ask(find).(*kmsg.FindCoordinatorResponse).Coordinators[0].ErrorCode, kerr.CoordinatorNotAvailable)
-	begin := &kmsg.InitProducerIDRequest{TransactionalID: new("id")}
-	expectCode(t, "a transactional id", r.ask(begin).(*kmsg.InitProducerIDResponse).ErrorCode, kerr.CoordinatorNotAvailable)
+	find := &kmsg.FindCoordinatorRequest{Version: 4, CoordinatorType: 2, CoordinatorKeys: []string{"id"}}
+	expectCode(t, "a share group's coordinator", r.ask(find).(*kmsg.FindCoordinatorResponse).Coordinators[0].ErrorCode, kerr.InvalidRequest)
 }

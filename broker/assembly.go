@@ -20,6 +20,8 @@ import (
 	"github.com/millrace/millrace/broker/internal/replica"
 	"github.com/millrace/millrace/broker/internal/server"
 	"github.com/millrace/millrace/broker/internal/settings"
+	"github.com/millrace/millrace/broker/internal/statetopic"
+	"github.com/millrace/millrace/broker/internal/transactor"
 )
 
 const (
@@ -169,6 +171,10 @@ func (a *assembly) serve() {
 		BrokerID: c.ID, Settings: a.parts.Settings.Groups, Controller: member, Replicas: replicas, Logger: c.Logger,
 	})
 	a.stops = append(a.stops, a.parts.Groups.Close)
+	host := statetopic.Host{BrokerID: c.ID, Controller: member, Replicas: replicas, Logger: c.Logger}
+	a.parts.Transactions = transactor.Start(host, a.node, a.parts.Settings.Transactions)
+	a.parts.VerifyTransaction = a.parts.Transactions.Verify
+	a.stops = append(a.stops, a.parts.Transactions.Close)
 	a.service = api.NewService(a.parts)
 	close(a.ready)
 	a.stops = append(a.stops, a.server.Close) // once more, so as to come before the replicas

@@ -1,9 +1,11 @@
 package broker_test
 
 import (
+	"errors"
 	"fmt"
 	"net"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -195,7 +197,11 @@ func TestAFetchKeepsToItsByteLimits(t *testing.T) {
 func TestConnectionsAreLimitedAndIdleOnesClosed(t *testing.T) {
 	r := start(t, "max.connections=1")
 	r.create("t")
-	dial(t, r.broker.Addr()).expectClosed()
+	if socket, err := net.Dial("tcp", r.broker.Addr()); !errors.Is(err, syscall.ECONNRESET) { // the reset can overtake Dial
+		must(t, err)
+		defer socket.Close()
+		(&conn{t: t, Conn: socket}).expectClosed()
+	}
 	r.expectLog("t", "")
 
 	start(t, "connections.max.idle.ms=20").expectClosed()

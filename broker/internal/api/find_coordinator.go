@@ -8,12 +8,13 @@ import (
 	"github.com/millrace/millrace/broker/internal/refusal"
 )
 
-const groupCoordinator = 0
+const (
+	groupCoordinator       = 0
+	transactionCoordinator = 1
+)
 
-var errNoTransactions = refusal.New(kerr.CoordinatorNotAvailable, "this broker has no transactions")
-
-// findCoordinator names the leader of a group's partition of the offsets topic, which the first
-// request creates. From version 4 it takes many keys.
+// findCoordinator names the leader of a group's partition of the offsets topic, or of a transactional id's
+// of the state topic. The first request creates the topic. From version 4 it takes many keys.
 func (s *Service) findCoordinator(req *kmsg.FindCoordinatorRequest) kmsg.Response {
 	resp := kmsg.NewPtrFindCoordinatorResponse()
 	if req.Version < 4 {
@@ -27,11 +28,15 @@ func (s *Service) findCoordinator(req *kmsg.FindCoordinatorRequest) kmsg.Respons
 }
 
 func (s *Service) coordinatorOf(kind int8, key string) kmsg.FindCoordinatorResponseCoordinator {
-	b, err := metadata.Broker{}, errNoTransactions
-	if kind == groupCoordinator {
+	var b metadata.Broker
+	var err error
+	switch kind {
+	case groupCoordinator:
 		b, err = s.Groups.Find(key)
-	} else {
-		s.toldOfNoTransactions.Do(func() { s.Logger.Warn("a client that uses transactions will wait for ever", "reason", err) })
+	case transactionCoordinator:
+		b, err = s.Transactions.Find(key)
+	default:
+		err = refusal.New(kerr.InvalidRequest, "this broker has no coordinators of type %d", kind)
 	}
 	if err != nil {
 		b.ID, b.Port = -1, -1

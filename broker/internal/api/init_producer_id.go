@@ -1,24 +1,38 @@
 package api
 
 import (
+	"context"
+
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/millrace/millrace/broker/internal/txn"
 )
 
-// initProducerID gives an idempotent producer a new id, at epoch 0, whatever id it had before.
-func (s *Service) initProducerID(req *kmsg.InitProducerIDRequest) kmsg.Response {
+const firstFencedInit = 4
+
+// initProducerID gives an idempotent producer a new id, at epoch 0, whatever id it had before. A
+// transactional one gets the next epoch of its transactional id. From version 3 it may name the epoch
+// that it has, and is then refused if another producer has taken over.
+func (s *Service) initProducerID(ctx context.Context, req *kmsg.InitProducerIDRequest) kmsg.Response {
 	resp := kmsg.NewPtrInitProducerIDResponse()
-	resp.ProducerID, resp.ProducerEpoch = -1, -1
+	p, err := s.grantProducer(ctx, req)
+	resp.ProducerID, resp.ProducerEpoch, resp.ErrorCode = p.ID, p.Epoch, transactionCode(err, req.Version >= firstFencedInit)
+	return resp
+}
+
+func (s *Service) grantProducer(ctx context.Context, req *kmsg.InitProducerIDRequest) (txn.Producer, error) {
 	if req.TransactionalID != nil {
-		resp.ErrorCode = kerr.CoordinatorNotAvailable.Code
-		return resp
+		if (req.ProducerID == txn.Nobody.ID) != (req.ProducerEpoch == txn.Nobody.Epoch) {
+			return txn.Nobody, kerr.InvalidRequest
+		}
+		current := txn.Producer{ID: req.ProducerID, Epoch: req.ProducerEpoch}
+		return s.Transactions.Init(ctx, *req.TransactionalID, txn.Claim{Current: current, TimeoutMs: req.TransactionTimeoutMillis})
 	}
 	id, err := s.Controller.NewProducerID()
 	if err != nil {
 		s.Logger.Error("cannot reserve producer ids", "error", err)
-		resp.ErrorCode = kerr.CoordinatorLoadInProgress.Code // the one that every client retries here
-		return resp
+		return txn.Nobody, kerr.CoordinatorLoadInProgress // the one that every client retries here
 	}
-	resp.ProducerID, resp.ProducerEpoch = id, 0
-	return resp
+	return txn.Producer{ID: id}, nil
 }

@@ -135,6 +135,14 @@ func entries(body kmsg.Request) (count int) {
 				count += 1 + len(t.Partitions)
 			}
 		}
+	case *kmsg.AddPartitionsToTxnRequest:
+		for _, t := range body.Topics {
+			count += 1 + len(t.Partitions)
+		}
+	case *kmsg.DescribeTransactionsRequest:
+		return len(body.TransactionalIDs)
+	case *kmsg.ListTransactionsRequest:
+		return len(body.StateFilters)
 	case *kmsg.LeaveGroupRequest:
 		return len(body.Members)
 	case *kmsg.DescribeGroupsRequest:

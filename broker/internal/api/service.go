@@ -17,6 +17,7 @@ import (
 	"github.com/millrace/millrace/broker/internal/replica"
 	"github.com/millrace/millrace/broker/internal/server"
 	"github.com/millrace/millrace/broker/internal/settings"
+	"github.com/millrace/millrace/broker/internal/transactor"
 )
 
 // fetchMemoryBytes is the limit on the records of all fetch replies that are not yet sent.
@@ -31,6 +32,7 @@ type Config struct {
 	Replicas          *replica.Manager
 	Groups            *coordinator.Coordinator
 	VerifyTransaction Verifier
+	Transactions      *transactor.Coordinator
 	Inspector         *records.Inspector
 	Logger            *slog.Logger
 }
@@ -41,8 +43,6 @@ type Service struct {
 	endpoints   []endpoint
 	fetchMemory *buffer.Pool
 	altering    sync.Mutex // held while properties are changed, so that only other brokers can come between
-
-	toldOfNoTransactions sync.Once
 }
 
 // NewService returns a Service.

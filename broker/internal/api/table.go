@@ -37,10 +37,13 @@ func endpoints() []endpoint {
 		{kmsg.CreateTopics, 0, 7, changing((*Service).createTopics)},
 		{kmsg.DeleteTopics, 0, 6, changing((*Service).deleteTopics)},
 		{kmsg.DeleteRecords, 0, 2, (*Service).deleteRecords},
-		{kmsg.InitProducerID, 0, 4, inTurn((*Service).initProducerID)},
+		{kmsg.InitProducerID, 0, 4, waiting((*Service).initProducerID)},
 		{kmsg.OffsetForLeaderEpoch, 2, 4, inTurn((*Service).offsetForLeaderEpoch)},
 		{kmsg.WriteTxnMarkers, 0, 1, inTurn((*Service).writeTxnMarkers)},
 		{kmsg.TxnOffsetCommit, 0, 3, inTurn((*Service).txnOffsetCommit)},
+		{kmsg.AddPartitionsToTxn, 0, 3, waiting((*Service).addPartitionsToTxn)},
+		{kmsg.AddOffsetsToTxn, 0, 3, waiting((*Service).addOffsetsToTxn)},
+		{kmsg.EndTxn, 0, 3, waiting((*Service).endTxn)},
 		{kmsg.DescribeConfigs, 0, 4, inTurn((*Service).describeConfigs)},
 		{kmsg.AlterConfigs, 0, 2, changing((*Service).alterConfigs)},
 		{kmsg.DescribeLogDirs, 0, 4, inTurn((*Service).describeLogDirs)},
@@ -54,6 +57,8 @@ func endpoints() []endpoint {
 		{kmsg.DescribeCluster, 0, 2, inTurn((*Service).describeCluster)},
 		{kmsg.DescribeProducers, 0, 0, inTurn((*Service).describeProducers)},
 		{kmsg.UnregisterBroker, 0, 0, changing((*Service).unregisterBroker)},
+		{kmsg.DescribeTransactions, 0, 0, inTurn((*Service).describeTransactions)},
+		{kmsg.ListTransactions, 0, 2, inTurn((*Service).listTransactions)},
 	}
 }
 
@@ -75,10 +80,15 @@ func (s *Service) spreadSince(before *metadata.Image) {
 // inTurn adapts a handler that runs when the connection's earlier requests have been answered, and
 // before its later ones begin.
 func inTurn[Request kmsg.Request](handle func(*Service, Request) kmsg.Response) func(*Service, request) (server.Call, error) {
+	return waiting(func(s *Service, _ context.Context, req Request) kmsg.Response { return handle(s, req) })
+}
+
+// waiting is inTurn for a handler that stops waiting when its client hangs up, or the broker stops.
+func waiting[Request kmsg.Request](handle func(*Service, context.Context, Request) kmsg.Response) func(*Service, request) (server.Call, error) {
 	return func(s *Service, r request) (server.Call, error) {
 		body, err := decode[Request](r)
-		return server.Call{Finish: func(context.Context) (server.Reply, error) {
-			return r.reply(handle(s, body)), nil
+		return server.Call{Finish: func(ctx context.Context) (server.Reply, error) {
+			return r.reply(handle(s, ctx, body)), nil
 		}}, err
 	}
 }

@@ -91,6 +91,9 @@ func (im *Image) CheckProtocol(id int32, speaks Versions) error {
 // GroupsProtocol is the version that brought consumer groups, compaction, DeleteRecords and ChangeConfigs.
 const GroupsProtocol = 2
 
+// TransactionsProtocol is the version that brought transactions.
+const TransactionsProtocol = 3
+
 // RequireProtocol refuses a feature that some members do not have.
 func (im *Image) RequireProtocol(version int, feature string) error {
 	if im.Protocol < version {

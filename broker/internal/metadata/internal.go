@@ -11,10 +11,13 @@ import (
 // OffsetsTopic holds the consumer groups and their offsets.
 const OffsetsTopic = "__consumer_offsets"
 
+// TransactionsTopic holds the transactional ids and the state of their transactions.
+const TransactionsTopic = "__transaction_state"
+
 // IsInternal reports whether a name is that of one of Kafka's own topics. Clients may read those, but
 // neither create, write, grow nor delete them.
 func IsInternal(name string) bool {
-	return name == OffsetsTopic || name == "__transaction_state" || name == "__cluster_metadata"
+	return name == OffsetsTopic || name == TransactionsTopic || name == "__cluster_metadata"
 }
 
 func errInternal(t *Topic) error {

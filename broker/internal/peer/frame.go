@@ -46,6 +46,8 @@ const (
 	KindFetch
 	KindIndex
 	KindDeletingFetch // from version 2
+	KindMarkers       // from version 3
+	KindVerify
 )
 
 // framer reads and writes a connection's frames, with one buffer for each direction.

@@ -85,13 +85,11 @@ var inertOnBroker = []group{
 	names("the group coordinator batches, loads and stores offsets in its own way", `
 		group.coordinator.append.linger.ms group.coordinator.background.threads group.coordinator.cached.buffer.max.bytes
 		group.coordinator.threads offsets.load.buffer.size offsets.topic.compression.codec offsets.commit.required.acks`),
-	names("this broker has no transactions", `
-		add.partitions.to.txn.retry.backoff.max.ms add.partitions.to.txn.retry.backoff.ms
-		transaction.abort.timed.out.transaction.cleanup.interval.ms transaction.max.timeout.ms
-		transaction.partition.verification.enable transaction.remove.expired.transaction.cleanup.interval.ms
-		transaction.state.log.load.buffer.size transaction.state.log.min.isr transaction.state.log.num.partitions
-		transaction.state.log.replication.factor transaction.state.log.segment.bytes transaction.two.phase.commit.enable
-		transactional.id.expiration.ms`),
+	names("the transaction coordinator loads its state, and waits for a transaction to end, in its own way", `
+		add.partitions.to.txn.retry.backoff.max.ms add.partitions.to.txn.retry.backoff.ms transaction.state.log.load.buffer.size`),
+	names("min.insync.replicas holds for the state of transactions too", "transaction.state.log.min.isr"),
+	names("a transaction's first write to a partition is always checked", "transaction.partition.verification.enable"),
+	names("this broker has only version 1 of the transaction protocol", "transaction.two.phase.commit.enable"),
 	names("one partition is compacted at a time, at full speed", `
 		log.cleaner.threads log.cleaner.io.buffer.size log.cleaner.io.buffer.load.factor log.cleaner.io.max.bytes.per.second`),
 	names(becauseFsync, `

@@ -72,6 +72,7 @@ type Broker struct {
 	SessionTimeoutMs     int64
 	AutoRebalance        bool
 	Groups               Groups
+	Transactions         Transactions
 	Cleaner              Cleaner
 	RebalanceSeconds     int64
 
@@ -135,7 +136,7 @@ var logProperties = []property[Topic]{
 	},
 }
 
-var brokerProperties = slices.Concat(serverProperties, groupProperties, cleanerProperties)
+var brokerProperties = slices.Concat(serverProperties, groupProperties, transactionProperties, cleanerProperties)
 
 var serverProperties = []property[Broker]{
 	{

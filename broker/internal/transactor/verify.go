@@ -1,0 +1,115 @@
+package transactor
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+
+	"github.com/millrace/millrace/broker/internal/metadata"
+	"github.com/millrace/millrace/broker/internal/partition"
+	"github.com/millrace/millrace/broker/internal/peer"
+	"github.com/millrace/millrace/broker/internal/refusal"
+	"github.com/millrace/millrace/broker/internal/statetopic"
+	"github.com/millrace/millrace/broker/internal/txn"
+)
+
+type verifyRequest struct {
+	ID            []byte         `json:"transactional_id"` // need not be UTF-8
+	ProducerID    int64          `json:"producer_id"`
+	ProducerEpoch int16          `json:"producer_epoch"`
+	Partitions    []verifyTarget `json:"partitions"`
+}
+
+type verifyTarget struct {
+	Topic string `json:"topic"`
+	Index int32  `json:"index"`
+}
+
+type verifyReply struct {
+	CoordinatorEpoch int32   `json:"coordinator_epoch"`
+	Codes            []int16 `json:"codes"`
+}
+
+// Verify asks an id's coordinator, wherever that is, whether each partition is part of the producer's open
+// transaction. It also returns the epoch of the coordinator that answered.
+func (c *Coordinator) Verify(ctx context.Context, id string, producerID int64, epoch int16, names []partition.Name) (int32, []error) {
+	req := verifyRequest{ID: []byte(id), ProducerID: producerID, ProducerEpoch: epoch}
+	for _, name := range names {
+		req.Partitions = append(req.Partitions, verifyTarget(name))
+	}
+	var reply verifyReply
+	coordinator, err := c.coordinatorOf(id)
+	if err == nil {
+		reply, err = ask(ctx, c.BrokerID, coordinator, c.checkLinks, peer.KindVerify, c.verifyHere, req)
+	}
+	errs := make([]error, len(names))
+	for i := range errs {
+		errs[i] = errorAt(reply.Codes, i, err)
+	}
+	return reply.CoordinatorEpoch, errs
+}
+
+func (c *Coordinator) coordinatorOf(id string) (int32, error) {
+	current := c.Controller.Image().Topics[c.Name] != nil || c.Controller.CatchUp()
+	topic := c.Controller.Image().Topics[c.Name]
+	if topic == nil && current {
+		return metadata.NoLeader, kerr.InvalidProducerIDMapping
+	}
+	if topic != nil {
+		if leader := topic.Partitions[statetopic.PartitionOf(id, topic)].Leader; leader != metadata.NoLeader {
+			return leader, nil
+		}
+	}
+	return metadata.NoLeader, kerr.CoordinatorNotAvailable
+}
+
+func (c *Coordinator) verifyHere(_ context.Context, _ peer.Greeting, req verifyRequest) (verifyReply, error) {
+	id := string(req.ID)
+	s, err := c.shardOf(id)
+	if errors.Is(err, kerr.InvalidRequest) {
+		err = kerr.InvalidProducerIDMapping // no producer has such an id
+	}
+	if err != nil {
+		return verifyReply{}, err
+	}
+	codes := s.verify(id, txn.Producer{ID: req.ProducerID, Epoch: req.ProducerEpoch}, req.Partitions)
+	if slices.ContainsFunc(codes, func(code int16) bool { return code != 0 }) && !s.isCurrent() {
+		return verifyReply{}, kerr.NotCoordinator
+	}
+	return verifyReply{s.log.LeaderEpoch, codes}, nil
+}
+
+func (s *shard) verify(id string, p txn.Producer, targets []verifyTarget) (codes []int16) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, target := range targets {
+		codes = append(codes, refusal.Code(s.table.Verify(id, p, partition.Name(target))))
+	}
+	return codes
+}
+
+// ask calls handle if the request is for this broker, and otherwise has the other broker call it.
+func ask[Request, Reply any](
+	ctx context.Context, self, to int32, links *peer.Pool, kind peer.Kind,
+	handle func(context.Context, peer.Greeting, Request) (Reply, error), request Request,
+) (reply Reply, err error) {
+	if to == self {
+		return handle(ctx, peer.Greeting{}, request)
+	}
+	err = links.Call(ctx, to, kind, request, &reply)
+	return reply, err
+}
+
+// errorAt returns one partition's result, of a request that may have failed as a whole.
+func errorAt(codes []int16, i int, failed error) error {
+	switch {
+	case failed != nil:
+		return failed
+	case i >= len(codes):
+		return fmt.Errorf("the reply has only %d results", len(codes))
+	}
+	return kerr.ErrorForCode(codes[i])
+}
