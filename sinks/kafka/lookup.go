@@ -141,7 +141,7 @@ func (p *producer) update(t *topic, found topology, now time.Time) error {
 		t.turn = rand.IntN(len(leaders)) // so that a fleet does not start on one partition
 	}
 	t.ready, t.refused, t.lookedUpAt, t.width, t.turn = true, false, now, len(leaders), t.turn%len(leaders)
-	if p.troubles.report(t.lookingUp(), nil); len(p.held) == 0 {
+	if p.troubles.report(t.lookingUp(), nil); len(p.held) == 0 && !p.backlogFull() {
 		p.env.Status.SetFailing(false)
 	}
 	for len(t.partitions) < t.width {

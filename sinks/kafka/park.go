@@ -73,9 +73,11 @@ func (p *producer) tendBacklog(next *agenda) error {
 		var err error
 		if p.parking.full = full; full {
 			err = fmt.Errorf("they fill the sink's max_waiting_size, %v, so all topics wait", p.MaxWaitingSize)
-			p.env.Status.SetFailing(true)
 		}
 		p.troubles.report(keepingEvents, err)
+	}
+	if p.parking.full && slices.ContainsFunc(p.active, func(t *topic) bool { return t.refused }) {
+		p.env.Status.SetFailing(true)
 	}
 	return nil
 }
@@ -91,6 +93,9 @@ func (p *producer) shouldPark(t *topic, next *agenda) bool {
 
 // parkAll frees the memory of all that a refused topic has.
 func (p *producer) parkAll(t *topic) error {
+	if t.untold != nil {
+		p.troubles.report(t.lookingUp(), t.untold)
+	}
 	for _, partition := range t.partitions {
 		if err := p.withdraw(partition); err != nil {
 			return err

@@ -35,6 +35,7 @@ type topic struct {
 
 	refusedSince time.Time // zero once it has caught up
 	refused      bool      // that is why it is not ready
+	untold       error     // a lookup's refusal that was no news yet
 
 	waiting      []run
 	waitingSince time.Time
@@ -92,9 +93,10 @@ func (p *producer) refuse(t *topic, activity string, err error, now time.Time) {
 	if t.ready || !t.retryAt.After(now) {
 		t.retryAt = now.Add(t.backOff.NextBackOff())
 	}
-	t.ready, t.refused = false, true
+	t.ready, t.refused, t.untold = false, true, nil
 	switch {
 	case activity == t.lookingUp() && creating(err) && now.Sub(t.refusedSince) < creationGrace:
+		t.untold = err
 	case t == p.fixed:
 		p.troubles.fail(activity, err)
 	default:
