@@ -139,14 +139,10 @@ func (b *broker) consume(ctx context.Context, topic string, count int, visit fun
 	return nil
 }
 
-// verify fails unless the topic holds exactly the wanted lines.
+// verify fails unless a read_committed consumer finds exactly the wanted lines in the topic.
 func (b *broker) verify(ctx context.Context, topic string, want *digest) error {
-	count, err := b.count(ctx, topic)
-	if err != nil {
-		return err
-	}
 	got := new(digest)
-	if err := b.consume(ctx, topic, count, got.add); err != nil {
+	if err := testrig.ReadCommitted(ctx, b.Addr, topic, func(record *kgo.Record) { got.addKeyed(record.Key, record.Value) }); err != nil {
 		return err
 	}
 	return got.mustEqual(want)

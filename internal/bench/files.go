@@ -20,9 +20,9 @@ var (
 )
 
 // fileShipper is `agent run --once`, with a source that reads the folder "inbox".
-func fileShipper(name, source, channel string) shipper {
+func fileShipper(name, source, channel string, sinkSettings ...string) shipper {
 	return shipper{name: name, ship: func(ctx context.Context, t trial, in *input) (sample, error) {
-		pipeline, err := t.pipeline(source, channel)
+		pipeline, err := t.pipeline(source, channel, sinkSettings...)
 		if err != nil {
 			return sample{}, err
 		}

@@ -26,6 +26,7 @@ var suites = []suite{
 	{"latency", benchLatency},
 	{"idle", benchIdle},
 	{"files", benchFiles},
+	{"features", benchFeatures},
 	{"syslog", benchSyslog},
 	{"tail", benchTail},
 	{"failover", benchFailover},

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
 )
 
 const spooldirSource = `source "spooldir" "in" {
@@ -17,16 +18,17 @@ const tailSource = `source "tail" "in" {
 }`
 
 // pipeline writes a pipeline from the source block, through a channel of the given type, to the
-// trial's topic. All else keeps its default, which for acks is "all".
-func (t trial) pipeline(source, channel string) (path string, err error) {
+// trial's topic. All but the sink settings given keeps its default, which for acks is "all".
+func (t trial) pipeline(source, channel string, sinkSettings ...string) (path string, err error) {
 	return writePipeline(t.dir, fmt.Sprintf(`%s
 channel %q "buffer" {}
 sink "kafka" "out" {
   channel = channel.buffer
   brokers = [%q]
   topic   = %q
+  %s
 }
-`, source, channel, t.broker.Addr, t.topic))
+`, source, channel, t.broker.Addr, t.topic, strings.Join(sinkSettings, "\n")))
 }
 
 func writePipeline(dir, text string) (path string, err error) {

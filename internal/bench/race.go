@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -14,6 +15,8 @@ type shipper struct {
 	ship func(context.Context, trial, *input) (sample, error)
 	// mayReorder excuses a shipper that does not promise to keep the order.
 	mayReorder bool
+	// want is what must arrive, if that is not the input itself.
+	want *digest
 }
 
 // A result holds one shipper's figures, one for each run.
@@ -61,7 +64,7 @@ func turns(run, shippers int) []int {
 }
 
 func (s shipper) verify(ctx context.Context, t trial, in *input) error {
-	err := t.broker.verify(ctx, t.topic, &in.want)
+	err := t.broker.verify(ctx, t.topic, cmp.Or(s.want, &in.want))
 	if s.mayReorder && errors.Is(err, errReordered) {
 		log.Printf("%s: %v", s.name, err)
 		return nil
