@@ -59,6 +59,8 @@ type blank[C any] struct{ component.Opener[C] }
 
 func (blank[C]) Check(component.Checker) {}
 
+func (blank[C]) DropsRepeats() {}
+
 // Batch returns a batch of lines from the start of a file named app.log.
 func Batch(lines ...string) *event.Batch {
 	b := event.New("app")

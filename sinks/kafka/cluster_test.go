@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"io"
 	"log/slog"
+	"maps"
 	"net"
 	"slices"
 	"sync"
@@ -66,8 +67,10 @@ func newCluster(t *testing.T, properties map[string]string) *cluster {
 
 // replaceBroker puts a new, empty broker behind the proxies.
 func (c *cluster) replaceBroker(properties map[string]string) {
+	small := map[string]string{"offsets.topic.num.partitions": "1", "transaction.state.log.num.partitions": "1"}
+	maps.Copy(small, properties)
 	next, err := broker.Start(broker.Config{
-		DataDir: c.t.TempDir(), ID: 1, Listen: "127.0.0.1:0", Properties: properties,
+		DataDir: c.t.TempDir(), ID: 1, Listen: "127.0.0.1:0", Properties: small,
 		MinFreeSpace: new(int64), Logger: slog.New(slog.DiscardHandler),
 	})
 	must(c.t, err)

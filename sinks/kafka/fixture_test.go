@@ -3,6 +3,7 @@ package kafka_test
 import (
 	"cmp"
 	"context"
+	"flag"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -27,7 +28,11 @@ import (
 
 const topic = "logs"
 
-func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+func TestMain(m *testing.M) {
+	// These tests mostly wait out back-offs, so more can run at once than there are cores.
+	_ = flag.Set("test.parallel", "8")
+	goleak.VerifyTestMain(m)
+}
 
 func must(t *testing.T, err error) {
 	t.Helper()
@@ -41,13 +46,14 @@ func must(t *testing.T, err error) {
 type shipper struct {
 	component.Channel
 	*cluster
-	dir      string
-	settings string
-	sink     component.Sink
-	status   *component.Status
-	draining chan struct{}
-	stop     func()
-	ended    chan error // gets what Open or Run returned
+	dir       string
+	settings  string
+	sink      component.Sink
+	status    *component.Status
+	draining  chan struct{}
+	stop      func()
+	abandoned bool       // it stands for a process that has died, so how it ends is no matter
+	ended     chan error // gets what Open or Run returned
 
 	lettersMu sync.Mutex
 	letters   []string // bodies
@@ -87,7 +93,7 @@ func (s *shipper) run() {
 	running.Go(func() { s.ended <- s.sink.Run(ctx, s) })
 	s.stop = func() {
 		cancel()
-		if running.Wait(); len(s.ended) > 0 {
+		if running.Wait(); len(s.ended) > 0 && !s.abandoned {
 			must(s.t, <-s.ended)
 		}
 	}
