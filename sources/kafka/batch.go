@@ -19,8 +19,8 @@ const (
 )
 
 // newBatch makes events of as many of the records as fit, and of at least one if there are any.
-func newBatch(d *consumer.Delivery, records []consumer.Record) *event.Batch {
-	b := event.New(d.Stream)
+func newBatch(stream string, d *consumer.Delivery, records []consumer.Record) *event.Batch {
+	b := event.New(stream)
 	b.SetHeader(event.Header{Name: "topic", Value: d.Topic})
 	b.SetHeader(event.Header{Name: "partition", Value: strconv.Itoa(int(d.Number))})
 	count, bodyBytes, textBytes := measure(records)

@@ -21,7 +21,7 @@ func sampleRecords(count, valueBytes int) (records []consumer.Record) {
 
 func TestABatchIsBoundedUnlessOneRecordIsLarger(t *testing.T) {
 	for valueBytes, want := range map[int]int{100 << 10: 2, 1 << 20: 1, 0: 4} {
-		if got := newBatch(&consumer.Delivery{}, sampleRecords(4, valueBytes)).Len(); got != want {
+		if got := newBatch("", &consumer.Delivery{}, sampleRecords(4, valueBytes)).Len(); got != want {
 			t.Errorf("a batch took %d records of %d bytes, want %d", got, valueBytes, want)
 		}
 	}
@@ -30,7 +30,7 @@ func TestABatchIsBoundedUnlessOneRecordIsLarger(t *testing.T) {
 func TestATimeThatNoEventCanHoldBecomesThePresent(t *testing.T) {
 	records, began := sampleRecords(2, 1), time.Now()
 	records[1].Time = time.UnixMilli(began.UnixMicro()) // a producer's mistake
-	b := newBatch(&consumer.Delivery{}, records)
+	b := newBatch("", &consumer.Delivery{}, records)
 	for i := range records {
 		if at := b.Time(i); at.Before(began) || at.After(time.Now()) {
 			t.Errorf("event %d has the time %v", i, at)
@@ -43,6 +43,6 @@ func BenchmarkNewBatch(b *testing.B) {
 	b.SetBytes(800 * 200)
 	b.ReportAllocs()
 	for b.Loop() {
-		newBatch(d, records).Release()
+		newBatch("", d, records).Release()
 	}
 }

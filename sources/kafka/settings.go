@@ -1,7 +1,7 @@
 // Package kafka is the source that reads Kafka topics as a member of a consumer group.
 //
-// Its cursor is the group's offsets, and it keeps nothing in the data directory. Each partition is a stream, in
-// which an event lies from its offset to the next.
+// Its cursor is the group's offsets. Each partition is a stream, in which an event lies from its offset to the
+// next. Only for exactly once does it keep anything in the data directory (once.go).
 package kafka
 
 import (
@@ -99,5 +99,10 @@ func (s *settings) Open(env component.Env) (component.Source, error) {
 	if opened.Brokers == nil {
 		opened.Brokers = []string{env.Broker}
 	}
-	return &source{settings: &opened, env: env}, nil
+	src := &source{settings: &opened, env: env}
+	var err error
+	if env.ExactlyOnce {
+		src.readings, err = loadReadings(env, *s.Group)
+	}
+	return src, err
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/millrace/millrace/internal/kafkaclient"
 	"github.com/millrace/millrace/internal/kafkaclient/consumer"
+	"github.com/millrace/millrace/internal/retry"
 	"github.com/millrace/millrace/pipelines/component"
 )
 
@@ -25,18 +26,27 @@ type source struct {
 	// member stays in the group from Run until Close, and so commits what becomes safe while the channels drain.
 	member       *consumer.Consumer
 	nullLoggedAt time.Time
+	readings     *readings // nil unless a channel delivers exactly once
 }
 
 // Run is the one goroutine that emits. A rebalance never interrupts it: a batch that was given up halfway would
 // hold back its stream's commits for good.
 func (s *source) Run(ctx context.Context, out component.Emitter) error {
-	s.member = consumer.Start(kafkaclient.NewCluster(s.Brokers, nil), consumer.Config{
+	config := consumer.Config{
 		Group: *s.Group, Topics: s.Topics, Match: s.reads, FromEnd: s.StartAt == "end", Bounded: s.env.Once,
 		Isolation: sarama.ReadCommitted, FetchBytes: int(s.FetchSize), SessionTimeout: s.SessionTimeout, ScanInterval: s.Poll,
 		Log: s.env.Log, Report: s.env.Status.Report,
-	})
+	}
+	var commits <-chan struct{}
+	if s.readings != nil {
+		config.Committed, commits = s.readings.noteCommit, s.readings.changed
+		_ = retry.Forever(ctx, s.readings.save) // fails only when ctx ends
+	}
+	s.member = consumer.Start(kafkaclient.NewCluster(s.Brokers, nil), config)
 	for {
 		select {
+		case <-commits:
+			_ = s.readings.save() // shown, and tried again after the next commit
 		case d := <-s.member.Deliveries():
 			s.emit(ctx, out, d)
 		case err := <-s.member.Finished():
@@ -62,14 +72,29 @@ func (s *source) emit(ctx context.Context, out component.Emitter, d *consumer.De
 	// The commits hold on to d until the sinks are done, which must not keep the whole answer in memory.
 	records := d.Records
 	d.Records = nil
+	var r *reading
+	if s.readings != nil {
+		var err error
+		if r, err = s.readings.of(ctx, d); err != nil {
+			return
+		}
+	}
 	for {
-		b := newBatch(d, records)
+		stream, taken, committed := d.Stream, records, make(chan struct{})
+		if r != nil {
+			stream, taken = r.enter(ctx, records, committed)
+		}
+		b := newBatch(stream, d, taken)
 		records = records[b.Len():]
 		next := d.Next
 		if len(records) > 0 {
 			next = records[0].Offset
 		}
-		if out.Emit(ctx, b, func() { d.Done(next) }) != nil || len(records) == 0 {
+		commit := func() {
+			d.Done(next)
+			close(committed)
+		}
+		if out.Emit(ctx, b, commit) != nil || len(records) == 0 {
 			return
 		}
 	}
@@ -111,6 +136,9 @@ func (s *source) Close() error {
 	}
 	if err := s.member.Close(closeTimeout); err != nil {
 		s.env.Log.Warn("the last offsets are not committed, so those records will be read again", "error", err)
+	}
+	if s.readings != nil {
+		return s.readings.save()
 	}
 	return nil
 }

@@ -12,8 +12,8 @@ import (
 	"github.com/millrace/millrace/sources/internal/sourcetest"
 )
 
-// dyingChannel commits so many batches, loses the next, and ends the run. Like a channel that
-// delivers exactly once, it drops events at or below the highest position of their stream.
+// dyingChannel commits so many batches, loses the next, and ends the run. It goes further than
+// a channel that delivers exactly once, and drops events at or below the highest position of their stream.
 type dyingChannel struct {
 	batchesLeft int
 	die         context.CancelFunc

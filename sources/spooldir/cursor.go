@@ -8,9 +8,9 @@ import (
 	"github.com/millrace/millrace/sources/internal/disk"
 )
 
-const cursorVersion = 1
+const cursorVersion = 2
 
-// record is what the cursor keeps of one file: only what is committed.
+// record is what the cursor keeps of one file.
 // docs/formats/spooldir-cursor.md describes it.
 type record struct {
 	Path     cursor.Path   `json:"path"`
@@ -24,6 +24,10 @@ type record struct {
 	cursor.TextState
 	DiskBytes int64 `json:"disk_bytes"`
 
+	// Extent and Cuts are the stream's, and tell of more than is committed.
+	Extent extent  `json:"extent,omitzero"`
+	Cuts   []int64 `json:"cuts,omitempty"`
+
 	// FormerPath says that the file is finished and lingers, and what its path was.
 	FormerPath cursor.Path `json:"former_path,omitempty"`
 	// Delivered says that the file had settled, and that Offset is its end.
@@ -35,6 +39,8 @@ type record struct {
 func (r record) Valid() bool {
 	return filepath.IsLocal(string(r.Path)) && r.Stream != "" && r.Offset >= 0
 }
+
+func (r record) Place() (string, int64) { return r.Stream, r.Offset }
 
 func newCursor(env component.Env) cursor.File[record] {
 	return cursor.File[record]{Env: env, Type: "spooldir", Version: cursorVersion}

@@ -61,6 +61,9 @@ type stream struct {
 	inherited bool
 	// warned says that the log has said that the content is not UTF-8.
 	warned bool
+	// For exactly once: what may have been emitted, and where the file ended an event. cuts is never changed in place.
+	extent extent
+	cuts   []int64
 
 	sent, committed lines.Position
 	// sentBytes and committedBytes are those places in bytes on disk, which differ for an archive.

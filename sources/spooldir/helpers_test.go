@@ -34,6 +34,8 @@ type spool struct {
 	data string
 	// age is the time of the last file that put wrote.
 	age time.Time
+	// ledger is set for exactly once.
+	ledger *sourcetest.Ledger
 }
 
 func newSpool(t *testing.T) *spool {
@@ -147,6 +149,9 @@ func (s *spool) open(once bool) (*run, error) {
 	r := &run{spool: s}
 	r.env = r.Env()
 	r.env.StateDir, r.env.Once = s.stateDir(), once
+	if s.ledger != nil {
+		r.ExactlyOnce(&r.env, s.ledger)
+	}
 	settings := *s.settings
 	opened, err := settings.Open(r.env)
 	r.source, _ = opened.(*source)

@@ -23,6 +23,7 @@ type pass struct {
 	out     component.Emitter
 	commits *commits
 	probe   func(*os.File) writers
+	saves   chan<- chan<- error
 
 	file     *file
 	fullPath string
@@ -93,7 +94,13 @@ func (p *pass) attempt(ctx context.Context) outcome {
 		text, err = p.resume(ctx, f, now, packed, proven)
 	}
 	if o.checkTime, o.err = time.Since(began), err; err == nil {
-		o.complete, o.err = p.ship(ctx, f, text, settled)
+		var undo func()
+		if undo, o.err = p.saveAhead(ctx, f, now.Size, settled && !packed); o.err == nil {
+			o.complete, o.err = p.ship(ctx, f, text, settled)
+		}
+		if !o.complete && ctx.Err() == nil {
+			undo()
+		}
 	}
 	if isBadArchive(o.err) {
 		o.err = fmt.Errorf("%s: %w", p.fullPath, o.err)
@@ -114,9 +121,7 @@ func (p *pass) ship(ctx context.Context, f *os.File, text *content, settled bool
 	if !settled {
 		src = untilHole{text}
 	}
-	for err == nil && ctx.Err() == nil {
-		err = reader.Fill(ctx, src)
-	}
+	err = readAll(ctx, reader, src, from.cuts, from.stamp.Size)
 	if ctx.Err() != nil {
 		return false, ctx.Err()
 	}

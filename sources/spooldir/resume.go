@@ -24,14 +24,15 @@ func (p *pass) resume(ctx context.Context, f *os.File, now disk.Stamp, packed, p
 		p.noteReplaced(old)
 		text = newContent(f, now.Size, packed)
 	}
+	// What an earlier run emitted past its cursor may differ from what lies there now.
+	rename := !same || old.inherited && !p.isUntouched(old, now) && !hasOnlyGrown(f, old, now)
 	p.file.locked(func() {
 		if !same {
 			p.file.stream = &stream{}
 		}
 		s := p.file.stream
-		// What an earlier run emitted past its cursor may differ from what lies there now.
-		if !same || s.inherited && !p.isUntouched(old, now) {
-			s.name, s.inherited = p.streamName(old, id, now), false
+		if rename {
+			s.name, s.inherited, s.extent, s.cuts = p.streamName(old, id, now), false, extent{}, nil
 		}
 		s.id, s.folderID, s.stamp, s.proven = id, p.folderID, now, proven
 	})
@@ -70,6 +71,9 @@ func (p *pass) isUntouched(old stream, now disk.Stamp) bool {
 // streamName is worked out rather than drawn, so that a file gets the same name again after a crash
 // that came before the first save. Any write to the file in between gives another.
 func (p *pass) streamName(old stream, id disk.Identity, now disk.Stamp) string {
+	if p.env.ExactlyOnce {
+		return randomName()
+	}
 	var before string
 	if old.stamp == now {
 		before = old.name // the content changed and the stamp didn't, as through a memory map

@@ -53,6 +53,8 @@ type source struct {
 	cursor     cursor.File[record]
 	unsaved    bool
 	nextSaveAt time.Time
+	// saves takes a pass's wish for a save now, and gives it the outcome.
+	saves chan chan<- error
 	// unsynced has the folders where files were finished since the last save.
 	unsynced map[string]bool
 }
@@ -75,7 +77,7 @@ func (s *settings) Open(env component.Env) (component.Source, error) {
 		folder:  folder{root: string(s.Dir), filter: names, dataDir: dataDir},
 		commits: commits{arrived: make(chan struct{}, 1)},
 		files:   map[string]*file{}, queue: queue{order: s.Order}, maxUnfinished: maxUnfinishedFiles,
-		probe: probeWriters, lingerTime: lingerTime, moreToList: true, unsynced: map[string]bool{},
+		probe: probeWriters, lingerTime: lingerTime, moreToList: true, unsynced: map[string]bool{}, saves: make(chan chan<- error),
 	}
 	if err := src.load(); err != nil {
 		return nil, err
@@ -129,6 +131,8 @@ func (s *source) loop(ctx context.Context, out component.Emitter) {
 			s.scan()
 		case <-saves.C:
 			s.keepBooks()
+		case saved := <-s.saves:
+			saved <- s.save(false)
 		}
 	}
 }
@@ -147,7 +151,7 @@ func (s *source) startPass(ctx context.Context, out component.Emitter) <-chan ou
 		s.showWait(f, errStillChanging)
 	}
 	p := &pass{
-		env: s.env, format: s.format, out: out, commits: &s.commits, probe: s.probe,
+		env: s.env, format: s.format, out: out, commits: &s.commits, probe: s.probe, saves: s.saves,
 		file: f, fullPath: s.folder.fullPath(f.path), shownPath: s.folder.fullPath(cmp.Or(f.formerPath, f.path)),
 		folderID: s.folderID, seen: f.seen, looked: f.looked, settleAt: f.settleAt,
 	}

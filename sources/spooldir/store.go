@@ -16,6 +16,9 @@ import (
 func (s *source) load() error {
 	records, _, err := s.cursor.Load()
 	for _, r := range records {
+		if !s.env.ExactlyOnce {
+			r.Extent, r.Cuts = extent{}, nil
+		}
 		s.files[string(r.Path)] = fileFrom(r)
 	}
 	return err
@@ -24,7 +27,7 @@ func (s *source) load() error {
 // reopenCursor takes the claim that the source has stopped off the disk, before more is emitted. If
 // it can't, a crash would leave that claim standing, so it must not be relied on now.
 func (s *source) reopenCursor() {
-	if len(s.files) > 0 && s.save(false) != nil {
+	if (len(s.files) > 0 || s.env.ExactlyOnce) && s.save(false) != nil {
 		for _, f := range s.files {
 			f.stream.inherited = true
 		}
@@ -62,7 +65,7 @@ func (s *source) records(stopping bool) []record {
 		records = append(records, record{
 			Path: cursor.Path(f.path), Stream: st.name, ID: st.id, FolderID: st.folderID, Stamp: st.stamp,
 			Offset: at.Offset, Sum: at.Sum, TextState: cursor.StateAt(at),
-			DiskBytes: st.committedBytes, FormerPath: cursor.Path(f.formerPath),
+			DiskBytes: st.committedBytes, FormerPath: cursor.Path(f.formerPath), Extent: st.extent, Cuts: st.cuts,
 			Delivered: st.inFlight == 0 && (f.phase == shipped || f.phase == kept),
 			Drained:   st.inFlight == 0 && stopping && !st.inherited,
 		})
@@ -75,7 +78,7 @@ func fileFrom(r record) *file {
 	at := r.Position(r.Offset, r.Sum)
 	f := &file{path: string(r.Path), formerPath: string(r.FormerPath), stream: &stream{
 		name: r.Stream, id: r.ID, folderID: r.FolderID, stamp: r.Stamp, inherited: !r.Drained,
-		sent: at, committed: at, sentBytes: r.DiskBytes, committedBytes: r.DiskBytes,
+		sent: at, committed: at, sentBytes: r.DiskBytes, committedBytes: r.DiskBytes, extent: r.Extent, cuts: r.Cuts,
 	}}
 	if r.Delivered {
 		f.phase, f.looked = shipped, r.Stamp

@@ -43,11 +43,11 @@ func TestADamagedCursorIsSetAsideAndShippingGoesOn(t *testing.T) {
 
 func TestANewerCursorIsRefusedUntouched(t *testing.T) {
 	t.Parallel()
-	const newer = "millrace spooldir cursor 2 and whatever else\n"
+	const newer = "millrace spooldir cursor 3 and whatever else\n"
 	s := newSpool(t)
 	s.must(os.MkdirAll(s.stateDir(), 0o700))
 	s.must(os.WriteFile(s.cursorPath(), []byte(newer), 0o600))
-	if _, err := s.open(true); err == nil || !strings.Contains(err.Error(), "newer release: version 2") {
+	if _, err := s.open(true); err == nil || !strings.Contains(err.Error(), "newer release: version 3") {
 		t.Errorf("got %v", err)
 	}
 	if data, _ := os.ReadFile(s.cursorPath()); string(data) != newer {

@@ -27,9 +27,11 @@ type loop struct {
 
 	pollAt, earliestScanAt time.Time
 
-	saving bool
-	saved  chan error
-	saveAt time.Time
+	// afterSave is set while a save is under way.
+	afterSave func()
+	saved     chan error
+	// When the last save began, when the next may, and when one that a stream waits for may.
+	saveBegan, saveAt, awaitedSaveAt time.Time
 }
 
 func (s *source) Run(ctx context.Context, out component.Emitter) error {
@@ -84,10 +86,10 @@ func (l *loop) work() error {
 		l.pollAt = l.now.Add(l.settings.Poll)
 		// Until this is on disk, a restart would take the lines written meanwhile for old ones.
 		if first {
-			l.unsaved = l.cursor.Save(l.records()) != nil
+			l.unsaved = l.save() != nil
 		}
 	}
-	if l.unsaved && !l.saving && !l.now.Before(l.saveAt) {
+	if at, due := l.nextSaveAt(); due && !l.now.Before(at) {
 		l.startSave()
 	}
 	if len(l.outbox) > 0 {
@@ -112,11 +114,29 @@ func (l *loop) scanAt() time.Time {
 	return l.pollAt
 }
 
+func (l *loop) nextSaveAt() (at time.Time, due bool) {
+	if at = l.saveAt; len(l.awaiting) > 0 {
+		at = l.awaitedSaveAt
+	}
+	return at, l.unsaved && l.afterSave == nil
+}
+
 func (l *loop) startSave() {
-	records := l.records()
-	l.saving, l.unsaved, l.saveAt = true, false, l.now
+	records, afterSave := l.snapshot()
+	l.afterSave, l.unsaved, l.saveBegan = afterSave, false, l.now
 	l.showProgress()
 	l.workers.Go(func() { l.saved <- l.cursor.Save(records) })
+}
+
+func (l *loop) endSave(err error) {
+	took := time.Since(l.saveBegan)
+	l.saveAt, l.awaitedSaveAt = pace.Next(took, saveInterval), time.Now().Add(max(minSaveGap, 2*took))
+	if err == nil {
+		l.afterSave()
+	} else {
+		l.unsaved, l.awaitedSaveAt = true, l.saveAt
+	}
+	l.afterSave = nil
 }
 
 func (l *loop) nextWorkAt() time.Time {
@@ -124,8 +144,8 @@ func (l *loop) nextWorkAt() time.Time {
 		return l.now
 	}
 	at := l.scanAt()
-	if l.unsaved && !l.saving && l.saveAt.Before(at) {
-		at = l.saveAt
+	if saveAt, due := l.nextSaveAt(); due && saveAt.Before(at) {
+		at = saveAt
 	}
 	if len(l.outbox) == 0 && !l.wakeAt.IsZero() && l.wakeAt.Before(at) {
 		at = l.wakeAt
@@ -151,8 +171,7 @@ func (l *loop) wait(ctx context.Context, alarm <-chan time.Time) {
 		l.env.Log.Debug("notifications were missed", "error", err)
 		l.scanSoon()
 	case err := <-l.saved:
-		l.saving, l.unsaved = false, l.unsaved || err != nil
-		l.saveAt = pace.Next(time.Since(l.saveAt), saveInterval)
+		l.endSave(err)
 	case <-alarm:
 	case <-ctx.Done():
 	}

@@ -206,12 +206,12 @@ func (m *model) actions(t *rapid.T) map[string]func(*rapid.T) {
 			m.moveToAnotherDisk()
 		}),
 	}
-	if rapid.Bool().Draw(t, "with crashes") {
+	if m.ledger != nil || rapid.Bool().Draw(t, "with crashes") {
 		actions["save"] = running(func() { must(t, m.cursor.Save(m.records())); m.saved = len(m.bodies()) })
 		actions["kill"] = running(func() {
 			m.kill()
 			for _, body := range m.bodies()[m.saved:] {
-				if line := m.lines[body]; line != nil {
+				if line := m.lines[body]; line != nil && m.ledger == nil {
 					line.mayRepeat = true
 				}
 			}
@@ -284,6 +284,9 @@ func TestEveryLineThatSurvivesArrivesOnceAndInOrder(t *testing.T) {
 		m := &model{rig: newRig(t, rapid.SampledFrom([]string{"*.log", "*.log*"}).Draw(t, "glob")), lines: map[string]*modelLine{}}
 		m.settings.PartialLineTimeout = time.Hour
 		banner := rapid.SampledFrom([]string{"", "", "#\n", strings.Repeat("# the same in every file ......\n", 64)}).Draw(t, "banner")
+		if rapid.Bool().Draw(t, "exactly once") {
+			m.exactlyOnce()
+		}
 		m.start()
 		must(t, m.cursor.Save(m.records()))
 		for _, name := range rapid.SampledFrom([][]string{{"a.log"}, {"a.log", "b.log"}, {"a-20260101.log", "a-20260102.log"}}).Draw(t, "logs") {

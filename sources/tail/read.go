@@ -37,8 +37,18 @@ func (s *source) readNext() error {
 	if st.file == nil || !st.hasUnread() {
 		return nil
 	}
+	// An event that moved on to the next file would have no place by which a channel could know it again.
+	if before := st.predecessor; s.env.ExactlyOnce && before != nil && !st.mustWait() && before.mayHandOverTo(st) {
+		if err := s.giveUpHeld(before, true); err != nil {
+			return err
+		}
+	}
 	if st.mustWait() {
 		s.waiting[st] = true
+		return nil
+	}
+	if s.readLimit(st) <= st.readTo {
+		s.awaitSave(st)
 		return nil
 	}
 	// A file that can't be read now is queued again by the next scan.
@@ -48,9 +58,9 @@ func (s *source) readNext() error {
 	if err := s.startReader(st); err != nil {
 		return err
 	}
-	src := &streamReader{st: st}
+	src := &streamReader{st: st, limit: s.readLimit(st)}
 	_ = st.reader.Fill(s.ctx, src) // src has the error of the read, and the context any other
-	if err := errors.Join(s.ctx.Err(), st.reader.Flush(s.ctx)); err != nil {
+	if err := errors.Join(s.ctx.Err(), st.reader.Flush(s.ctx), s.makeDueCuts(st)); err != nil {
 		return err
 	}
 	switch {
@@ -72,13 +82,14 @@ func (s *source) readNext() error {
 
 // streamReader reads a stream's next bytes, and passes them on only if the file still holds the stream.
 type streamReader struct {
-	st  *stream
-	err error
+	st    *stream
+	limit int64
+	err   error
 }
 
 func (r *streamReader) Read(p []byte) (int, error) {
 	st := r.st
-	p = p[:min(int64(len(p)), st.samples.End-st.readTo)]
+	p = p[:min(int64(len(p)), r.limit-st.readTo)]
 	n, err := st.file.content.ReadAt(p, st.readTo)
 	same := n == len(p)
 	if errors.Is(err, io.EOF) {
@@ -104,6 +115,8 @@ func (st *stream) mustWait() bool {
 	switch {
 	case before == nil:
 		return false
+	case before.isAtCut():
+		return true
 	case before.file == nil:
 		return !before.isGone() || before.mustWait()
 	}
@@ -133,7 +146,7 @@ func (s *source) startReader(st *stream) (err error) {
 		},
 	}
 	before := st.predecessor
-	if st.predecessor = nil; before == nil || !before.mayHandOverTo(st) {
+	if st.predecessor = nil; before == nil || s.env.ExactlyOnce || !before.mayHandOverTo(st) {
 		st.reader = s.format.NewReader(in)
 		return nil
 	}
@@ -182,11 +195,7 @@ func (s *source) releaseHeld() error {
 		if s.expectsMore(st) {
 			continue // looked at again after each scan
 		}
-		release := st.reader.Release
-		if quiet >= s.settings.PartialLineTimeout {
-			release = st.reader.End
-		}
-		if err := release(s.ctx); err != nil {
+		if err := s.giveUpHeld(st, quiet >= s.settings.PartialLineTimeout); err != nil {
 			return err
 		}
 	}

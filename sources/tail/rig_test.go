@@ -38,6 +38,7 @@ type rig struct {
 	settings *settings
 	env      component.Env
 	out      *sourcetest.Pipeline
+	ledger   *sourcetest.Ledger // set for exactly once
 }
 
 func newRig(t failer, glob string) *rig {
@@ -101,6 +102,9 @@ func (r *rig) step() {
 	if len(r.ready) > 0 {
 		must(r.t, r.readNext())
 	}
+	if len(r.awaiting) > 0 {
+		must(r.t, r.save())
+	}
 	for _, o := range r.outbox {
 		must(r.t, r.emit(r.ctx, r.out, o))
 	}
@@ -137,7 +141,12 @@ func (r *rig) after(d time.Duration) {
 	r.catchUp()
 }
 
-func (r *rig) bodies() []string { return sourcetest.Bodies(r.out.Events()) }
+func (r *rig) bodies() []string {
+	if r.ledger != nil {
+		return sourcetest.Bodies(r.ledger.Events)
+	}
+	return sourcetest.Bodies(r.out.Events())
+}
 
 func (r *rig) expect(texts ...string) {
 	r.t.Helper()

@@ -7,7 +7,7 @@
 // holds its stream (file.go), and decides whether new content is a stream of its own or a copy
 // (identify.go, copies.go). A stream that has lost its file moves to a copy or is counted as lost
 // (orphan.go). Between scans, streams take turns to be read (read.go).
-// Scans go on while the channel is full.
+// Scans go on while the channel is full. For exactly once, reading waits for saves (once.go).
 package tail
 
 import (

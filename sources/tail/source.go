@@ -61,6 +61,8 @@ type source struct {
 	holding map[*stream]bool // an event or half a line
 	wakeAt  time.Time        // when to look at those again; zero for never
 	outbox  []outgoing
+	// awaiting can't go on before the next save.
+	awaiting map[*stream]bool
 
 	commitsMu sync.Mutex
 	commits   []*ticket
@@ -81,6 +83,7 @@ func (s *settings) open(env component.Env, now time.Time) (*source, error) {
 		files: map[inode]*file{}, byLocation: map[string]*file{}, opened: map[*file]bool{}, maxOpen: maxOpenFiles(),
 		kin: map[string][]*stream{}, newest: map[string]*stream{}, orphans: map[*stream]bool{},
 		waiting: map[*stream]bool{}, holding: map[*stream]bool{}, committed: make(chan struct{}, 1),
+		awaiting: map[*stream]bool{}, unsaved: env.ExactlyOnce,
 	}
 	return src, src.load()
 }
@@ -119,15 +122,15 @@ func (s *source) takeCommits() {
 // finishRun ends a single run once all is read: it emits what is held, and then reports whether
 // all has been committed.
 func (s *source) finishRun() (over bool, err error) {
-	if s.rescan || len(s.ready)+len(s.outbox) > 0 {
+	if s.rescan || len(s.ready)+len(s.outbox)+len(s.awaiting) > 0 {
 		return false, nil
 	}
 	for _, st := range s.streams {
 		if event, partialLine := st.holds(); event || partialLine {
-			err = errors.Join(err, st.reader.End(s.ctx))
+			err = errors.Join(err, s.giveUpHeld(st, true))
 		}
 	}
-	return !slices.ContainsFunc(s.streams, func(st *stream) bool {
+	return len(s.awaiting) == 0 && !slices.ContainsFunc(s.streams, func(st *stream) bool {
 		return len(st.tickets) > 0 || st.isInDoubt()
 	}), err
 }

@@ -8,7 +8,7 @@ import (
 	"github.com/millrace/millrace/sources/internal/disk"
 )
 
-const cursorVersion = 1
+const cursorVersion = 2
 
 // record is a line of the cursor, which docs/formats/tail-cursor.md describes. The first has Since
 // alone, and each further one a stream, oldest first, or a file that is empty as yet.
@@ -33,6 +33,8 @@ type record struct {
 	Orphan     bool          `json:"orphan,omitempty"`
 	OrphanedAt int64         `json:"orphaned_at,omitempty"`
 
+	Cuts []cut `json:"cuts,omitempty"`
+
 	Offset int64 `json:"offset,omitempty"`
 	cursor.TextState
 	// Mark hides TextState's, since version 1 writes it last.
@@ -45,6 +47,8 @@ func (r record) Valid() bool {
 		len(r.Print.Marks) <= maxMarks && 0 <= r.Print.Start && r.Print.Start < r.Print.End && r.Print.Start <= r.Offset)
 }
 
+func (r record) Place() (string, int64) { return r.Stream, r.Offset }
+
 func (s *source) records() []record {
 	records := append([]record{{Since: s.since}}, s.shelved...)
 	for _, st := range s.streams {
@@ -53,7 +57,7 @@ func (s *source) records() []record {
 			Stream: st.name, Path: cursor.Path(st.path), Family: cursor.Path(st.family), Print: st.samples,
 			End: st.end, FirstModified: st.firstModified, FirstEnd: st.firstEnd, FirstLast: st.firstLast, Sealed: st.sealed,
 			Location: cursor.Path(was.location), File: was.info, Born: was.born, Folder: was.folder, Orphan: st.file == nil,
-			Offset: at.Offset, TextState: cursor.StateAt(at), Mark: at.Mark,
+			Offset: at.Offset, TextState: cursor.StateAt(at), Mark: at.Mark, Cuts: st.openCuts(),
 		}
 		if r.Orphan {
 			r.OrphanedAt = st.orphanedAt.UnixNano()
@@ -108,6 +112,11 @@ func (s *source) restore(r record, original *stream) *stream {
 	}
 	r.TextState.Mark = r.Mark
 	st.skipTo(r.Position(r.Offset, 0))
+	for _, c := range r.Cuts {
+		if s.env.ExactlyOnce && c.Offset > r.Offset {
+			st.cuts = append(st.cuts, &c)
+		}
+	}
 	if r.OrphanedAt != 0 {
 		st.orphanedAt = time.Unix(0, r.OrphanedAt)
 	}

@@ -44,6 +44,9 @@ type stream struct {
 	readTo int64
 	readAt time.Time
 	queued bool
+	// For exactly once: how far the saved fingerprint reaches, and the cuts that a later run may have to make again.
+	savedEnd int64
+	cuts     []*cut
 
 	sent, committed lines.Position
 	// tickets are the places that were emitted and are not yet committed, in order.

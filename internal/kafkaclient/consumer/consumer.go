@@ -44,6 +44,8 @@ type Config struct {
 	Log          *slog.Logger
 	// Report is told, from any goroutine, of an activity that keeps failing, and with nil of its recovery.
 	Report func(activity string, err error)
+	// Committed, if set, is told each offset that the group has stored, with its Delivery.Stream. It must not block.
+	Committed func(stream string, offset int64)
 }
 
 func (c *Config) wants(topic string) bool {

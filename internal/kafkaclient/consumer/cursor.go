@@ -21,6 +21,8 @@ type Delivery struct {
 	// Stream names the partition, and differs for another cluster's and for a topic that is created again.
 	Stream  string
 	Records []Record
+	// From is the offset that was due. It is negative if the group had none.
+	From int64
 	// Next is the offset to commit after them all. It is past any transaction markers and aborted records.
 	Next int64
 	// Jump is set when the offset that was due is not in the log, so that Next is the log's first.
@@ -35,6 +37,8 @@ type Record struct {
 	*sarama.Record
 	Offset int64
 	Time   time.Time
+	// Epoch is that of the leader that stored it. With the offset, it names one record, whatever logs are cut.
+	Epoch int32
 }
 
 // Jump is a move forward over records that were deleted, or back in a log that has lost its end.

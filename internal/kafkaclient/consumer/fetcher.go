@@ -171,10 +171,10 @@ func (f *fetcher) jump(ctx context.Context, c *cursor) error {
 func (f *fetcher) deliver(ctx context.Context, c *cursor, d *Delivery) {
 	delete(f.failed, c)
 	d.Partition, d.Stream, d.cursor, d.progress = c.Partition, c.stream, c, f.consumer.progress
-	before := c.next.Swap(d.Next) // first, since Done may be called at once
+	d.From = c.next.Swap(d.Next) // first, since Done may be called at once
 	select {
 	case f.consumer.deliveries <- d:
 	case <-ctx.Done():
-		c.next.Store(before)
+		c.next.Store(d.From)
 	}
 }

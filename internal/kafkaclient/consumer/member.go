@@ -128,7 +128,9 @@ func (c *Consumer) commit(ctx context.Context) (err error) {
 	}
 	if err == nil {
 		for p, offset := range offsets {
-			s.cursors[p].committed = offset
+			if s.cursors[p].committed = offset; c.config.Committed != nil {
+				c.config.Committed(s.cursors[p].stream, offset)
+			}
 		}
 	}
 	return c.troubles.note(ctx, committing, err)

@@ -78,7 +78,7 @@ func (u *unpacker) addBatch(batch *sarama.RecordBatch) {
 		return
 	}
 	for _, record := range batch.Records {
-		u.add(Record{record, batch.FirstOffset + record.OffsetDelta, timeOf(batch, record)})
+		u.add(Record{record, batch.FirstOffset + record.OffsetDelta, timeOf(batch, record), batch.PartitionLeaderEpoch})
 	}
 }
 
@@ -97,7 +97,7 @@ func (u *unpacker) addMessages(set *sarama.MessageSet) {
 	for _, outer := range set.Messages {
 		inner := outer.Messages()
 		for _, message := range inner {
-			record := Record{&sarama.Record{Key: message.Msg.Key, Value: message.Msg.Value}, message.Offset, message.Msg.Timestamp}
+			record := Record{Record: &sarama.Record{Key: message.Msg.Key, Value: message.Msg.Value}, Offset: message.Offset, Time: message.Msg.Timestamp}
 			if message.Msg.Version >= 1 { // its offset is relative, and the outer one is that of the last
 				record.Offset += outer.Offset - inner[len(inner)-1].Offset
 			}

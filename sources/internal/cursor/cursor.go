@@ -12,6 +12,7 @@ import (
 	"hash/crc32"
 	"os"
 	"path/filepath"
+	"strings"
 	"time"
 
 	"github.com/millrace/millrace/internal/durable"
@@ -31,6 +32,8 @@ var (
 type Record interface {
 	// Valid reports whether a record that was read makes sense.
 	Valid() bool
+	// Place returns the record's stream, if it has one, and the offset at which that would be resumed.
+	Place() (stream string, offset int64)
 }
 
 // File is one source's cursor. One goroutine uses it at a time.
@@ -75,7 +78,8 @@ func (f *File[R]) setAside(damage error) {
 	log.Warn("the cursor is damaged and was set aside; files are read from their start, so lines may repeat", "kept_as", aside)
 }
 
-// Save replaces the cursor durably. After an error, which it shows, the one before still stands.
+// Save replaces the cursor durably, and tells the channels that deliver exactly once. After an error,
+// which it shows, the one before still stands.
 func (f *File[R]) Save(records []R) error {
 	data, err := f.encode(records)
 	if err == nil && !f.hasDir {
@@ -85,8 +89,24 @@ func (f *File[R]) Save(records []R) error {
 		err = durable.WriteFile(f.path(), data)
 	}
 	f.hasDir = err == nil
-	f.Env.Status.Report(Saving, err)
+	if f.Env.Status.Report(Saving, err); err == nil && f.Env.ExactlyOnce {
+		f.Env.Saved(resumption(records))
+	}
 	return err
+}
+
+// resumption takes a stream named "NAME@PART" for a part of the record's NAME.
+func resumption[R Record](records []R) component.Resumption {
+	offsets := make(map[string]int64, len(records))
+	for _, r := range records {
+		stream, offset := r.Place()
+		offsets[stream] = offset
+	}
+	return func(stream string) (int64, bool) {
+		name, _, _ := strings.Cut(stream, "@")
+		offset, known := offsets[name]
+		return offset, known
+	}
 }
 
 func (f *File[R]) encode(records []R) ([]byte, error) {
@@ -97,13 +117,13 @@ func (f *File[R]) encode(records []R) ([]byte, error) {
 			return nil, err
 		}
 	}
-	return append([]byte(f.heading(body.Bytes())+"\n"), body.Bytes()...), nil
+	return append([]byte(f.heading(f.Version, body.Bytes())+"\n"), body.Bytes()...), nil
 }
 
 func (f *File[R]) versionFormat() string { return "millrace " + f.Type + " cursor %d" }
 
-func (f *File[R]) heading(body []byte) string {
-	return fmt.Sprintf(f.versionFormat()+" crc32c %08x", f.Version, crc32.Checksum(body, castagnoli))
+func (f *File[R]) heading(version int, body []byte) string {
+	return fmt.Sprintf(f.versionFormat()+" crc32c %08x", version, crc32.Checksum(body, castagnoli))
 }
 
 // decode fails with errNewer, or else for damage.
@@ -116,7 +136,7 @@ func (f *File[R]) decode(data []byte) ([]R, error) {
 	if version > f.Version {
 		return nil, fmt.Errorf("%w: version %d, where this release reads %d", errNewer, version, f.Version)
 	}
-	if string(first) != f.heading(body) {
+	if version < 1 || string(first) != f.heading(version, body) {
 		return nil, errors.New("its checksum doesn't match")
 	}
 	var records []R

@@ -3,6 +3,7 @@ package lines
 import (
 	"context"
 	"slices"
+	"strconv"
 
 	"github.com/millrace/millrace/pipelines/event"
 	"github.com/millrace/millrace/sources/internal/charset"
@@ -73,6 +74,7 @@ func (r *Reader) join(ctx context.Context, l *lane, p *piece, o *origin, c *char
 		}
 	}
 	h.add(p, newLine, c, r.format.deadLetter)
+	h.ownBegin = min(l.runBegin, p.at.End-1)
 	l.next = bookmark{offset: p.at.End, state: state, inLine: p.unfinished, inEvent: true, ended: p.ended && r.format.container}
 	if p.unfinished {
 		l.next.shift = p.Shift
@@ -142,6 +144,12 @@ func (r *Reader) finish(ctx context.Context, l *lane, unfinished bool) error {
 	if p.continues || unfinished || h.carried != nil {
 		headers = slices.Concat(headers, h.carried, splitHeaders(p.continues, unfinished))
 	}
+	// A channel that drops repeats takes a range for one event's alone.
+	at := h.at
+	if r.format.env.ExactlyOnce && h.ownBegin > at.Begin {
+		headers = append(slices.Clip(headers), event.Header{Name: offsetHeader, Value: strconv.FormatInt(at.Begin, 10)})
+		at.Begin = h.ownBegin
+	}
 	to, body := &r.batch, h.text
 	if r.format.rejects(h.charset, &p.Decoded) {
 		to, body, headers = &r.letters, h.raw, withShift(headers, h.first.shift)
@@ -154,7 +162,7 @@ func (r *Reader) finish(ctx context.Context, l *lane, unfinished bool) error {
 	if *to == nil {
 		r.begin(to, len(body))
 	}
-	(*to).Append(body, h.time, h.at, headers...)
+	(*to).Append(body, h.time, at, headers...)
 	r.note(&p, h.charset, h.badIsUTF8)
 	if r.format.container && l.stream == container.None && !p.continues {
 		r.tally.unparsedLines++

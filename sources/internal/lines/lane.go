@@ -30,6 +30,8 @@ type lane struct {
 	// The end and the time of the latest record.
 	lastEnd  int64
 	lastTime time.Time
+	// runBegin is where the latest records begin that have no other stream's between them.
+	runBegin int64
 }
 
 // bookmark is all that a lane needs to go on from a byte of its text.
@@ -60,7 +62,9 @@ type held struct {
 	some  bool
 	first bookmark
 	at    event.Range
-	text  []byte
+	// ownBegin is from where on at holds no other stream's records, if that is later than at.Begin.
+	ownBegin int64
+	text     []byte
 	// raw is kept only where the event may become a dead letter.
 	raw      []byte
 	charset  *charset.Charset

@@ -30,6 +30,9 @@ func (r *Reader) takeRecord(ctx context.Context, line *piece, o *origin) error {
 	}
 	emitted := min(max(l.next.offset-line.at.Begin, 0), int64(len(record.Text)))
 	text, at := record.Text[emitted:], event.Range{Begin: line.at.Begin + emitted, End: line.at.End}
+	if line.at.Begin != l.lastEnd {
+		l.runBegin = line.at.Begin
+	}
 	l.lastEnd, l.lastTime = at.End, record.Time
 	if len(l.parts) == 0 {
 		if l.next.ended && len(text) == 0 {

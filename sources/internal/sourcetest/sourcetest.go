@@ -47,6 +47,7 @@ type Pipeline struct {
 	events  []Event
 	letters []*event.Batch
 	log     strings.Builder
+	ledger  *Ledger
 	// While holding, commits wait in held.
 	holding bool
 	held    []func()
@@ -66,7 +67,9 @@ func (p *Pipeline) Emit(ctx context.Context, b *event.Batch, commit func()) erro
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.events = append(p.events, Events(b)...)
+	if p.events = append(p.events, Events(b)...); p.ledger != nil {
+		p.ledger.Take(Events(b)...)
+	}
 	if p.holding {
 		p.held = append(p.held, commit)
 	} else {
