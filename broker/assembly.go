@@ -167,11 +167,9 @@ func (a *assembly) serve() {
 		member.Watch(nil)
 		return replicas.Close()
 	})
-	a.parts.Groups = coordinator.Start(coordinator.Config{
-		BrokerID: c.ID, Settings: a.parts.Settings.Groups, Controller: member, Replicas: replicas, Logger: c.Logger,
-	})
-	a.stops = append(a.stops, a.parts.Groups.Close)
 	host := statetopic.Host{BrokerID: c.ID, Controller: member, Replicas: replicas, Logger: c.Logger}
+	a.parts.Groups = coordinator.Start(host, a.parts.Settings.Groups)
+	a.stops = append(a.stops, a.parts.Groups.Close)
 	a.parts.Transactions = transactor.Start(host, a.node, a.parts.Settings.Transactions)
 	a.parts.VerifyTransaction = a.parts.Transactions.Verify
 	a.stops = append(a.stops, a.parts.Transactions.Close)

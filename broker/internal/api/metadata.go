@@ -97,7 +97,7 @@ func (s *Service) describeAsked(image *metadata.Image, ref topicRef, mayCreate b
 
 func (s *Service) autoCreate(ref topicRef) (*metadata.Topic, error) {
 	if ref.name == metadata.OffsetsTopic {
-		topic, err := s.Groups.OffsetsTopic()
+		topic, err := s.Groups.Ensure()
 		if err != nil {
 			return nil, kerr.LeaderNotAvailable
 		}

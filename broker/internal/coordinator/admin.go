@@ -26,19 +26,16 @@ func (c *Coordinator) Describe(name string, into *kmsg.DescribeGroupsResponseGro
 
 // List returns this broker's groups, by name. It fails while some are still being loaded.
 func (c *Coordinator) List() (all []kmsg.ListGroupsResponseGroup, err error) {
-	for _, s := range c.currentShards() {
-		err := s.awaitLoad()
-		if err == nil {
-			err = s.locked(func(time.Time) error {
-				for name, e := range s.entries {
-					all = append(all, kmsg.ListGroupsResponseGroup{Group: name, ProtocolType: e.ProtocolType(), GroupState: string(e.State())})
-				}
-				return nil
-			})
-		}
-		if err != nil {
-			return nil, kerr.CoordinatorLoadInProgress
-		}
+	err = c.shards.Each(func(s *shard) error {
+		return s.locked(func(time.Time) error {
+			for name, e := range s.entries {
+				all = append(all, kmsg.ListGroupsResponseGroup{Group: name, ProtocolType: e.ProtocolType(), GroupState: string(e.State())})
+			}
+			return nil
+		})
+	})
+	if err != nil {
+		return nil, err
 	}
 	slices.SortFunc(all, func(a, b kmsg.ListGroupsResponseGroup) int { return strings.Compare(a.Group, b.Group) })
 	return all, nil
@@ -50,7 +47,7 @@ func (c *Coordinator) Delete(name string) error {
 		if e.State() != group.Empty {
 			return nil, kerr.NonEmptyGroup
 		}
-		if s.read < e.written {
+		if s.log.Replayed() < e.written {
 			return nil, errUnsettled
 		}
 		e.RevokeInvitations()

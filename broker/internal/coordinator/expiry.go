@@ -10,13 +10,8 @@ import (
 	"github.com/millrace/millrace/broker/internal/partition"
 )
 
-// tick lets time pass for a loaded shard.
-func (s *shard) tick() {
-	select {
-	case <-s.loaded:
-	default:
-		return
-	}
+// Tick lets time pass for the groups, and expires offsets.
+func (s *shard) Tick() {
 	_ = s.locked(func(now time.Time) error { // after an error it is about to be retired
 		for name, e := range s.entries {
 			if !e.IsIdle() {
@@ -25,7 +20,7 @@ func (s *shard) tick() {
 			}
 		}
 		// A tombstone must not land behind a commit that memory does not show yet.
-		if now.Sub(s.expiredAt) >= time.Duration(s.Settings.RetentionCheckMs)*time.Millisecond && s.read >= s.written {
+		if now.Sub(s.expiredAt) >= time.Duration(s.Settings.RetentionCheckMs)*time.Millisecond && s.log.Replayed() >= s.written {
 			s.expiredAt = now
 			s.expire(now)
 		}
@@ -47,7 +42,7 @@ func (s *shard) expire(now time.Time) {
 			}
 		}
 		if len(tombstones) > 0 {
-			s.logger.Info("a group's offsets have expired, or their topics are deleted", "group", name, "count", len(tombstones))
+			s.log.Logger.Info("a group's offsets have expired, or their topics are deleted", "group", name, "count", len(tombstones))
 		}
 		if e.IsIdle() && len(e.pending) == 0 && len(tombstones) == len(e.offsets) {
 			tombstones = append(tombstones, groupRecord(name, nil))

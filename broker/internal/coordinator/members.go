@@ -39,7 +39,7 @@ func (c *Coordinator) withGroup(name string, missing error, act func(*shard, *en
 		case missing != nil:
 			return missing
 		case len(s.entries) >= maxGroups:
-			s.logger.Warn("refused a new group: its partition of the offsets topic has the most that it may", "group", name, "limit", maxGroups)
+			s.log.Logger.Warn("refused a new group: its partition of the offsets topic has the most that it may", "group", name, "limit", maxGroups)
 			return kerr.PolicyViolation
 		}
 		e := s.entryOf(name)

@@ -115,7 +115,7 @@ func (c *Coordinator) DeleteOffsets(name string, keys []partition.Name) (subscri
 			return nil, kerr.NonEmptyGroup
 		}
 		keys = slices.DeleteFunc(keys, func(key partition.Name) bool { return subscribed[key.Topic] })
-		if len(keys) > 0 && e.IsIdle() && s.read < e.written {
+		if len(keys) > 0 && e.IsIdle() && s.log.Replayed() < e.written {
 			return nil, errUnsettled
 		}
 		for _, key := range keys {

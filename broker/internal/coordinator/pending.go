@@ -11,6 +11,7 @@ import (
 	"github.com/millrace/millrace/broker/internal/metadata"
 	"github.com/millrace/millrace/broker/internal/partition"
 	"github.com/millrace/millrace/broker/internal/records"
+	"github.com/millrace/millrace/broker/internal/statetopic"
 )
 
 // Transaction is a producer's, in which offsets are committed.
@@ -30,11 +31,11 @@ type slot struct {
 // PartitionOf returns the partition of the offsets topic that a transaction must include in order to
 // commit offsets for a group.
 func (c *Coordinator) PartitionOf(group string) (partition.Name, error) {
-	topic, err := c.OffsetsTopic()
+	topic, err := c.Ensure()
 	if err != nil {
 		return partition.Name{}, kerr.CoordinatorNotAvailable
 	}
-	return partition.Name{Topic: metadata.OffsetsTopic, Index: partitionOf(group, topic)}, nil
+	return partition.Name{Topic: metadata.OffsetsTopic, Index: statetopic.PartitionOf(group, topic)}, nil
 }
 
 // CommitIn is Commit for offsets that stay pending until the transaction's marker.
@@ -46,14 +47,14 @@ func (c *Coordinator) CommitIn(t Transaction, name string, caller group.Caller, 
 	permit, err := s.log.Permit(t.ProducerID, t.Epoch)
 	if err == nil && permit.Unconfirmed {
 		var coordinatorEpoch int32
-		coordinatorEpoch, err = t.Verify(s.log.Name())
+		coordinatorEpoch, err = t.Verify(s.log.Name)
 		permit.Confirm(coordinatorEpoch)
 	}
 	if err != nil {
 		return toClient(err)
 	}
 	return c.commit(name, caller, offsets, (*group.Group).CheckPendingCommit, func(s *shard, all []kmsg.Record) func() error {
-		b := newBatch(all, time.Now().UnixMilli())
+		b := statetopic.NewBatch(all, time.Now().UnixMilli())
 		b.JoinTransaction(t.ProducerID, t.Epoch)
 		return s.append(b, permit)
 	})

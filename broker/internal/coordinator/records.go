@@ -5,12 +5,12 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
-	"hash/crc32"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/millrace/millrace/broker/internal/partition"
 	"github.com/millrace/millrace/broker/internal/records"
+	"github.com/millrace/millrace/broker/internal/statetopic"
 )
 
 // A key's version says what it is the key of. docs/formats/consumer-offsets.md has the layouts.
@@ -21,8 +21,6 @@ const (
 	expiringOffsetVersion = 1
 	offsetVersion         = 4
 )
-
-var castagnoli = crc32.MakeTable(crc32.Castagnoli)
 
 // offsetRecord is a tombstone if value is nil.
 func offsetRecord(group string, name partition.Name, value *kmsg.OffsetCommitValue) kmsg.Record {
@@ -47,24 +45,6 @@ func groupRecord(group string, value *kmsg.GroupMetadataValue) kmsg.Record {
 	return record
 }
 
-// newBatch makes records one batch, so that all are stored or none.
-func newBatch(all []kmsg.Record, nowMs int64) records.Batch {
-	b := kmsg.RecordBatch{
-		Magic: 2, LastOffsetDelta: int32(len(all) - 1), NumRecords: int32(len(all)), FirstTimestamp: nowMs, MaxTimestamp: nowMs,
-		ProducerID: -1, ProducerEpoch: -1, FirstSequence: -1,
-	}
-	for i, record := range all {
-		record.OffsetDelta = int32(i)
-		record.Length = int32(len(record.AppendTo(nil)) - 1) // less its own length, which is 0 so far
-		b.Records = record.AppendTo(b.Records)
-	}
-	const lengthEnd, crcEnd = 12, 21
-	data := b.AppendTo(nil)
-	binary.BigEndian.PutUint32(data[lengthEnd-4:], uint32(len(data)-lengthEnd))
-	binary.BigEndian.PutUint32(data[crcEnd-4:], crc32.Checksum(data[crcEnd:], castagnoli))
-	return data
-}
-
 // replayer takes a batch's records. A nil value is a tombstone.
 type replayer interface {
 	putOffset(b records.Batch, at slot, value *kmsg.OffsetCommitValue)
@@ -77,22 +57,7 @@ func replay(b records.Batch, into replayer) error {
 		into.putMarker(m)
 		return nil
 	}
-	for rest := b[records.HeaderBytes:]; len(rest) > 0; {
-		length, n := binary.Varint(rest)
-		if n <= 0 || length < 0 || length > int64(len(rest)-n) {
-			return fmt.Errorf("the batch at offset %d is malformed", b.BaseOffset())
-		}
-		var record kmsg.Record
-		err := record.ReadFrom(rest[:n+int(length)])
-		if err == nil {
-			err = replayRecord(b, record, into)
-		}
-		if err != nil {
-			return fmt.Errorf("read the record at offset %d: %w", b.BaseOffset()+int64(record.OffsetDelta), err)
-		}
-		rest = rest[n+int(length):]
-	}
-	return nil
+	return statetopic.EachRecord(b, func(record kmsg.Record) error { return replayRecord(b, record, into) })
 }
 
 func replayRecord(b records.Batch, record kmsg.Record, into replayer) error {

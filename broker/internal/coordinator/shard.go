@@ -3,7 +3,6 @@ package coordinator
 import (
 	"context"
 	"errors"
-	"log/slog"
 	"maps"
 	"slices"
 	"sync"
@@ -16,10 +15,8 @@ import (
 	"github.com/millrace/millrace/broker/internal/partition"
 	"github.com/millrace/millrace/broker/internal/records"
 	"github.com/millrace/millrace/broker/internal/replica"
+	"github.com/millrace/millrace/broker/internal/statetopic"
 )
-
-// loadRetryGap is the wait after a failure. A rising high watermark ends it sooner.
-const loadRetryGap = time.Second
 
 // shard is the groups of one partition of the offsets topic, during one leader epoch.
 //
@@ -27,18 +24,12 @@ const loadRetryGap = time.Second
 // also after a write whose outcome is unknown.
 type shard struct {
 	*Coordinator
-	log         *replica.Replica
-	leaderEpoch int32
-	logger      *slog.Logger
-	loaded      chan struct{} // closed when the log has been read
-	retired     context.Context
-	end         context.CancelFunc
+	log *statetopic.Log
 
 	mu        sync.Mutex
 	entries   map[string]*entry
 	saved     map[string]kmsg.GroupMetadataValue // the latest of each group; nil once loaded
 	awaiting  map[int64]map[slot]bool            // where each producer has offsets pending
-	read      int64                              // the offset after the batches that are in memory
 	written   int64                              // the offset after the last batch
 	expiredAt time.Time
 }
@@ -68,50 +59,17 @@ func (e *entry) keys() []partition.Name {
 	return keys
 }
 
-func (c *Coordinator) newShard(index int32, log *replica.Replica, leaderEpoch int32) *shard {
-	s := &shard{
-		Coordinator: c, log: log, leaderEpoch: leaderEpoch, logger: c.Logger.With("offsets_partition", index), loaded: make(chan struct{}),
-		entries: map[string]*entry{}, saved: map[string]kmsg.GroupMetadataValue{}, awaiting: map[int64]map[slot]bool{}, expiredAt: time.Now(),
-	}
-	s.retired, s.end = context.WithCancel(c.closing)
-	c.running.Go(s.load)
-	return s
-}
-
-func (s *shard) load() {
-	wake := make(chan struct{}, 1)
-	s.log.Watch(wake)
-	defer s.log.Unwatch(wake)
-	for reported := false; ; {
-		err := s.tryLoad()
-		if err == nil {
-			close(s.loaded)
-			return
-		}
-		if _, fromLog := errors.AsType[*kerr.Error](err); !fromLog && !reported {
-			s.logger.Error("cannot load the groups of a partition; they stay unavailable", "error", err)
-			reported = true
-		}
-		select {
-		case <-wake:
-		case <-time.After(loadRetryGap):
-		case <-s.retired.Done():
-			return
-		}
+func (c *Coordinator) newShard(log *statetopic.Log) *shard {
+	return &shard{
+		Coordinator: c, log: log, expiredAt: time.Now(),
+		entries: map[string]*entry{}, saved: map[string]kmsg.GroupMetadataValue{}, awaiting: map[int64]map[slot]bool{},
 	}
 }
 
-// tryLoad needs all that the last coordinator may have acknowledged to be committed, which is when
-// the log names its latest offset.
-func (s *shard) tryLoad() error {
-	_, unsettled := s.log.Lookup(replica.Latest, s.leaderEpoch)
-	start, err := s.log.Lookup(replica.Earliest, s.leaderEpoch)
-	if err := errors.Join(unsettled, err); err != nil {
-		return err
-	}
+// Load restores each group as it was last saved.
+func (s *shard) Load() error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.read = max(s.read, start.Offset)
 	if err := s.catchUp(); err != nil {
 		return err
 	}
@@ -122,19 +80,8 @@ func (s *shard) tryLoad() error {
 	return nil
 }
 
-func (s *shard) awaitLoad() error {
-	select {
-	case <-s.loaded:
-		return nil
-	case <-s.retired.Done():
-		return kerr.NotCoordinator
-	case <-time.After(loadWait):
-		return kerr.CoordinatorLoadInProgress
-	}
-}
-
-func (s *shard) retire() {
-	s.end()
+// Retire answers those who wait for a rebalance.
+func (s *shard) Retire() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for _, e := range s.entries {
@@ -144,18 +91,7 @@ func (s *shard) retire() {
 
 // catchUp reads what has been committed. It fails once the leader epoch is over. The caller holds mu.
 func (s *shard) catchUp() error {
-	for {
-		var malformed error
-		bounds, err := s.log.Read(s.read, s.leaderEpoch, func(b records.Batch) bool {
-			if malformed = replay(b, s); malformed == nil {
-				s.read = b.EndOffset()
-			}
-			return malformed == nil && s.retired.Err() == nil
-		})
-		if err = errors.Join(err, malformed, s.retired.Err()); err != nil || s.read >= bounds.HighWatermark {
-			return err
-		}
-	}
+	return s.log.Replay(func(b records.Batch) error { return replay(b, s) })
 }
 
 func (s *shard) limits() group.Limits {
@@ -197,18 +133,18 @@ func (s *shard) putGroup(name string, value *kmsg.GroupMetadataValue) {
 // write appends records. The caller holds mu, so they are in the order of its decisions, and calls
 // commit without it. That returns once they are committed, and in memory.
 func (s *shard) write(all []kmsg.Record) (commit func() error) {
-	return s.append(newBatch(all, time.Now().UnixMilli()), partition.Permit{})
+	return s.append(statetopic.NewBatch(all, time.Now().UnixMilli()), partition.Permit{})
 }
 
 func (s *shard) append(b records.Batch, permit partition.Permit) (commit func() error) {
 	now := time.Now()
-	receipt, err := s.log.AppendPermitted(b, permit, true, now)
+	receipt, err := s.log.Append(b, permit, now)
 	if err != nil {
 		return func() error { return toClient(err) }
 	}
 	s.written = receipt.EndOffset
 	return func() error {
-		ctx, cancel := context.WithDeadline(s.retired, now.Add(time.Duration(s.Settings.CommitTimeoutMs)*time.Millisecond))
+		ctx, cancel := context.WithDeadline(s.log.Term, now.Add(time.Duration(s.Settings.CommitTimeoutMs)*time.Millisecond))
 		defer cancel()
 		if err := receipt.Await(ctx); err != nil {
 			return s.abandon(receipt, err)
@@ -224,7 +160,7 @@ func (s *shard) abandon(receipt replica.Receipt, err error) error {
 		s.mu.Lock()
 		defer s.mu.Unlock()
 		if s.written == receipt.EndOffset {
-			s.written = s.read
+			s.written = s.log.Replayed()
 		}
 		for _, e := range s.entries {
 			e.written = min(e.written, s.written)
@@ -259,13 +195,13 @@ func (s *shard) locked(act func(now time.Time) error) error {
 func (s *shard) store(name string, e *entry) {
 	for _, save := range e.TakeSaves() {
 		commit := s.write([]kmsg.Record{groupRecord(name, &save.Record)})
-		s.running.Go(func() {
+		s.log.Go(func() {
 			err := commit()
 			s.mu.Lock()
 			defer s.mu.Unlock()
 			before := e.State()
 			if save.Done(err, time.Now()); err == nil && (before != e.State() || before == group.Empty) {
-				s.logger.Info("a group has rebalanced", "group", name, "generation", save.Record.Generation, "members", len(save.Record.Members))
+				s.log.Logger.Info("a group has rebalanced", "group", name, "generation", save.Record.Generation, "members", len(save.Record.Members))
 			}
 			s.store(name, e)
 		})

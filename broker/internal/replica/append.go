@@ -36,9 +36,9 @@ func (r *Replica) Append(b records.Batch, toCommit bool, now time.Time) (Receipt
 	return r.append(b, partition.Permit{}, partition.NoEpoch, toCommit, now)
 }
 
-// AppendInEpoch is Append with acks=all for a coordinator, whose batches must not land in a later leader epoch.
-func (r *Replica) AppendInEpoch(b records.Batch, leaderEpoch int32, now time.Time) (Receipt, error) {
-	return r.append(b, partition.Permit{}, leaderEpoch, true, now)
+// AppendInEpoch is AppendPermitted with acks=all for a coordinator, whose batches must not land in a later leader epoch.
+func (r *Replica) AppendInEpoch(b records.Batch, permit partition.Permit, leaderEpoch int32, now time.Time) (Receipt, error) {
+	return r.append(b, permit, leaderEpoch, true, now)
 }
 
 // AppendPermitted is Append for a batch that may be transactional.

@@ -12,6 +12,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/millrace/millrace/broker/internal/partition"
 	"github.com/millrace/millrace/broker/internal/records"
 	"github.com/millrace/millrace/broker/internal/replica"
 )
@@ -20,7 +21,7 @@ var castagnoli = crc32.MakeTable(crc32.Castagnoli)
 
 // Log is one partition during one leader epoch. Its methods fail once that is over.
 type Log struct {
-	Index       int32
+	Name        partition.Name
 	LeaderEpoch int32
 	Term        context.Context // ends soon after the leader epoch
 	Logger      *slog.Logger
@@ -61,12 +62,18 @@ func (l *Log) Replay(apply func(records.Batch) error) error {
 // Replayed returns the offset at which Replay goes on.
 func (l *Log) Replayed() int64 { return l.replayed }
 
-// Append writes records as one batch, so that all are stored or none.
-func (l *Log) Append(all []kmsg.Record, now time.Time) (replica.Receipt, error) {
-	return l.replica.AppendInEpoch(newBatch(all, now.UnixMilli()), l.LeaderEpoch, now)
+// Append writes a batch from NewBatch. Only one of a transaction needs a permit.
+func (l *Log) Append(b records.Batch, permit partition.Permit, now time.Time) (replica.Receipt, error) {
+	return l.replica.AppendInEpoch(b, permit, l.LeaderEpoch, now)
 }
 
-func newBatch(all []kmsg.Record, nowMs int64) records.Batch {
+// Permit is replica.Replica.Permit.
+func (l *Log) Permit(producerID int64, epoch int16) (partition.Permit, error) {
+	return l.replica.Permit(producerID, epoch)
+}
+
+// NewBatch makes records one batch, so that all are stored or none.
+func NewBatch(all []kmsg.Record, nowMs int64) records.Batch {
 	b := kmsg.RecordBatch{
 		Magic: 2, LastOffsetDelta: int32(len(all) - 1), NumRecords: int32(len(all)), FirstTimestamp: nowMs, MaxTimestamp: nowMs,
 		ProducerID: -1, ProducerEpoch: -1, FirstSequence: -1,

@@ -9,6 +9,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/millrace/millrace/broker/internal/metadata"
+	"github.com/millrace/millrace/broker/internal/partition"
 )
 
 const (
@@ -120,7 +121,7 @@ func (s *Shards[S]) current() map[int32]*lease[S] {
 		if old := s.led[index]; old != nil && old.log.LeaderEpoch == p.LeaderEpoch {
 			led[index] = old
 		} else if r, err := s.topic.Replicas.Get(topic.Name, index); err == nil && p.Leader == s.topic.BrokerID {
-			led[index] = s.take(&Log{Index: index, LeaderEpoch: p.LeaderEpoch, replica: r, running: &s.running})
+			led[index] = s.take(&Log{Name: partition.Name{Topic: topic.Name, Index: index}, LeaderEpoch: p.LeaderEpoch, replica: r, running: &s.running})
 		}
 	}
 	for index, old := range s.led {
@@ -134,7 +135,7 @@ func (s *Shards[S]) current() map[int32]*lease[S] {
 
 func (s *Shards[S]) take(log *Log) *lease[S] {
 	l := &lease[S]{log: log, loaded: make(chan struct{})}
-	log.Logger = s.topic.Logger.With("coordinating", s.topic.Name, "partition", log.Index)
+	log.Logger = s.topic.Logger.With("coordinating", s.topic.Name, "partition", log.Name.Index)
 	log.Term, l.end = context.WithCancel(s.closing)
 	l.shard = s.open(log)
 	s.running.Go(l.load)

@@ -84,6 +84,6 @@ func (s *shard) isCurrent() bool {
 	if !s.Controller.CatchUp() {
 		return false
 	}
-	_, p, err := s.Controller.Image().FindPartition(s.Name, s.log.Index)
+	_, p, err := s.Controller.Image().FindPartition(s.Name, s.log.Name.Index)
 	return err == nil && p.LeaderEpoch == s.log.LeaderEpoch
 }

@@ -7,6 +7,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/millrace/millrace/broker/internal/broadcast"
+	"github.com/millrace/millrace/broker/internal/partition"
 	"github.com/millrace/millrace/broker/internal/records"
 	"github.com/millrace/millrace/broker/internal/statetopic"
 	"github.com/millrace/millrace/broker/internal/txn"
@@ -137,7 +138,8 @@ func (s *shard) nextBatch() (saves []txn.Save, batch []kmsg.Record) {
 }
 
 func (s *shard) commit(batch []kmsg.Record) error {
-	receipt, err := s.log.Append(batch, time.Now())
+	now := time.Now()
+	receipt, err := s.log.Append(statetopic.NewBatch(batch, now.UnixMilli()), partition.Permit{}, now)
 	if err != nil {
 		return err
 	}
