@@ -27,12 +27,13 @@ $(GOLANGCI_LINT):
 interop:
 	go test -tags interop -count=1 -p 1 -timeout 30m ./internal/interop/...
 	go test -tags interop -count=1 -timeout 10m -run 'Conformance|Differential' ./broker
+	go test -tags interop -count=1 -timeout 30m -v -run ApacheKafka ./internal/e2e/once
 
-# The crash, power-cut, full-disk, cluster and rotation tests, for many more rounds than 'make test' gives them.
-# MILLRACE_SEED repeats a run, and MILLRACE_FAULTS sets how many faults the cluster gets in place of 200.
+# The crash, power-cut, full-disk, cluster, exactly-once and rotation tests, for many more rounds than 'make test' gives them.
+# MILLRACE_SEED repeats a run, and MILLRACE_FAULTS sets how many faults or kills a test makes in place of 200.
 faults:
 	go test -tags faults -count=1 -p 1 -timeout 60m -v ./internal/e2e/...
-	go test -count=1 -timeout 30m ./sources/tail -run Survives -rapid.checks=5000
+	go test -count=1 -timeout 30m ./sources/tail -run 'Survives|Routed' -rapid.checks=5000
 
 # Needs the peers that README.md lists, 13 GB of disk and an otherwise idle machine.
 bench: build

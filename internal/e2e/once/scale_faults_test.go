@@ -1,0 +1,8 @@
+//go:build faults || interop
+
+package once
+
+const (
+	defaultKills = 200
+	brokerCount  = 3
+)
