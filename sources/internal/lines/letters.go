@@ -2,7 +2,6 @@ package lines
 
 import (
 	"context"
-	"fmt"
 	"slices"
 	"strconv"
 
@@ -37,10 +36,6 @@ func (r *Reader) storeLetters(ctx context.Context) error {
 	defer letters.Release()
 	if mark := r.split.at.Mark; mark != "" {
 		letters.SetHeader(event.Header{Name: markHeader, Value: mark})
-	}
-	if r.format.env.ExactlyOnce {
-		key := fmt.Sprint(r.in.Stream, letters.Range(0), letters.Range(letters.Len()-1), letters.Len())
-		return r.format.env.DeadLetters.PutKeyed(ctx, key, letters, r.takeReason())
 	}
 	return r.format.env.DeadLetters.Put(ctx, letters, r.takeReason())
 }
