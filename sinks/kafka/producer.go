@@ -138,7 +138,7 @@ func (a *agenda) ripe(at time.Time) bool {
 }
 
 func (p *producer) loop(draining <-chan struct{}) (err error) {
-	refresh := time.NewTicker(refreshInterval)
+	refresh := time.NewTicker(p.refreshEvery)
 	defer refresh.Stop()
 	alarm := time.NewTimer(refreshInterval)
 	defer alarm.Stop()

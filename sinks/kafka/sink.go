@@ -16,11 +16,12 @@ const drainPoll = 50 * time.Millisecond
 // sink is what lasts from one producer to the next.
 type sink struct {
 	*settings
-	env      component.Env
-	backlog  backlog.Dir
-	cluster  *kafkaclient.Cluster // for one lookup at a time
-	troubles troubles
-	owner    *owner // nil unless exactly once
+	env          component.Env
+	backlog      backlog.Dir
+	cluster      *kafkaclient.Cluster // for one lookup at a time
+	troubles     troubles
+	refreshEvery time.Duration
+	owner        *owner // nil unless exactly once
 }
 
 func backlogIn(stateDir string) backlog.Dir { return backlog.Dir(filepath.Join(stateDir, "waiting")) }
@@ -38,7 +39,7 @@ func (s *settings) Open(env component.Env) (component.Sink, error) {
 	}
 	k := &sink{
 		settings: &opened, env: env, backlog: backlogIn(env.StateDir), cluster: kafkaclient.NewCluster(opened.Brokers, nil),
-		troubles: troubles{status: env.Status, present: map[string]bool{}},
+		refreshEvery: refreshInterval, troubles: troubles{status: env.Status, present: map[string]bool{}},
 	}
 	var err error
 	if s.ExactlyOnce() {

@@ -14,8 +14,8 @@ import (
 const (
 	// creationGrace is how long a topic may be refused, while it is created, before that is news.
 	creationGrace = time.Second
-	// forgetAfter is how long a topic without events counts towards max_topics.
-	forgetAfter = 5 * time.Minute
+	// idleRefreshes is for how many refreshes a topic without events counts towards max_topics.
+	idleRefreshes = 5
 )
 
 // topic is where one topic's records are. Oldest first, they are in the partitions' chunks, in files, and in waiting.
@@ -108,9 +108,9 @@ func (p *producer) refuse(t *topic, activity string, err error, now time.Time) {
 func (p *producer) refreshTopics() {
 	for name, t := range p.topics {
 		switch idle := time.Since(t.usedAt); {
-		case t.active || idle < refreshInterval:
+		case t.active || idle < p.refreshEvery:
 			p.activate(name).stale = t.ready
-		case idle < forgetAfter:
+		case idle < idleRefreshes*p.refreshEvery:
 			t.ready = false
 		case p.txn != nil:
 			// Within an epoch, its sequences could not start again.

@@ -16,6 +16,7 @@ import (
 	"github.com/millrace/millrace/internal/componenttest"
 	"github.com/millrace/millrace/pipelines/component"
 	"github.com/millrace/millrace/pipelines/event"
+	"github.com/millrace/millrace/sinks/kafka"
 )
 
 const (
@@ -134,6 +135,29 @@ func TestTopicsBeyondTheLimitAreDeadLetters(t *testing.T) {
 	if !slices.Equal(s.letters, of("c", lines)) || !strings.Contains(s.reasons[0], "max_topics") {
 		t.Errorf("dead letters %q: %q", s.letters, s.reasons)
 	}
+}
+
+// Were the topic's sequences to start again under the same producer, its next record would pass for a resend.
+func TestIdleTopicIsForgottenAndLosesNothingWhenItReturns(t *testing.T) {
+	inBothDeliveries(t, func(t *testing.T, c *cluster, settings string) {
+		s := start(c, byApp+settings+"max_topics = 1\npartition = 0")
+		s.stop()
+		kafka.RefreshEvery(s.sink, 20*time.Millisecond)
+		s.run()
+		var lines []string
+		for _, app := range []string{"a", "b", "a"} {
+			agenttest.WaitFor(t, "room for topic "+app, func() bool {
+				line := fmt.Sprintf("%s%06d", app, len(lines)+len(s.letters))
+				s.put(line)
+				if s.drain(); slices.Contains(s.letters, line) {
+					return false
+				}
+				lines = append(lines, line)
+				return true
+			})
+		}
+		s.expectIn("a", of("a", lines))
+	})
 }
 
 // There is more than the sink holds in memory, and every batch has events of the missing topic.

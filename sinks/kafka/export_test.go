@@ -1,0 +1,10 @@
+package kafka
+
+import (
+	"time"
+
+	"github.com/millrace/millrace/pipelines/component"
+)
+
+// RefreshEvery is for a sink that is not running.
+func RefreshEvery(s component.Sink, interval time.Duration) { s.(*sink).refreshEvery = interval }
