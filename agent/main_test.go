@@ -24,6 +24,7 @@ func TestScripts(t *testing.T) {
 		Deadline:            time.Now().Add(5 * time.Minute),
 		Setup: func(env *testscript.Env) error {
 			env.Setenv("ADDR", agenttest.FreeAddr(t))
+			env.Setenv("DOWN", agenttest.FreeAddr(t)) // nothing listens there
 			env.Setenv("GORACE", "atexit_sleep_ms=0")
 			return os.CopyFS(env.WorkDir+"/golden", os.DirFS("testdata/golden"))
 		},

@@ -25,8 +25,9 @@ const (
 
 // owner is a data directory's title to a transactional id.
 //
-// Kafka gives the same error to a producer whose transaction timed out as to one whose id another has
-// taken. So each run stakes a claim, as an offset of a group of its own, before it takes the id.
+// Kafka refuses a producer whose transaction timed out as it does one whose id another has taken.
+// InitProducerId with the old epoch can tell which, but it aborts the other's open transaction. So
+// each run stakes a claim, as an offset of a group of its own, before it takes the id.
 // A later claim than ours means that another copy of the data directory has run, and anything else
 // that we may take the id again.
 type owner struct {

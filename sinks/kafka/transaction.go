@@ -18,6 +18,8 @@ const (
 	transactionAge = 500 * time.Millisecond
 	// commitSpacing is the least time from one commit to the next.
 	commitSpacing = 100 * time.Millisecond
+	// lastCall is how long a sink whose sources have stopped waits for another batch, whatever the spacing.
+	lastCall = 10 * time.Millisecond
 )
 
 // errOutgrown ends a producer between two transactions, so that its idle topics are forgotten.
@@ -41,6 +43,7 @@ type transactor struct {
 // transaction is what has been taken since the last commit.
 type transaction struct {
 	openedAt   time.Time // zero while there is nothing
+	takenAt    time.Time // of the last parcel
 	closing    bool      // it takes no more
 	tag        string
 	deliveries []component.Delivery
@@ -53,7 +56,7 @@ type transaction struct {
 
 // add notes a parcel's delivery, which is nil if that comes from a file.
 func (t *transaction) add(journal component.Journal, d component.Delivery, now time.Time) {
-	if t.openedAt.IsZero() {
+	if t.takenAt = now; t.openedAt.IsZero() {
 		t.openedAt, t.tag = now, rand.Text()
 	}
 	if d != nil {
@@ -68,7 +71,7 @@ func (p *producer) considerClosing(next *agenda) {
 	}
 	caughtUp := len(p.held) == 0 && !slices.ContainsFunc(p.active, (*topic).mayLoad)
 	t.closing = next.ripe(t.openedAt.Add(min(transactionAge, p.TransactionTimeout/4))) ||
-		caughtUp && next.ripe(t.committedAt.Add(commitSpacing))
+		caughtUp && (next.ripe(t.committedAt.Add(commitSpacing)) || p.draining && next.ripe(t.takenAt.Add(lastCall)))
 }
 
 func (p *producer) advanceTransaction() error {
