@@ -81,3 +81,25 @@ func TestBatchThatOneChannelNeverGotIsNotCommitted(t *testing.T) {
 		t.Error(err)
 	}
 }
+
+func TestWithoutAStreamARefusedBatchDoesNotHoldUpLaterOnes(t *testing.T) {
+	refusal := context.DeadlineExceeded
+	var late func()
+	slow := heldChannel{put: func(safe func()) error { late = safe; return nil }}
+	e := newEmitter([]component.Channel{slow, heldChannel{put: func(safe func()) error {
+		if refusal == nil {
+			safe()
+		}
+		return refusal
+	}}}, component.NewStatus(slog.Default()))
+	if e.Emit(t.Context(), oneEvent(""), func() { t.Error("committed") }) == nil {
+		t.Error("Emit did not fail")
+	}
+	late()
+	committed := false
+	refusal = nil
+	err := e.Emit(t.Context(), oneEvent(""), func() { committed = true })
+	if late(); err != nil || !committed {
+		t.Errorf("got %v; committed is %v", err, committed)
+	}
+}

@@ -71,7 +71,8 @@ func newRootCommand(components pipelines.Components) *cobra.Command {
 	}
 	root.SetVersionTemplate("{{.Version}}\n")
 	flags := pipelineFlags{components: components}
-	root.AddCommand(newRunCommand(flags), newValidateCommand(flags), newWALCommand(flags), newDeadLetterCommand(flags), newVersionCommand())
+	root.AddCommand(newRunCommand(flags), newValidateCommand(flags), newPreviewCommand(flags))
+	root.AddCommand(newWALCommand(flags), newDeadLetterCommand(flags), newVersionCommand())
 	root.AddCommand(kafkaCommands()...)
 	return root
 }

@@ -3,6 +3,7 @@ package deadletter
 import (
 	"bytes"
 	"os"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -20,7 +21,7 @@ func must(t *testing.T, err error) {
 func letterOf(stream string, offset int64, body string) Letter {
 	b := event.New(stream)
 	b.Append([]byte(body), time.Now(), event.Range{Begin: offset, End: offset + 1}, event.Header{Name: "file", Value: "a.log"})
-	return Letter{Origin{"sink", "out"}, "too\nlarge", time.Now(), b}
+	return Letter{Origin: Origin{"sink", "out"}, Reason: "too\nlarge", Time: time.Now(), Events: b}
 }
 
 func fill(t *testing.T, maxBytes int64, letters ...Letter) (*Writer, []File) {
@@ -54,6 +55,66 @@ func TestOnlyTheSamePlaceInAStreamIsStoredOnce(t *testing.T) {
 		letterOf("", 0, "x"), letterOf("", 0, "x"))
 	if len(files) != 5 {
 		t.Errorf("stored %d letters", len(files))
+	}
+}
+
+func heldBodies(t *testing.T, store Store) (bodies []string) {
+	t.Helper()
+	files, err := store.Held()
+	must(t, err)
+	for _, file := range files {
+		letter, err := file.Read()
+		must(t, err)
+		for i := range letter.Events.Len() {
+			bodies = append(bodies, string(letter.Events.Body(i)))
+		}
+	}
+	slices.Sort(bodies)
+	return bodies
+}
+
+func TestEventsThatComeAgainInOtherBatchesAreStoredOnce(t *testing.T) {
+	run := func(bodies string) Letter {
+		letter := letterOf("s", int64(bodies[0]), bodies[:1])
+		for _, body := range []byte(bodies[1:]) {
+			letter.Events.Append([]byte{body}, time.Now(), event.Range{Begin: int64(body), End: int64(body) + 1})
+		}
+		return letter
+	}
+	before, _ := fill(t, 1<<20, run("abd"), run("de"))
+	restarted, err := before.store.NewWriter(1 << 20)
+	must(t, err)
+	for _, letter := range []Letter{run("a"), run("bcdef"), run("ef"), letterOf("s", 'a', "other")} {
+		_, err := restarted.Add(letter)
+		must(t, err)
+	}
+	if got := heldBodies(t, before.store); strings.Join(got, " ") != "a b c d e f other" {
+		t.Errorf("the store holds %q", got)
+	}
+}
+
+// A replay that fails again stores its events while their letter is still queued, and then removes that.
+func TestAQueuedLetterDoesNotStandForItsEvents(t *testing.T) {
+	both := letterOf("s", 1, "x")
+	both.Events.Append([]byte("y"), time.Now(), event.Range{Begin: 2, End: 3})
+	w, files := fill(t, 1<<20, both)
+	must(t, files[0].Queue())
+	_, err := w.Add(letterOf("s", 1, "x"))
+	must(t, err)
+	if got := heldBodies(t, w.store); !slices.Equal(got, []string{"x"}) {
+		t.Errorf("the store holds %q", got)
+	}
+}
+
+func TestAKeyedLetterReplacesTheOneOfItsKey(t *testing.T) {
+	keyed := func(key, body string) Letter {
+		letter := letterOf("", 0, body)
+		letter.Key = key
+		return letter
+	}
+	w, _ := fill(t, 1<<20, keyed("1", "first"), keyed("2", "second"), keyed("1", "again"))
+	if got := heldBodies(t, w.store); !slices.Equal(got, []string{"again", "second"}) {
+		t.Errorf("the store holds %q", got)
 	}
 }
 

@@ -23,6 +23,8 @@ type Writer struct {
 	// heldBytes may be too high, since commands remove letters unseen. It is counted again before it
 	// causes a refusal. Queued letters don't count, or a full store could never be replayed.
 	heldBytes int64
+	// places is nil until a letter of a stream is added.
+	places places
 }
 
 // NewWriter prepares the store. The caller holds the data directory's lock.
@@ -36,16 +38,42 @@ func (s Store) NewWriter(maxBytes int64) (*Writer, error) {
 	return w, errors.Join(durable.RemoveTemporaries(held), w.recount())
 }
 
-// Add stores a letter durably and returns its id. An empty store takes a letter of any size.
+// Add stores a letter durably and returns its id. An empty store takes a letter of any size. Unless the
+// letter has a key, events that a held letter has, at the same place in their stream, are left out.
 func (w *Writer) Add(letter Letter) (string, error) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if letter.Key != "" || letter.Events.Stream() == "" || letter.Events.Len() == 0 {
+		return w.write(letter)
+	}
+	if w.places == nil {
+		files, err := w.store.Held()
+		if err != nil {
+			return "", err
+		}
+		w.places = readPlaces(files)
+	}
+	held := filepath.Join(w.store.dir, heldDir)
+	missing, holder := w.places.missing(held, letter)
+	if len(missing) == 0 {
+		return holder, durable.SyncDir(held) // the run that stored it may have ended before that
+	}
+	letter.Events = letter.Events.Select(missing...)
+	defer letter.Events.Release()
+	id, err := w.write(letter)
+	if err == nil {
+		w.places.add(id, letter)
+	}
+	return id, err
+}
+
+func (w *Writer) write(letter Letter) (string, error) {
 	data, err := letter.encode()
 	if err != nil {
 		return "", err
 	}
 	id, bytes := letter.id(), onDisk(int64(len(data)))
 	path := filepath.Join(w.store.dir, heldDir, id)
-	w.mu.Lock()
-	defer w.mu.Unlock()
 	if _, err := os.Lstat(path); err == nil {
 		bytes = 0 // it takes its own place
 	} else if err := w.checkRoom(bytes); err != nil {
@@ -75,6 +103,7 @@ func (w *Writer) recount() error {
 		return err
 	}
 	w.heldBytes = 0
+	w.places.keepOnly(files)
 	for _, f := range files {
 		w.heldBytes += onDisk(f.info.Size())
 	}

@@ -11,6 +11,7 @@ import (
 	"text/tabwriter"
 	"time"
 
+	"github.com/millrace/millrace/agent/internal/shown"
 	"github.com/millrace/millrace/internal/deadletter"
 )
 
@@ -74,11 +75,11 @@ func printLetterJSON(out io.Writer, file deadletter.File, letter deadletter.Lett
 		From     string    `json:"from"`
 		Reason   string    `json:"reason"`
 		StoredAt time.Time `json:"stored_at"`
-		jsonEvent
+		shown.Event
 	}
 	for i := 0; i < letter.Events.Len() && err == nil; i++ {
-		err = printJSON(out, listed{
-			file.ID, stateOf(file), letter.Origin.String(), letter.Reason, letter.Time.UTC(), eventAt(letter.Events, i),
+		err = shown.PrintJSON(out, listed{
+			file.ID, stateOf(file), letter.Origin.String(), letter.Reason, letter.Time.UTC(), shown.EventAt(letter.Events, i),
 		})
 	}
 	return err

@@ -12,6 +12,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/millrace/millrace/agent/internal/shown"
 	"github.com/millrace/millrace/internal/bytesize"
 	"github.com/millrace/millrace/internal/seglog"
 	"github.com/millrace/millrace/internal/walstate"
@@ -54,7 +55,7 @@ func VerifyWAL(ctx context.Context, out io.Writer, dataDir string, options WALOp
 
 func (r walReport) print(out io.Writer, asJSON bool) error {
 	if asJSON {
-		return printJSON(out, r)
+		return shown.PrintJSON(out, r)
 	}
 	verdict := "ok"
 	if len(r.Damage) > 0 {
@@ -88,11 +89,11 @@ func dumpBatch(out io.Writer, channel string, index uint64, b *event.Batch, asJS
 	type dumped struct {
 		Channel string `json:"channel"`
 		Entry   uint64 `json:"entry"`
-		jsonEvent
+		shown.Event
 	}
 	for i := 0; i < b.Len() && err == nil; i++ {
 		if asJSON {
-			err = printJSON(out, dumped{channel, index, eventAt(b, i)})
+			err = shown.PrintJSON(out, dumped{channel, index, shown.EventAt(b, i)})
 		} else {
 			_, err = fmt.Fprintf(out, "%s\n", b.Body(i))
 		}

@@ -158,7 +158,7 @@ func TestFailuresNameTheirPlaceAndNoData(t *testing.T) {
 		`split(",", event.body)[1]`:                         "too few fields",
 		`regex("x", event.body)`:                            "does not match",
 		`coalesce(tonumber(event.body), 1)`:                 "not a number",
-		`substr(event.body, event.headers.code / 2, 1)`:     "not a whole one",
+		`substr(event.body, event.headers.code / 2, 1)`:     "a whole number is needed",
 	} {
 		got, err := compile(t, "text = "+expression).Text.Append([]byte(">"), sample("secret"), 0)
 		if err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "secret") || string(got) != ">" {

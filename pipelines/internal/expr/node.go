@@ -149,7 +149,7 @@ func toBool(n *node) *node {
 
 // whole converts a node to a number that has no fraction.
 func (c *compiler) whole(n *node) func(*frame) int64 {
-	eval, notWhole := c.as(kindNumber, n).eval, failure(n.at, "the number is not a whole one")
+	eval, notWhole := c.as(kindNumber, n).eval, failure(n.at, "a whole number is needed here")
 	return func(f *frame) int64 {
 		number := eval(f).number
 		if number != math.Trunc(number) || math.Abs(number) >= maxExact {

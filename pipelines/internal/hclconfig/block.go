@@ -171,6 +171,9 @@ func (b *Block) Title() string {
 	return strings.Join(words, " ")
 }
 
+// Place returns where the block begins.
+func (b *Block) Place() string { return Place(b.syntax.TypeRange) }
+
 // Failed reports whether an attribute could not be decoded.
 func (b *Block) Failed(attribute string) bool {
 	b, attribute = b.owner(attribute)
