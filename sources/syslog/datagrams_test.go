@@ -7,10 +7,11 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/millrace/millrace/sources/internal/listen"
 	"github.com/millrace/millrace/sources/internal/sourcetest"
 )
 
-func udp(s *settings) { s.Protocol = overUDP }
+func udp(s *settings) { s.Protocol = listen.UDP }
 
 // socketPath is shorter than one in t.TempDir, which may not fit a socket's address.
 func socketPath(t *testing.T) string {
@@ -21,7 +22,7 @@ func socketPath(t *testing.T) string {
 }
 
 func unixAt(path string) func(*settings) {
-	return func(s *settings) { s.Protocol, s.Listen, s.SocketMode = overUnix, path, "0620" }
+	return func(s *settings) { s.Protocol, s.Listen, s.SocketMode = listen.Unix, path, "0620" }
 }
 
 func TestEachDatagramIsAMessageUpToTheStop(t *testing.T) {

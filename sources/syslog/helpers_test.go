@@ -86,7 +86,7 @@ func (r *rig) Emit(ctx context.Context, b *event.Batch, commit func()) error {
 
 func (r *rig) dial() net.Conn {
 	r.t.Helper()
-	addr := r.source.receiver.addr()
+	addr := r.source.Addr()
 	conn, err := net.Dial(addr.Network(), addr.String())
 	must(r.t, err)
 	r.t.Cleanup(func() { _ = conn.Close() })

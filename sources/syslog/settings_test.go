@@ -4,6 +4,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/millrace/millrace/sources/internal/listen"
 	"github.com/millrace/millrace/sources/internal/sourcetest"
 )
 
@@ -18,9 +19,9 @@ func TestCheckExplainsMistakes(t *testing.T) {
 		"error time_zone":                      func(s *settings) { s.TimeZone = "Beijing" },
 		"error socket_mode":                    func(s *settings) { s.SocketMode = "rw" },
 		"error charset: messages can't be in":  func(s *settings) { s.Charset = "UTF-16" },
-		"error protocol: a tls block needs":    func(s *settings) { s.Protocol, s.TLS = overUDP, &tlsSettings{} },
-		"error tls.cert_file: load":            func(s *settings) { s.TLS = &tlsSettings{CertFile: "missing.pem"} },
-		"settings.go holds no PEM certificate": func(s *settings) { s.TLS = &tlsSettings{ClientCAFile: "settings.go"} },
+		"error protocol: a tls block needs":    func(s *settings) { s.Protocol, s.TLS = listen.UDP, &listen.TLS{} },
+		"error tls.cert_file: load":            func(s *settings) { s.TLS = &listen.TLS{CertFile: "missing.pem"} },
+		"settings.go holds no PEM certificate": func(s *settings) { s.TLS = &listen.TLS{ClientCAFile: "settings.go"} },
 	} {
 		s, c := defaults(), new(sourcetest.Checker)
 		s.Listen = "127.0.0.1:0"
@@ -34,7 +35,7 @@ func TestCheckExplainsMistakes(t *testing.T) {
 func TestATakenPortFailsOpenExceptWithOnce(t *testing.T) {
 	var p sourcetest.Pipeline
 	s, env := defaults(), p.Env()
-	s.Listen = open(t, unchanged).source.receiver.addr().String()
+	s.Listen = open(t, unchanged).source.Addr().String()
 	if _, err := s.Open(env); err == nil || !strings.Contains(err.Error(), "can't receive syslog on "+s.Listen) {
 		t.Errorf("got %v", err)
 	}

@@ -95,14 +95,14 @@ func TestAnIdleConnectionIsClosedAfterItsLastFrame(t *testing.T) {
 
 func TestAStopDeliversWhatTheKernelHolds(t *testing.T) {
 	r := open(t, func(s *settings) { s.MaxConnections = 1 })
-	r.source.graceTime = patience
+	r.source.GraceTime = patience
 	r.run(r)
 	served := r.send(r.dial(), "a\n")
 	<-r.full
 	r.send(served, "b\nunterminated")
 	r.send(r.dial(), "never accepted\n")
 	r.cancel()
-	time.AfterFunc(lingerTime+2*backlogTime, func() { close(r.room) }) // a channel slower than the lingering
+	time.AfterFunc(1500*time.Millisecond, func() { close(r.room) }) // a channel slower than the lingering
 	r.stop()
 	r.expectBodies("a", "b", "unterminated", "never accepted")
 }
@@ -127,7 +127,7 @@ func TestAStopHangsUpAndEndsThoughASenderGoesOn(t *testing.T) {
 
 func TestAChannelThatStaysFullAtTheStopCostsACountedLoss(t *testing.T) {
 	r := open(t, unchanged)
-	r.source.graceTime = time.Millisecond
+	r.source.GraceTime = time.Millisecond
 	r.run(r)
 	conn := r.send(r.dial(), "one\n")
 	<-r.full

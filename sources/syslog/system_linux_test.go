@@ -3,10 +3,12 @@ package syslog
 import (
 	"strings"
 	"testing"
+
+	"github.com/millrace/millrace/sources/internal/listen"
 )
 
 func TestEveryDatagramIsDeliveredOrCounted(t *testing.T) {
-	r := open(t, func(s *settings) { s.Protocol, s.ReceiveBuffer = overUDP, 16<<10 })
+	r := open(t, func(s *settings) { s.Protocol, s.ReceiveBuffer = listen.UDP, 16<<10 })
 	conn := r.send(r.run(r).dial(), "first")
 	<-r.full
 	const burst = 500

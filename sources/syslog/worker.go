@@ -4,7 +4,9 @@ import (
 	"bytes"
 	"time"
 
+	"github.com/millrace/millrace/pipelines/component"
 	"github.com/millrace/millrace/sources/internal/lines"
+	"github.com/millrace/millrace/sources/internal/outlet"
 	"github.com/millrace/millrace/sources/syslog/internal/header"
 )
 
@@ -35,22 +37,23 @@ func (s *sender) keepHeader() {
 
 // worker makes batches of messages. It is for one goroutine at a time.
 type worker struct {
-	to      *outlet
+	to      *outlet.Outlet
+	status  *component.Status
 	rawBody bool
 	parser  *header.Parser
 	decoder *lines.MessageDecoder
 	piece   lines.MessagePiece
 	draft   draft
-	// Since the last flush, dead letters included.
+	// Since the last Flush, dead letters included.
 	events, bytes, readBytes int
 }
 
-func (s *source) newWorker(to *outlet) *worker {
-	return &worker{to: to, rawBody: s.Body == rawBody, parser: header.NewParser(s.zone), decoder: s.format.NewDecoder()}
+func (s *source) newWorker(to *outlet.Outlet) *worker {
+	return &worker{to: to, status: s.env.Status, rawBody: s.rawBody, parser: header.NewParser(s.zone), decoder: s.format.NewDecoder()}
 }
 
-// received notes that so many bytes have just been read.
-func (w *worker) received(bytes int) {
+// Received notes that so many bytes have just been read.
+func (w *worker) Received(bytes int) {
 	w.readBytes += bytes
 	w.parser.SetNow(time.Now())
 }
@@ -89,7 +92,7 @@ func (w *worker) begin(from *sender, data []byte) int {
 func (w *worker) add(from *sender, p *lines.MessagePiece) {
 	size := len(p.Text) + len(from.header.Values[header.StructuredData])
 	if w.events >= batchEvents || w.events > 0 && w.bytes+size > batchBytes {
-		w.flush()
+		w.Flush()
 	}
 	w.events, w.bytes = w.events+1, w.bytes+size
 	if p.Rejected {
@@ -99,14 +102,14 @@ func (w *worker) add(from *sender, p *lines.MessagePiece) {
 	w.draft.add(from, p.Text, p.Headers)
 }
 
-// flush emits what was taken, and waits while a channel is full.
-func (w *worker) flush() {
+// Flush emits what was taken, and waits while a channel is full.
+func (w *worker) Flush() {
 	if w.readBytes > 0 {
-		w.to.status.Count("read_bytes", int64(w.readBytes))
+		w.status.Count("read_bytes", int64(w.readBytes))
 	}
 	w.events, w.bytes, w.readBytes = 0, 0, 0
 	if b := w.draft.finish(); b != nil {
-		w.to.emit(b)
+		w.to.Emit(b)
 	}
-	w.to.lose(w.decoder.Flush(w.to.ctx))
+	w.to.Lose(w.decoder.Flush(w.to.Context()))
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/millrace/millrace/pipelines/component"
 	"github.com/millrace/millrace/pipelines/event"
 	"github.com/millrace/millrace/sources/internal/lines"
+	"github.com/millrace/millrace/sources/internal/outlet"
 	"github.com/millrace/millrace/sources/internal/sourcetest"
 	"github.com/millrace/millrace/sources/syslog/internal/frame"
 	"github.com/millrace/millrace/sources/syslog/internal/header"
@@ -42,7 +43,7 @@ func newFeeder(t testing.TB, env component.Env, out component.Emitter, change fu
 	must(t, err)
 	src := opened.(*source)
 	f := &feeder{source: src, framer: frame.New(header.MaxBytes + src.format.WindowBytes())}
-	f.worker = src.newWorker(&outlet{ctx: t.Context(), out: out, status: env.Status})
+	f.worker = src.newWorker(outlet.Open(t.Context(), 0, out, env))
 	f.parser.SetNow(time.Date(2026, 3, 4, 0, 0, 0, 0, time.UTC))
 	f.from.rename("peer")
 	return f
@@ -52,10 +53,10 @@ func (f *feeder) feed(stream []byte, readBytes int) {
 	take := func(data []byte, more bool) int { return f.take(&f.from, data, more) }
 	for read := range slices.Chunk(stream, readBytes) {
 		f.framer.Feed(read, take)
-		f.flush()
+		f.Flush()
 	}
 	f.framer.End(take)
-	f.flush()
+	f.Flush()
 }
 
 func FuzzCutsChangeNothing(f *testing.F) {

@@ -1,4 +1,4 @@
-package syslog
+package listen
 
 import (
 	"context"
@@ -13,7 +13,7 @@ import (
 
 	"golang.org/x/time/rate"
 
-	"github.com/millrace/millrace/sources/syslog/internal/frame"
+	"github.com/millrace/millrace/sources/internal/outlet"
 )
 
 const (
@@ -38,37 +38,38 @@ type datagram struct {
 	cutBytes int
 }
 
-// datagrams receives one message in each datagram.
+// datagrams receives over UDP or a Unix socket.
 type datagrams struct {
-	*source
+	*Source
 	conn   packetConn
 	reader *packetReader
 	// unlink, if set, removes the socket's file.
 	unlink func() error
 
 	names peerNames
-	from  sender
-	peer  netip.Addr
+	// peer sent the last datagram.
+	peer     netip.Addr
+	peerName string
 	// drops is the kernel's count, as last seen.
 	drops  uint32
 	cutLog rate.Sometimes
 }
 
-func listenUDP(src *source) (receiver, error) {
-	bound, err := net.ListenPacket("udp", src.Listen)
+func listenUDP(src *Source) (receiver, error) {
+	bound, err := net.ListenPacket("udp", src.at.Address)
 	if err != nil {
-		return nil, err
+		return nil, PortError(err)
 	}
 	conn := bound.(*net.UDPConn)
-	if granted := growReceiveBuffer(conn, int(src.ReceiveBuffer)); granted < int(src.ReceiveBuffer) {
+	if granted := growReceiveBuffer(conn, int(src.at.ReceiveBuffer)); granted < int(src.at.ReceiveBuffer) {
 		src.env.Log.Warn("the system grants less than receive_buffer, so bursts are dropped sooner; on Linux, raise net.core.rmem_max",
-			"wanted_bytes", int(src.ReceiveBuffer), "granted_bytes", granted)
+			"wanted_bytes", int(src.at.ReceiveBuffer), "granted_bytes", granted)
 	}
 	return newDatagrams(src, conn, newPacketReader(conn, udpSlots, udpSlotBytes)), nil
 }
 
-func newDatagrams(src *source, conn packetConn, reader *packetReader) *datagrams {
-	return &datagrams{source: src, conn: conn, reader: reader, names: peerNames{}, cutLog: rate.Sometimes{Interval: logInterval}}
+func newDatagrams(src *Source, conn packetConn, reader *packetReader) *datagrams {
+	return &datagrams{Source: src, conn: conn, reader: reader, names: peerNames{}, cutLog: rate.Sometimes{Interval: logInterval}}
 }
 
 func (d *datagrams) addr() net.Addr { return d.conn.LocalAddr() }
@@ -80,12 +81,12 @@ func (d *datagrams) close() error {
 	return d.unlink()
 }
 
-func (d *datagrams) run(ctx context.Context, to *outlet) error {
-	if d.Protocol == overUDP {
+func (d *datagrams) run(ctx context.Context, to *outlet.Outlet) error {
+	if d.at.Network == UDP {
 		defer d.watchDrops()()
 	}
-	w := d.newWorker(to)
-	defer w.flush()
+	w := d.at.Protocol.Datagrams(to)
+	defer w.Flush()
 	if err := d.receive(ctx, w); err != nil {
 		return fmt.Errorf("receive on %s: %w", d.addr(), err)
 	}
@@ -100,11 +101,11 @@ func (d *datagrams) run(ctx context.Context, to *outlet) error {
 }
 
 // receive takes datagrams until ctx ends, and flushes whenever it would have to wait.
-func (d *datagrams) receive(ctx context.Context, w *worker) (err error) {
+func (d *datagrams) receive(ctx context.Context, w Datagrams) (err error) {
 	defer interruptAt(ctx, d.conn.SetReadDeadline)()
 	for got := true; ctx.Err() == nil && err == nil; {
 		if !got {
-			w.flush()
+			w.Flush()
 		}
 		got, err = d.takeNext(w, !got)
 	}
@@ -114,27 +115,24 @@ func (d *datagrams) receive(ctx context.Context, w *worker) (err error) {
 	return err
 }
 
-func (d *datagrams) takeNext(w *worker, wait bool) (got bool, err error) {
+func (d *datagrams) takeNext(w Datagrams, wait bool) (got bool, err error) {
 	received, err := d.reader.read(wait)
 	bytes := 0
 	for i := range received {
 		bytes += len(received[i].data)
 	}
-	w.received(bytes)
+	w.Received(bytes)
 	for i := range received {
 		d.take(w, &received[i])
 	}
 	return len(received) > 0, err
 }
 
-func (d *datagrams) take(w *worker, g *datagram) {
+func (d *datagrams) take(w Datagrams, g *datagram) {
 	if g.peer != d.peer {
-		d.peer = g.peer
-		d.from.rename(d.names.of(g.peer))
+		d.peer, d.peerName = g.peer, d.names.of(g.peer)
 	}
-	if message := frame.Datagram(g.data); len(message) > 0 {
-		w.take(&d.from, message, false)
-	}
+	w.Take(d.peerName, g.data)
 	if g.cutBytes > 0 {
 		d.env.Status.Count("lost_datagram_bytes", int64(g.cutBytes))
 		d.cutLog.Do(func() {
@@ -187,7 +185,7 @@ func (n peerNames) of(addr netip.Addr) string {
 		if len(n) == maxNames {
 			clear(n)
 		}
-		name = peerName(addr)
+		name = PeerName(addr)
 		n[addr] = name
 	}
 	return name

@@ -1,4 +1,4 @@
-package syslog
+package listen
 
 import (
 	"context"
@@ -11,10 +11,13 @@ import (
 	"time"
 
 	"golang.org/x/time/rate"
+
+	"github.com/millrace/millrace/sources/internal/outlet"
 )
 
 const (
-	maxWorkers = 8
+	// MaxTurns is the most connections whose bytes are taken at a time.
+	MaxTurns = 8
 	// acceptPause is the wait after a failure to accept, as for want of descriptors.
 	acceptPause = 100 * time.Millisecond
 	// At the stop, the kernel's queue counts as empty when it gives nothing for backlogQuietTime,
@@ -25,33 +28,33 @@ const (
 
 // streams receives over TCP, with a goroutine for each connection.
 type streams struct {
-	*source
+	*Source
 	listener  *net.TCPListener
 	tlsConfig *tls.Config
-	// slots has an element for each connection that is served, and idle the workers that are free.
+	// slots has an element for each connection that is served, and idle the turns that are free.
 	slots chan struct{}
-	idle  chan *streamWorker
+	idle  chan *turn
 
 	limitLog, handshakeLog, brokenLog rate.Sometimes
 }
 
-// streamWorker is a worker with the buffer that connections are read into.
-type streamWorker struct {
-	*worker
+// turn is the right to read a connection, with the buffer for that.
+type turn struct {
+	number int
 	buffer []byte
 }
 
-func listenTCP(src *source) (_ receiver, err error) {
-	s := &streams{source: src, slots: make(chan struct{}, src.MaxConnections)}
+func listenTCP(src *Source) (_ receiver, err error) {
+	s := &streams{Source: src, slots: make(chan struct{}, src.at.MaxConnections)}
 	s.limitLog.Interval, s.handshakeLog.Interval, s.brokenLog.Interval = logInterval, logInterval, logInterval
-	if src.TLS != nil {
-		if s.tlsConfig, err = src.TLS.config(); err != nil {
+	if src.at.TLS != nil {
+		if s.tlsConfig, err = src.at.TLS.Config(); err != nil {
 			return nil, err
 		}
 	}
-	listener, err := net.Listen("tcp", src.Listen)
+	listener, err := net.Listen("tcp", src.at.Address)
 	if err != nil {
-		return nil, err
+		return nil, PortError(err)
 	}
 	s.listener = listener.(*net.TCPListener)
 	return s, nil
@@ -61,18 +64,19 @@ func (s *streams) addr() net.Addr { return s.listener.Addr() }
 func (s *streams) close() error   { return s.listener.Close() }
 
 // run closes the port before it tells senders of the stop, so that none connects again in vain.
-func (s *streams) run(ctx context.Context, to *outlet) error {
-	s.idle = make(chan *streamWorker, min(runtime.GOMAXPROCS(0)+1, maxWorkers))
-	for range cap(s.idle) {
-		s.idle <- &streamWorker{worker: s.newWorker(to)}
+func (s *streams) run(ctx context.Context, to *outlet.Outlet) error {
+	s.idle = make(chan *turn, min(runtime.GOMAXPROCS(0)+1, MaxTurns))
+	for number := range cap(s.idle) {
+		s.idle <- &turn{number: number}
 	}
 	serving, stopServing := context.WithCancel(context.WithoutCancel(ctx))
-	lingering, cancel := outlive(serving, lingerTime)
+	lingering, cancel := outlet.Outlive(serving, lingerTime)
 	defer cancel()
+	newStream := s.at.Protocol.Streams(to)
 	var group sync.WaitGroup
 	serve := func(conn *net.TCPConn) {
 		group.Go(func() {
-			s.serve(&socket{TCPConn: conn, serving: serving, lingering: lingering}, to)
+			s.serve(&socket{TCPConn: conn, serving: serving, lingering: lingering}, newStream, to)
 			<-s.slots
 		})
 	}

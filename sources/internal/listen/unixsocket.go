@@ -1,4 +1,4 @@
-package syslog
+package listen
 
 import (
 	"cmp"
@@ -13,12 +13,8 @@ import (
 // unixSlotBytes is more than Linux lets one datagram have, with pages of 4 KiB.
 const unixSlotBytes = 5 << 20
 
-func listenUnix(src *source) (receiver, error) {
-	path := src.Listen
-	mode, err := src.socketMode()
-	if err != nil {
-		return nil, err
-	}
+func listenUnix(src *Source) (receiver, error) {
+	path := src.at.Address
 	if err := removeStaleSocket(path); err != nil {
 		return nil, err
 	}
@@ -27,7 +23,7 @@ func listenUnix(src *source) (receiver, error) {
 		return nil, err
 	}
 	ours, statErr := os.Lstat(path)
-	if err := errors.Join(statErr, os.Chmod(path, mode)); err != nil {
+	if err := errors.Join(statErr, os.Chmod(path, src.at.Mode)); err != nil {
 		return nil, errors.Join(err, conn.Close())
 	}
 	d := newDatagrams(src, conn, newPacketReader(conn, 1, unixSlotBytes))
@@ -38,7 +34,7 @@ func listenUnix(src *source) (receiver, error) {
 		return nil
 	}
 	host, _ := os.Hostname() // empty after an error
-	d.from.rename(cmp.Or(host, "localhost"))
+	d.peerName = cmp.Or(host, "localhost")
 	return d, nil
 }
 
