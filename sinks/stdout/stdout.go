@@ -8,6 +8,7 @@ import (
 
 	"github.com/millrace/millrace/pipelines/component"
 	"github.com/millrace/millrace/sinks/internal/format"
+	"github.com/millrace/millrace/sinks/internal/lot"
 )
 
 // Type returns the "stdout" sink type.
@@ -37,7 +38,7 @@ func (s sink) Run(ctx context.Context, in component.Intake) error {
 	for ctx.Err() == nil {
 		d, err := in.Take(ctx)
 		if err != nil {
-			return unlessStopped(ctx, err)
+			return lot.UnlessStopped(ctx, err)
 		}
 		b := d.Batch()
 		lines = lines[:0]
@@ -46,7 +47,7 @@ func (s sink) Run(ctx context.Context, in component.Intake) error {
 		}
 		if err := s.print(ctx, lines); err != nil {
 			d.Return()
-			return unlessStopped(ctx, fmt.Errorf("print events: %w", err))
+			return lot.UnlessStopped(ctx, fmt.Errorf("print events: %w", err))
 		}
 		s.status.Count("delivered_events", int64(b.Len()))
 		d.Ack()
@@ -67,11 +68,4 @@ func (s sink) print(ctx context.Context, lines []byte) error {
 	case <-ctx.Done():
 		return ctx.Err()
 	}
-}
-
-func unlessStopped(ctx context.Context, err error) error {
-	if ctx.Err() != nil {
-		return nil
-	}
-	return err
 }

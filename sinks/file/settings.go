@@ -1,0 +1,64 @@
+// Package file is the sink that writes events to files, one to a line.
+//
+// A file grows under a temporary name (part.go). A journal in the data directory (journal.go) lists such
+// files, each with the length that is fsynced. Finishing one cuts it to that length, ends its compressed
+// stream and renames it. That is the same work after a roll, a failed write and a crash.
+package file
+
+import (
+	"path/filepath"
+	"time"
+
+	"github.com/millrace/millrace/pipelines/component"
+	"github.com/millrace/millrace/sinks/internal/format"
+)
+
+// Type returns the "file" sink type.
+func Type() component.Type[component.Sink] {
+	return component.Type[component.Sink]{
+		Name: "file",
+		Settings: func() component.Opener[component.Sink] {
+			return &settings{
+				Settings: format.Settings{Format: format.Text}, Compression: uncompressed,
+				RollSize: 128 << 20, RollInterval: 10 * time.Minute, MaxOpenFiles: 256,
+			}
+		},
+	}
+}
+
+type settings struct {
+	format.Settings
+	Path         component.PathText `hcl:"path,required"`
+	Compression  compression        `hcl:"compression" oneof:"none,gzip,zstd"`
+	RollSize     component.Size     `hcl:"roll_size" min:"1B"`
+	RollInterval time.Duration      `hcl:"roll_interval" min:"0s"`
+	MaxOpenFiles int                `hcl:"max_open_files" min:"1" max:"4096"`
+}
+
+func (s *settings) Check(c component.Checker) {
+	if s.Path == nil {
+		return
+	}
+	name, constant := s.Path.Constant()
+	if !constant {
+		if filepath.Clean(s.Path.Dir()) == "/" {
+			c.Errorf("path", `events could name any file; begin the path with a fixed folder, such as "/var/archive/"`)
+		}
+		return
+	}
+	if _, err := cleanName(name); err != nil {
+		c.Errorf("path", "%v", err)
+	}
+	for kind, suffix := range suffixes {
+		if filepath.Ext(name) == suffix && kind != s.Compression {
+			c.Warnf("path", "the name ends in %s, but compression is not %q", suffix, kind)
+		}
+	}
+}
+
+func (s *settings) Open(env component.Env) (component.Sink, error) {
+	if _, err := loadJournal(env.StateDir); err != nil {
+		return nil, err
+	}
+	return sink{s, env}, nil
+}

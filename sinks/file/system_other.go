@@ -1,0 +1,7 @@
+//go:build !linux
+
+package file
+
+import "os"
+
+func renameNoReplace(dir *os.File, from, to string) error { return renameByLink(dir, from, to) }
