@@ -10,6 +10,7 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"syscall"
 	"time"
 
 	"github.com/millrace/millrace/internal/durable"
@@ -50,7 +51,7 @@ func (p *part) create(root *os.Root) (err error) {
 	if err := root.MkdirAll(dir, dirMode); err != nil {
 		return err
 	}
-	if p.dir, err = root.OpenRoot(dir); err != nil {
+	if p.dir, err = openDir(root, dir); err != nil {
 		return err
 	}
 	if p.file, err = p.dir.OpenFile(p.Temporary, os.O_WRONLY|os.O_CREATE|os.O_EXCL, fileMode); err != nil {
@@ -112,7 +113,7 @@ func (p *part) finish() (lostBytes int64, err error) {
 			return 0, err
 		}
 		defer root.Close()
-		if p.dir, err = root.OpenRoot(path.Dir(p.Path)); err != nil {
+		if p.dir, err = openDir(root, path.Dir(p.Path)); err != nil {
 			return 0, err
 		}
 	}
@@ -170,6 +171,14 @@ func (p *part) rename() error {
 			return err
 		}
 	}
+}
+
+// openDir looks before it opens, since opening a named pipe would block for ever.
+func openDir(root *os.Root, name string) (*os.Root, error) {
+	if info, err := root.Stat(name); err == nil && !info.IsDir() {
+		return nil, &fs.PathError{Op: "open folder", Path: name, Err: syscall.ENOENT}
+	}
+	return root.OpenRoot(name)
 }
 
 func syncDir(root *os.Root, name string) error {

@@ -103,7 +103,7 @@ func TestTheTextSettingsApply(t *testing.T) {
 	})
 	r.expect(`"accepted":4`, "\xd6\xd0\n at\nbad\xff\n0123456789abcdefgh", "Content-Type: text/plain; charset=utf-8")
 	r.expect(`"accepted":2`, `[{"body":"0123456789abcdefXY","headers":{"n":1}}]`)
-	events := r.ExpectBodies("中\n at", "0123456789abcdef", "gh", "0123456789abcdef", "XY")
+	events := r.ExpectBodies("中\n at", "0123456789abcde", "fgh", "0123456789abcdef", "XY")
 	if got := fmt.Sprint(events[2].Headers, events[4].Headers); got != "map[path:/in peer:127.0.0.1 split:last] map[n:1 path:/in peer:127.0.0.1 split:last]" {
 		t.Errorf("the headers are %s", got)
 	}

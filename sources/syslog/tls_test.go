@@ -3,6 +3,7 @@ package syslog
 import (
 	"crypto/tls"
 	"net"
+	"slices"
 	"strings"
 	"testing"
 	"time"
