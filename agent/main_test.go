@@ -16,9 +16,11 @@ import (
 func TestMain(m *testing.M) { testscript.Main(m, map[string]func(){"agent": main}) }
 
 // TestScripts runs the commands as a user would. Each script has a free address in $ADDR.
-func TestScripts(t *testing.T) {
-	testscript.Run(t, testscript.Params{
-		Dir:                 "testdata/script",
+func TestScripts(t *testing.T) { testscript.Run(t, scriptParams(t, "testdata/script")) }
+
+func scriptParams(t *testing.T, dir string) testscript.Params {
+	return testscript.Params{
+		Dir:                 dir,
 		RequireExplicitExec: true,
 		UpdateScripts:       os.Getenv("UPDATE_SCRIPTS") != "",
 		Deadline:            time.Now().Add(5 * time.Minute),
@@ -30,8 +32,9 @@ func TestScripts(t *testing.T) {
 		},
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
 			"status": expectStatus, "eventually": eventually, "bytes": writeBytes, "flip": flipByte,
+			"send": send, "post": post, "zcat": zcat,
 		},
-	})
+	}
 }
 
 // status N COMMAND... runs a command that must exit with status N.
