@@ -1,3 +1,5 @@
+//go:build linux
+
 package once
 
 import (
@@ -85,15 +87,15 @@ func (b *testbed) kill(count int) {
 		faultrig.Dawdle(b.random, time.Second)
 		switch chance := b.random.IntN(4); {
 		case n%killsPerRound == 0:
-			b.files.crash()
+			b.files.crash(b.random)
 		case n%killsPerRound == 1:
-			b.relay.crash()
+			b.relay.crash(b.random)
 		case n == 2 || b.random.IntN(b.brokers.oneIn) == 0:
 			broker()
 		case chance == 0:
-			b.relay.crash()
+			b.relay.crash(b.random)
 		default:
-			b.files.crash()
+			b.files.crash(b.random)
 		}
 	}
 }

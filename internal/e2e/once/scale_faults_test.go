@@ -1,4 +1,4 @@
-//go:build faults || interop
+//go:build linux && (faults || interop)
 
 package once
 

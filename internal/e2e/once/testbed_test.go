@@ -1,3 +1,5 @@
+//go:build linux
+
 package once
 
 import (
@@ -14,6 +16,7 @@ import (
 
 	"github.com/millrace/millrace/internal/agenttest"
 	"github.com/millrace/millrace/internal/e2e/faultrig"
+	"github.com/millrace/millrace/internal/powercut"
 )
 
 var topics = []string{"sevens", "others", "all", "relayed"}
@@ -66,6 +69,7 @@ sink "kafka" "split" {
   brokers  = local.brokers
   topic    = strcontains(event.body, "7") ? "sevens" : "others"
   delivery = local.delivery
+
   position_topic = local.delivery == "exactly_once" ? "others" : null
 }
 sink "kafka" "whole" {
@@ -106,9 +110,20 @@ type shipper struct {
 	*agenttest.Agent
 	t        *testing.T
 	pipeline string
+	power    *powercut.Disk // of its data directory
 }
 
-func (s *shipper) start() { s.Agent = agenttest.Start(s.t, s.pipeline) }
+func startShipper(t *testing.T, dir, pipeline string) *shipper {
+	data := filepath.Join(dir, "data")
+	must(t, os.Mkdir(data, 0o700))
+	s := &shipper{t: t, pipeline: agenttest.WritePipeline(t, dir, pipeline), power: powercut.Watch(t, data)}
+	s.start()
+	return s
+}
+
+func (s *shipper) start() {
+	s.Agent = agenttest.StartCommand(s.t, s.power.Command(agenttest.Binary(s.t), "run", "-f", s.pipeline))
+}
 
 func (s *shipper) expectRunning() {
 	if s.Exited() {
@@ -116,9 +131,17 @@ func (s *shipper) expectRunning() {
 	}
 }
 
-func (s *shipper) crash() {
+// crash is a kill -9. One in three also takes some or all of what the agent had not fsynced.
+func (s *shipper) crash(random *rand.Rand) {
 	s.expectRunning()
-	s.Kill()
+	switch random.IntN(6) {
+	case 0:
+		s.power.Cut(s)
+	case 1:
+		s.power.CutLeniently(s, random)
+	default:
+		s.power.Kill(s)
+	}
 	s.start()
 }
 
@@ -140,10 +163,7 @@ func startTestbed(t *testing.T, cluster brokers, delivery string) *testbed {
 	must(t, os.Mkdir(logs, 0o700))
 	must(t, os.Mkdir(inbox, 0o700))
 	locals := fmt.Sprintf("locals {\nbrokers = [\"%s\"]\ndelivery = %q\nhold = %q\n}\n", strings.Join(cluster.addrs, `", "`), delivery, holdTimeout)
-	b.files = &shipper{t: t, pipeline: agenttest.WritePipeline(t, dir, locals+shipperPipeline)}
-	b.relay = &shipper{t: t, pipeline: agenttest.WritePipeline(t, t.TempDir(), locals+relayPipeline)}
-	b.files.start()
-	b.relay.start()
+	b.files, b.relay = startShipper(t, dir, locals+shipperPipeline), startShipper(t, t.TempDir(), locals+relayPipeline)
 	// What is rotated before a tail source's first start is none of its business.
 	agenttest.WaitFor(t, "the tail sources' cursors", func() bool {
 		b.files.expectRunning()
