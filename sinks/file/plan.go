@@ -1,6 +1,7 @@
 package file
 
 import (
+	"github.com/millrace/millrace/pipelines/event"
 	"github.com/millrace/millrace/sinks/internal/lot"
 )
 
@@ -12,6 +13,15 @@ type group struct {
 
 // unescaped lets a header name folders too. The whole path is checked afterwards.
 func unescaped(dst, untrusted []byte) []byte { return append(dst, untrusted...) }
+
+// Refuses is component.Judge.
+func (s *settings) Refuses(b *event.Batch, i int) error {
+	name, err := s.Path.Append(nil, b, i, unescaped)
+	if err == nil {
+		_, err = cleanName(string(name))
+	}
+	return err
+}
 
 // plan sorts a lot's events by path, and rejects those that have none.
 func (s *settings) plan(l *lot.Lot) (groups []*group) {

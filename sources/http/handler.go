@@ -11,7 +11,6 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"github.com/millrace/millrace/pipelines/component"
-	"github.com/millrace/millrace/pipelines/event"
 	"github.com/millrace/millrace/sources/internal/listen"
 )
 
@@ -81,7 +80,7 @@ func (h *handler) take(r *http.Request, peer string) (int, *refusal) {
 	if no := body.read(r); no != nil {
 		return 0, no
 	}
-	in := input{data: body.data, peer: peer, headers: []event.Header{{Name: "peer", Value: peer}, {Name: "path", Value: r.URL.EscapedPath()}}}
+	in := input{data: body.data, peer: peer, path: r.URL.EscapedPath()}
 	in.isJSON, in.charset = describe(h.Format, r.Header.Get("Content-Type"), body.data)
 	safe := make(chan struct{})
 	events, letters, no := h.emit(r.Context(), in, func() { close(safe) })
@@ -91,11 +90,8 @@ func (h *handler) take(r *http.Request, peer string) (int, *refusal) {
 	}
 	ctx, cancel := context.WithTimeout(r.Context(), h.AckTimeout)
 	defer cancel()
-	for _, letter := range letters {
-		if h.env.DeadLetters.Put(ctx, letter.events, letter.reason) != nil {
-			return 0, errUnsafe
-		}
-		events += letter.events.Len()
+	if letters.store(ctx, h.env.DeadLetters) != nil {
+		return 0, errUnsafe
 	}
 	select {
 	case <-safe:
@@ -114,7 +110,7 @@ func (h *handler) admits(r *http.Request) bool {
 }
 
 // emit leaves the dead letters to its caller, so that a refused request stores none.
-func (h *handler) emit(request context.Context, in input, commit func()) (events int, _ letters, _ *refusal) {
+func (h *handler) emit(request context.Context, in input, commit func()) (int, letters, *refusal) {
 	waiting, cancel := context.WithTimeout(request, h.FullTimeout)
 	defer cancel()
 	if h.turn.Acquire(waiting, 1) != nil {
@@ -128,8 +124,8 @@ func (h *handler) emit(request context.Context, in input, commit func()) (events
 	// The wait begins anew, or a request that is slow to parse would never be taken.
 	emitting, cancel := context.WithTimeout(request, h.FullTimeout)
 	defer cancel()
-	if events = b.Len(); h.out.Emit(emitting, b, commit) != nil {
+	if h.out.Emit(emitting, b, commit) != nil {
 		return 0, letters, errFull
 	}
-	return events, letters, nil
+	return h.parser.events, letters, nil
 }

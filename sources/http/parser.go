@@ -20,11 +20,14 @@ var errTooMany = refuse(http.StatusRequestEntityTooLarge, "a request holds at mo
 
 // input is a request that has been read.
 type input struct {
-	data    []byte
-	isJSON  bool
-	charset string
-	peer    string
-	headers []event.Header
+	data       []byte
+	isJSON     bool
+	charset    string
+	peer, path string
+}
+
+func (in input) headers() []event.Header {
+	return []event.Header{{Name: "peer", Value: in.peer}, {Name: "path", Value: in.path}}
 }
 
 // letters are dead letters that are not stored yet.
@@ -33,6 +36,15 @@ type letters []letter
 type letter struct {
 	events *event.Batch
 	reason string
+}
+
+func (l letters) store(ctx context.Context, in component.DeadLetters) error {
+	for _, letter := range l {
+		if err := in.Put(ctx, letter.events, letter.reason); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (l letters) release() {
@@ -70,7 +82,7 @@ func (p *parser) parse(ctx context.Context, in input) (*event.Batch, letters, *r
 	p.batch, p.letters, p.events = event.New(""), nil, 0
 	defer func() { p.batch, p.letters = nil, nil }()
 	p.batch.Grow(len(in.data))
-	for _, h := range in.headers {
+	for _, h := range in.headers() {
 		p.batch.SetHeader(h)
 	}
 	read := p.readLines
@@ -115,7 +127,7 @@ func (p *parser) readLines(ctx context.Context, in input, set *charset.Charset) 
 		}
 		p.formats[set.Name()] = format
 	}
-	reader := format.NewReader(lines.Input{Place: in.peer, Headers: in.headers, NoSum: true, Emit: p.gather})
+	reader := format.NewReader(lines.Input{Place: in.peer, Headers: in.headers(), NoSum: true, Emit: p.gather})
 	for rest := bytes.NewReader(in.data); err == nil; {
 		err = reader.Fill(ctx, rest)
 	}

@@ -22,15 +22,18 @@ type source struct {
 	rawBody bool
 }
 
-func (s *settings) Open(env component.Env) (component.Source, error) {
+func (s *settings) newSource(env component.Env) (*source, error) {
 	format, formatErr := lines.NewMessageFormat(s.Settings, env)
 	zone, zoneErr := time.LoadLocation(s.TimeZone)
+	return &source{env: env, format: format, zone: zone, rawBody: s.Body == rawBody}, errors.Join(formatErr, zoneErr)
+}
+
+func (s *settings) Open(env component.Env) (component.Source, error) {
+	src, err := s.newSource(env)
 	mode, modeErr := s.socketMode()
-	err := errors.Join(formatErr, zoneErr, modeErr)
-	if err != nil {
+	if err := errors.Join(err, modeErr); err != nil {
 		return nil, err
 	}
-	src := &source{env: env, format: format, zone: zone, rawBody: s.Body == rawBody}
 	at := listen.Endpoint{Settings: s.listening, Network: s.Protocol, Address: s.Listen, Mode: mode, Subject: "syslog", Protocol: src}
 	if src.Source, err = listen.Open(at, env); err != nil {
 		return nil, err

@@ -50,6 +50,7 @@ type settings struct {
 func defaults() *settings {
 	return &settings{
 		FileSettings: lines.FileDefaults(), MaxPinnedSize: 1 << 30, Poll: time.Second, PartialLineTimeout: 30 * time.Second,
+		StartAt: "beginning", Format: "text",
 	}
 }
 

@@ -1,0 +1,5 @@
+//go:build linux && !faults
+
+package archive
+
+const cutRounds = 6
