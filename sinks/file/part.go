@@ -27,6 +27,7 @@ const temporarySuffix = ".tmp"
 // part is a file under its temporary name. Its entry's extent is what has been fsynced.
 type part struct {
 	entry
+	written extent
 	// due is when it is to be finished, or zero; used orders the parts by their last write.
 	due  time.Time
 	used uint64
@@ -68,25 +69,28 @@ func (p *part) create(root *os.Root) (err error) {
 	return syncDir(root, ".")
 }
 
-// append returns once text is fsynced. After an error the part must be sealed.
-func (p *part) append(text []byte) error {
+// write adds text, which counts only after sync. After an error of either, the part must be sealed.
+func (p *part) write(text []byte) error {
 	if _, err := p.encoder.Write(text); err != nil {
 		return err
 	}
 	if err := p.encoder.Flush(); err != nil {
 		return err
 	}
+	end, err := p.file.Seek(0, io.SeekCurrent)
+	p.written = extent{end, p.TextBytes + int64(len(text)), crc32.Update(p.TextSum, crc32.IEEETable, text)}
+	return err
+}
+
+func (p *part) sync() error {
 	if err := p.file.Sync(); err != nil {
 		return err
 	}
 	if _, err := p.dir.Lstat(p.Temporary); err != nil {
 		return fmt.Errorf("%s was removed while it was being written: %w", p, err)
 	}
-	end, err := p.file.Seek(0, io.SeekCurrent)
-	if err == nil {
-		p.extent = extent{end, p.TextBytes + int64(len(text)), crc32.Update(p.TextSum, crc32.IEEETable, text)}
-	}
-	return err
+	p.extent = p.written
+	return nil
 }
 
 // seal ends the writing.

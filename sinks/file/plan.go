@@ -9,6 +9,9 @@ import (
 type group struct {
 	name   string
 	events []lot.Ref
+	// writing counts the first events, which await their fsync; full says that their file takes no more.
+	writing int
+	full    bool
 }
 
 // unescaped lets a header name folders too. The whole path is checked afterwards.

@@ -1,15 +1,21 @@
 package file
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
 	"slices"
 	"time"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/millrace/millrace/internal/durable"
 	"github.com/millrace/millrace/pipelines/component"
 )
+
+// maxFsyncs is how many are under way at a time.
+const maxFsyncs = 32
 
 // shelf holds a sink's unfinished files, and keeps its journal.
 type shelf struct {
@@ -67,21 +73,30 @@ func (s *shelf) sealIdlest() {
 
 // finishSealed goes on past a part that fails, which stays for the next call.
 func (s *shelf) finishSealed() (first error) {
-	s.parts = slices.DeleteFunc(s.parts, func(p *part) bool {
-		if !p.sealed {
-			return false
+	sealed := slices.DeleteFunc(slices.Clone(s.parts), func(p *part) bool { return !p.sealed })
+	finished := map[*part]bool{}
+	for i, err := range together(sealed, s.finish) {
+		if p := sealed[i]; err != nil {
+			first = cmp.Or(first, fmt.Errorf("finish %s: %w", p, err))
+		} else {
+			p.close()
+			finished[p], s.unsaved = true, true
 		}
-		if err := s.finish(p); err != nil {
-			if first == nil {
-				first = fmt.Errorf("finish %s: %w", p, err)
-			}
-			return false
-		}
-		p.close()
-		s.unsaved = true
-		return true
-	})
+	}
+	s.parts = slices.DeleteFunc(s.parts, func(p *part) bool { return finished[p] })
 	return first
+}
+
+// together works on several parts at a time, so that the disk can serve their fsyncs as one.
+func together(parts []*part, work func(*part) error) []error {
+	errs := make([]error, len(parts))
+	var workers errgroup.Group
+	workers.SetLimit(maxFsyncs)
+	for i, p := range parts {
+		workers.Go(func() error { errs[i] = work(p); return nil })
+	}
+	_ = workers.Wait() // the errors are in errs
+	return errs
 }
 
 func (s *shelf) finish(p *part) error {

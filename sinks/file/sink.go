@@ -1,9 +1,9 @@
 package file
 
 import (
+	"cmp"
 	"context"
 	"fmt"
-	"os"
 	"slices"
 	"time"
 
@@ -114,28 +114,36 @@ func (w *writer) write(ctx context.Context, l *lot.Lot) error {
 
 // step writes to each group's file as much as that takes. What is fsynced leaves its group, so that a
 // step that is repeated after an error repeats no line.
-func (w *writer) step(l *lot.Lot, groups []*group) error {
+func (w *writer) step(l *lot.Lot, groups []*group) (first error) {
 	if err := w.openFor(l, groups); err != nil {
 		return err
 	}
+	var written []*part
+	var from []*group
 	for _, g := range groups {
 		if len(g.events) == 0 {
 			continue
 		}
 		p := w.shelf.open[g.name]
-		events, full := w.format(l, g.events, p.TextBytes)
-		if events > 0 {
-			if err := p.append(w.text); err != nil {
-				w.shelf.seal(p)
-				return err
-			}
-			g.events, w.shelf.unsaved = g.events[events:], true
-		}
-		if full {
+		if g.writing, g.full = w.format(l, g.events, p.TextBytes); g.writing == 0 {
 			w.shelf.seal(p)
+		} else if first = p.write(w.text); first != nil {
+			w.shelf.seal(p)
+			break
+		} else {
+			written, from = append(written, p), append(from, g)
 		}
 	}
-	return nil
+	for i, err := range together(written, (*part).sync) {
+		g := from[i]
+		if first = cmp.Or(first, err); err == nil {
+			g.events, w.shelf.unsaved = g.events[g.writing:], true
+		}
+		if err != nil || g.full {
+			w.shelf.seal(written[i])
+		}
+	}
+	return first
 }
 
 // format puts the first events in w.text, for a file that holds so much. An empty file takes one of any size.
@@ -177,37 +185,41 @@ func (w *writer) openFor(l *lot.Lot, groups []*group) error {
 		return err
 	}
 	defer root.Close()
-	for _, g := range lacking {
+	parts := make([]*part, len(lacking))
+	for i, g := range lacking {
 		p := newPart(w.Path.Dir(), g.name, w.Compression)
 		if p.used = w.steps; w.RollInterval > 0 {
 			p.due = time.Now().Add(w.RollInterval)
 		}
+		parts[i] = p
 		w.shelf.add(p)
 	}
-	err = w.shelf.save()
-	for _, g := range lacking {
-		if p := w.shelf.open[g.name]; err != nil {
+	if err := w.shelf.save(); err != nil {
+		for _, p := range parts {
 			w.shelf.seal(p)
-		} else {
-			err = w.create(root, p, l, g)
+		}
+		return err
+	}
+	var first error
+	for i, err := range together(parts, func(p *part) error { return p.create(root) }) {
+		if err != nil {
+			w.shelf.seal(parts[i])
+			first = cmp.Or(first, w.rejectForName(l, lacking[i], err))
 		}
 	}
-	return err
+	return first
 }
 
-func (w *writer) create(root *os.Root, p *part, l *lot.Lot, g *group) error {
-	err := p.create(root)
-	if err == nil {
-		return nil
-	}
-	w.shelf.seal(p)
+// rejectForName rejects a group whose file could not be created for its path. Any other cause is returned.
+func (w *writer) rejectForName(l *lot.Lot, g *group, err error) error {
+	folder := w.Path.Dir()
 	_, constant := w.Path.Constant()
-	fault := nameFault(p.Folder, err)
+	fault := nameFault(folder, err)
 	if constant || fault == nil {
-		return fmt.Errorf("create a file in %s: %w", p.Folder, err)
+		return fmt.Errorf("create a file in %s: %w", folder, err)
 	}
 	for _, at := range g.events {
-		l.Reject(at, fmt.Sprintf("no file can be made at the event's path below %s: %v", p.Folder, fault))
+		l.Reject(at, fmt.Sprintf("no file can be made at the event's path below %s: %v", folder, fault))
 	}
 	g.events = nil
 	return nil
