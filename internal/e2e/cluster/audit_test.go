@@ -14,6 +14,7 @@ var crash = regexp.MustCompile(`.*(panic|fatal error).*`)
 // audit ends the clients' work and the brokers, and judges every partition.
 func (b *testbed) audit() {
 	b.settle()
+	b.settleTransactions()
 	if err := b.complaint(); err != nil {
 		b.t.Error(err)
 	}
@@ -26,6 +27,7 @@ func (b *testbed) audit() {
 	for _, p := range b.partitions {
 		b.with(p, func(t *trace) { b.judge(p, t) })
 	}
+	b.judgeTransactions()
 }
 
 // settle waits until all that was produced is answered, copied and read.

@@ -23,6 +23,10 @@ const (
 	receded   verdict = "latest went backwards"
 	rewound   verdict = "a committed offset was lost or went back"
 	diverged  verdict = "replicas differ"
+
+	abortedRead verdict = "an aborted record was read"
+	torn        verdict = "a transaction is torn"
+	stuck       verdict = "a stable offset is stuck"
 )
 
 // examples is how many cases of one verdict a failure shows.
@@ -60,8 +64,8 @@ func check(t *trace) findings {
 	c.checkAcks()
 	c.checkReads()
 	c.checkLatests()
-	c.checkResumptions()
-	c.checkReplicas()
+	c.found.checkResumptions(t.resumptions)
+	c.found.checkReplicas(t.replicas, last(t.log).offset+1)
 	return c.found
 }
 
@@ -149,27 +153,27 @@ func (c checker) checkLatests() {
 	}
 }
 
-func (c checker) checkResumptions() {
-	for _, r := range c.resumptions {
+func (f findings) checkResumptions(all []resumption) {
+	for _, r := range all {
 		if r.offset < r.floor {
-			c.found.add(rewound, "group %s had committed %d, and was told %d at fault %d", r.group, r.floor, r.offset, r.fault)
+			f.add(rewound, "group %s had committed %d, and was told %d at fault %d", r.group, r.floor, r.offset, r.fault)
 		}
 	}
 }
 
-func (c checker) checkReplicas() {
-	ids := slices.Sorted(maps.Keys(c.replicas))
+func (f findings) checkReplicas(replicas map[int32][]batch, want int64) {
+	ids := slices.Sorted(maps.Keys(replicas))
 	for _, id := range ids {
-		replica, first := c.replicas[id], c.replicas[ids[0]]
-		if end, want := unbrokenEnd(replica), last(c.log).offset+1; end != want {
-			c.found.add(diverged, "broker %d holds the offsets below %d, and the final log those below %d", id, end, want)
+		replica, first := replicas[id], replicas[ids[0]]
+		if end := unbrokenEnd(replica); end != want {
+			f.add(diverged, "broker %d holds the offsets below %d, and the final log those below %d", id, end, want)
 		}
 		same := 0
 		for same < min(len(replica), len(first)) && bytes.Equal(replica[same], first[same]) {
 			same++
 		}
 		if same < max(len(replica), len(first)) {
-			c.found.add(diverged, "brokers %d and %d agree only below offset %d", ids[0], id, unbrokenEnd(first[:same]))
+			f.add(diverged, "brokers %d and %d agree only below offset %d", ids[0], id, unbrokenEnd(first[:same]))
 		}
 	}
 }

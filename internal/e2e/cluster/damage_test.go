@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 )
 
 // damage kills the victim and changes its files. It returns once the broker has mended them.
@@ -24,6 +25,9 @@ func (f *fault) mended() func() error {
 	ends := map[partition]int64{}
 	for _, p := range f.partitions {
 		ends[p] = f.acknowledgedEnd(p)
+	}
+	for _, p := range moverOutputs {
+		ends[p] = f.ledger.position(franzConsumer, p)
 	}
 	return func() error {
 		if _, err := f.victim.Metadata(); err != nil {
@@ -45,7 +49,7 @@ func (f *fault) acknowledgedEnd(p partition) (end int64) {
 
 func (f *fault) cutTail() {
 	f.damage(func() {
-		for _, p := range pick(f.random, []partition{f.target}, f.partitions) {
+		for _, p := range pick(f.random, []partition{f.target}, slices.Concat(f.partitions, moverOutputs)) {
 			bytes, remove := 1+f.random.Int64N(pick[int64](f.random, 500, 3*shortSegment)), f.chance()
 			f.note("%d bytes of %v, removing segments: %t", bytes, p, remove)
 			must(f.t, replica{f.victim.DataDir, p}.cutTail(bytes, remove))

@@ -41,7 +41,7 @@ func (w *workload) startFranzProducer() {
 	})
 }
 
-func newFranzConsumer(addrs []string, partitions ...partition) (*kgo.Client, error) {
+func newFranzConsumer(addrs []string, partitions []partition, options ...kgo.Opt) (*kgo.Client, error) {
 	starts := map[string]map[int32]kgo.Offset{}
 	for _, p := range partitions {
 		if starts[p.topic] == nil {
@@ -49,20 +49,24 @@ func newFranzConsumer(addrs []string, partitions ...partition) (*kgo.Client, err
 		}
 		starts[p.topic][p.index] = kgo.NewOffset().At(0)
 	}
-	return newFranz(addrs, kgo.ConsumePartitions(starts), kgo.ConsumeResetOffset(kgo.NoResetOffset()), kgo.FetchMaxWait(fetchWait))
+	return newFranz(addrs, append(options, kgo.ConsumePartitions(starts), kgo.ConsumeResetOffset(kgo.NoResetOffset()), kgo.FetchMaxWait(fetchWait))...)
 }
 
 func (w *workload) startFranzConsumer() { w.consumeWithFranz(w.ctx, franzConsumer, w.partitions...) }
 
 // consumeWithFranz starts a consumer that reads from the beginning, while ctx lasts.
 func (w *workload) consumeWithFranz(ctx context.Context, name string, partitions ...partition) {
-	client, err := newFranzConsumer(w.addrs, partitions...)
+	client, err := newFranzConsumer(w.addrs, partitions)
 	must(w.t, err)
+	w.consume(ctx, name, client, func(r *kgo.Record) { w.noteRead(partition{r.Topic, r.Partition}, name, r.Value, r.Offset) })
+}
+
+func (w *workload) consume(ctx context.Context, name string, client *kgo.Client, note func(*kgo.Record)) {
 	w.clients.Go(func() {
 		defer client.Close()
 		for ctx.Err() == nil {
 			fetches := client.PollFetches(ctx)
-			fetches.EachRecord(func(r *kgo.Record) { w.noteRead(partition{r.Topic, r.Partition}, name, r.Value, r.Offset) })
+			fetches.EachRecord(note)
 			fetches.EachError(func(topic string, index int32, err error) {
 				_, truncated := errors.AsType[*kgo.ErrDataLoss](err)
 				if code, refused := errors.AsType[*kerr.Error](err); truncated || refused && !code.Retriable {
@@ -92,7 +96,7 @@ func (w *workload) watchLatest(addr string) {
 func (w *workload) askLatest(broker *kgo.Broker, metadata *kmsg.MetadataResponse) {
 	request, epochs := kmsg.NewPtrListOffsetsRequest(), map[partition]int32{}
 	for _, t := range metadata.Topics {
-		if t.IsInternal {
+		if t.IsInternal || *t.Topic == movedTopic {
 			continue
 		}
 		topic := kmsg.ListOffsetsRequestTopic{Topic: *t.Topic}

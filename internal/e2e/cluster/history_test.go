@@ -97,6 +97,12 @@ func (h *history) beginFault(number int) {
 	h.fault = number
 }
 
+func (h *history) faultNumber() int {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return h.fault
+}
+
 // next makes a producer's next record.
 func (h *history) next(p partition, producer string) (r record) {
 	h.with(p, func(t *trace) {

@@ -67,6 +67,7 @@ func deal(random *rand.Rand, kinds []kind, count int) (plan []*fault) {
 func endure(b *testbed, faults []*fault) {
 	b.awaitClients("the clients to begin", b.progress(producers, consumers))
 	b.awaitClients("the groups to begin", b.groupsBeyond())
+	b.awaitClients("the transactions to begin", b.ledger.progress())
 	for _, f := range faults {
 		f.testbed = b
 		if f.run(); b.complaint() != nil {
@@ -108,7 +109,7 @@ func (f *fault) run() {
 	}
 	f.aim()
 	f.apply(f)
-	f.awaitClients("progress after the fault", all([]func() error{f.progress(producers, consumers), f.groupsBeyond()}))
+	f.awaitClients("progress after the fault", all([]func() error{f.progress(producers, consumers), f.groupsBeyond(), f.ledger.progress()}))
 }
 
 func (f *fault) aim() {

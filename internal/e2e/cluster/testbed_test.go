@@ -29,6 +29,9 @@ var quickFailover = map[string]string{
 	"leader.imbalance.check.interval.seconds": "1",
 	"group.min.session.timeout.ms":            fmt.Sprint(sessionTimeout.Milliseconds()),
 	"offsets.topic.num.partitions":            "3",
+	"transaction.state.log.num.partitions":    "3",
+
+	"transaction.abort.timed.out.transaction.cleanup.interval.ms": "200",
 }
 
 // Even the long segments are small, since the watched disks copy a file at each of its fsyncs.
@@ -69,6 +72,7 @@ func startTestbed(t *testing.T, smallDisks bool) *testbed {
 			partitions = append(partitions, partition{topic.name, index})
 		}
 	}
+	agenttest.CreateTopic(t, b.members[0].Addr, movedTopic, len(moverOutputs), copies, map[string]string{"segment.bytes": fmt.Sprint(shortSegment)})
 	b.cluster.AwaitInSync()
 	b.workload = startWorkload(t, b.cluster.Addrs(), partitions)
 	return b

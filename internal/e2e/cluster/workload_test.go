@@ -44,13 +44,15 @@ type workload struct {
 	addrs      []string
 	partitions []partition
 	clients    sync.WaitGroup
+	moving     sync.WaitGroup // the clients that write in transactions
+	ledger     *ledger
 
 	producing     context.Context // new records are made while it lasts
 	stopProducing context.CancelFunc
 }
 
 func startWorkload(t *testing.T, addrs []string, partitions []partition) *workload {
-	w := &workload{history: newHistory(partitions), t: t, ctx: t.Context(), addrs: addrs, partitions: partitions}
+	w := &workload{history: newHistory(partitions), ledger: newLedger(), t: t, ctx: t.Context(), addrs: addrs, partitions: partitions}
 	w.producing, w.stopProducing = context.WithCancel(w.ctx)
 	t.Cleanup(w.clients.Wait)
 	w.startSaramaProducer()
@@ -58,6 +60,7 @@ func startWorkload(t *testing.T, addrs []string, partitions []partition) *worklo
 	w.startSaramaConsumer()
 	w.startFranzConsumer()
 	w.startGroups()
+	w.startTransactions()
 	for _, p := range partitions {
 		w.clients.Go(newPipeliner(w, p).run)
 		w.clients.Go(func() { w.produceHastily(p) })
