@@ -46,10 +46,12 @@ func (l *logBuffer) Write(data []byte) (int, error) {
 	return l.text.Write(data)
 }
 
-func (l *logBuffer) has(text string) bool {
+func (l *logBuffer) has(text string) bool { return l.count(text) > 0 }
+
+func (l *logBuffer) count(text string) int {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	return strings.Contains(l.text.String(), text)
+	return strings.Count(l.text.String(), text)
 }
 
 // newConfig takes properties as "name=value".
