@@ -10,6 +10,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/millrace/millrace/broker"
+	"github.com/millrace/millrace/internal/durable"
 )
 
 // fewPartitions keeps a broker with transactions and groups quick to start and to copy.
@@ -193,4 +194,21 @@ func TestANewLeaderKnowsTheOpenAndTheAbortedTransactions(t *testing.T) {
 	next.expectHeldBack("t", "")
 	p.connect(next.conn).finish(true)
 	next.awaitCommitted("t", "open")
+}
+
+func TestAMarkerIsCommittedWhenEveryDiskIsBelowItsFloor(t *testing.T) {
+	c := startCluster(t, 2, append(fewPartitions, "min.insync.replicas=2")...)
+	c.createOn("t", []int32{1, 2})
+	p := c.any().newTxnProducer("p")
+	p.write(c.running[1].conn, "t", "a")
+	free, _, err := durable.Space(c.configs[1].DataDir)
+	must(t, err)
+	c.stop(1, 2)
+	for id, config := range c.configs {
+		config.MinFreeSpace = new(free + free/2)
+		c.configs[id] = config
+	}
+	c.start(1, 2)
+	p.connect(c.any().conn).finish(true)
+	c.running[c.any().describe("t", false).Partitions[0].Leader].awaitCommitted("t", "a")
 }

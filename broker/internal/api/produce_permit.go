@@ -3,7 +3,6 @@ package api
 import (
 	"context"
 	"errors"
-	"slices"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -59,9 +58,6 @@ func (s *Service) confirmPermits(transactionalID *string, all []produced) {
 
 // verify returns only errors that a producer expects of a partition.
 func (s *Service) verify(transactionalID string, w writer, names []partition.Name) (int32, []error) {
-	if s.VerifyTransaction == nil {
-		return 0, slices.Repeat([]error{refusal.New(kerr.InvalidTxnState, "this broker has no transactions")}, len(names))
-	}
 	ctx, cancel := context.WithTimeout(context.Background(), verifyTimeout)
 	defer cancel()
 	coordinatorEpoch, errs := s.VerifyTransaction(ctx, transactionalID, w.id, w.epoch, names)

@@ -3,6 +3,8 @@ package replica
 import (
 	"fmt"
 	"log/slog"
+	"math"
+	"slices"
 	"sync/atomic"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -62,6 +64,17 @@ func (r *Replica) checkRoom() error {
 		return nil
 	}
 	return err
+}
+
+// hasRoomToFollow also gives the reserve to a log with transactions, where nothing is committed without this
+// replica. Disks fill together, and the markers must still get through. The caller holds mu.
+func (r *Replica) hasRoomToFollow() bool {
+	if r.checkRoom() == nil {
+		return true
+	}
+	p := r.role.Assigned()
+	needed := len(p.ISR) < p.MinISR || len(p.ISR) == p.MinISR && slices.Contains(p.ISR, r.manager.config.BrokerID)
+	return needed && r.state != nil && r.state.MayHaveMarkers(0, math.MaxInt64) && r.disk.floor.checkReserve() == nil
 }
 
 func (f *floor) least(totalBytes int64) int64 {

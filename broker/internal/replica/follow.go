@@ -51,15 +51,15 @@ func (r *Replica) mend() bool {
 // Follow does what the leader has answered to a position, and schedules an fsync. It does not keep
 // the batches. A failure of the disk is logged, and Position then has nothing for a while.
 func (r *Replica) Follow(asked replication.Position, answer replication.Answer, batches []records.Batch) {
-	if len(batches) > 0 && r.checkRoom() != nil {
-		r.request(time.Now()) // tells the role, which then stops fetching
-		return
-	}
 	r.flushMu.Lock()
 	defer r.flushMu.Unlock()
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.ready() != nil {
+		return
+	}
+	if len(batches) > 0 && !r.hasRoomToFollow() {
+		r.role.SetUnwritable(true) // it stops fetching
 		return
 	}
 	switch mayAppend, cut := r.role.Follow(asked, answer); {

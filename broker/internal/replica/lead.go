@@ -39,7 +39,7 @@ func (r *Replica) notifyIfCommitted(before int64) {
 func (r *Replica) request(now time.Time) (metadata.ISRChange, bool) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.role.SetUnwritable(r.disk.floor.below.Load() && r.checkRoom() != nil || r.suspect || now.Sub(r.failedAt) < distrustFor)
+	r.role.SetUnwritable(r.disk.floor.below.Load() && !r.hasRoomToFollow() || r.suspect || now.Sub(r.failedAt) < distrustFor)
 	if r.state != nil {
 		defer r.notifyIfCommitted(r.state.HighWatermark())
 		r.role.Advance(now)

@@ -4,11 +4,8 @@ import (
 	"errors"
 	"time"
 
-	"github.com/twmb/franz-go/pkg/kerr"
-
 	"github.com/millrace/millrace/broker/internal/partition"
 	"github.com/millrace/millrace/broker/internal/records"
-	"github.com/millrace/millrace/broker/internal/refusal"
 	"github.com/millrace/millrace/broker/internal/replication"
 	"github.com/millrace/millrace/broker/internal/storage"
 )
@@ -121,5 +118,5 @@ func (r *Replica) replayIfDamaged() {
 	if err := r.log.CloseToReplay(); err != nil {
 		_ = r.fail(err)
 	}
-	r.log, r.failure = nil, refusal.New(kerr.KafkaStorageError, "the list of aborted transactions is being rebuilt")
+	r.log = nil
 }

@@ -12,6 +12,7 @@ import (
 	"sort"
 	"sync"
 	"sync/atomic"
+	"syscall"
 
 	"github.com/millrace/millrace/broker/internal/partition"
 	"github.com/millrace/millrace/internal/durable"
@@ -74,7 +75,7 @@ func (x *aborts) scan(offset int64, visit func(partition.Abort) bool) (more bool
 	stored, recent := x.view()
 	if stored > 0 && (len(recent) == 0 || recent[0].MarkerOffset > offset) {
 		if more, err = x.scanFile(stored, offset, visit); err != nil {
-			x.damaged.Store(errors.Is(err, errAbortsDamaged) || errors.Is(err, fs.ErrNotExist))
+			x.damaged.Store(errors.Is(err, errAbortsDamaged) || errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.EIO))
 			return false, fmt.Errorf("read %s: %w", x.path, err)
 		} else if !more {
 			return false, nil
