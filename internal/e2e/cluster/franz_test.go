@@ -13,11 +13,11 @@ import (
 )
 
 func newFranz(addrs []string, options ...kgo.Opt) (*kgo.Client, error) {
-	return kgo.NewClient(append(options,
+	return kgo.NewClient(append([]kgo.Opt{
 		kgo.SeedBrokers(addrs...), kgo.DisableClientMetrics(),
 		kgo.RequestTimeoutOverhead(time.Second), kgo.MetadataMinAge(retryPause),
 		kgo.RetryBackoffFn(func(int) time.Duration { return retryPause }),
-	)...)
+	}, options...)...)
 }
 
 // startFranzProducer starts a producer that is idempotent, has five requests in flight and never gives

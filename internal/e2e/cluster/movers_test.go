@@ -54,6 +54,7 @@ func (w *workload) newTransactor(name string, timeout time.Duration) (*kgo.Clien
 	return newFranz(w.addrs,
 		kgo.TransactionalID(name), kgo.TransactionTimeout(timeout), kgo.RecordPartitioner(kgo.ManualPartitioner()),
 		kgo.ProducerLinger(0), kgo.ProduceRequestTimeout(clientTimeout-time.Second),
+		kgo.RequestTimeoutOverhead(3*sessionTimeout/2), // InitProducerId may have a whole abort to wait for
 		kgo.RetryTimeoutFn(func(key int16) time.Duration {
 			if key == kmsg.EndTxn.Int16() || key == kmsg.TxnOffsetCommit.Int16() {
 				return time.Nanosecond
@@ -86,7 +87,7 @@ func (m mover) session() error {
 		return err
 	}
 	defer source.Close()
-	for end := next; pause(m.producing, 3*pace); {
+	for end := next; pause(m.producing, 5*pace); {
 		if end == next {
 			end += int64(source.PollRecords(m.producing, maxMoved).NumRecords())
 		}
@@ -133,7 +134,7 @@ func (m mover) move(client *kgo.Client, first, end int64) (int64, error) {
 	if first == end {
 		return first, nil
 	}
-	ctx, cancel := context.WithTimeout(m.producing, 2*sessionTimeout)
+	ctx, cancel := context.WithTimeout(m.producing, 5*sessionTimeout)
 	defer cancel()
 	number, err := m.write(ctx, client, attempt{input: m.input, first: first, end: end})
 	if err == nil {
