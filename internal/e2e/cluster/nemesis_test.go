@@ -67,13 +67,13 @@ func deal(random *rand.Rand, kinds []kind, count int) (plan []*fault) {
 func endure(b *testbed, faults []*fault) {
 	b.awaitClients("the clients to begin", b.progress(producers, consumers))
 	b.awaitClients("the groups to begin", b.groupsBeyond())
-	b.awaitClients("the transactions to begin", b.ledger.progress())
 	for _, f := range faults {
 		f.testbed = b
 		if f.run(); b.complaint() != nil {
 			break
 		}
 	}
+	b.awaitClients("transactions after the last fault", b.ledger.progress())
 	b.audit()
 }
 
@@ -109,7 +109,10 @@ func (f *fault) run() {
 	}
 	f.aim()
 	f.apply(f)
-	f.awaitClients("progress after the fault", all([]func() error{f.progress(producers, consumers), f.groupsBeyond(), f.ledger.progress()}))
+	f.awaitClients("progress after the fault", all([]func() error{f.progress(producers, consumers), f.groupsBeyond()}))
+	if awaitMovers {
+		f.awaitClients("transactions after the fault", f.ledger.progress())
+	}
 }
 
 func (f *fault) aim() {

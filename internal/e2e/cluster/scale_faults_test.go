@@ -5,4 +5,6 @@ package cluster
 const (
 	leastFaults = 200
 	leaderKills = 30
+
+	awaitMovers = true
 )

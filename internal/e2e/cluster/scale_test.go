@@ -6,4 +6,6 @@ package cluster
 const (
 	leastFaults = 0 // but always one of each kind
 	leaderKills = 4
+	// awaitMovers has each fault wait until the movers commit again.
+	awaitMovers = false
 )
