@@ -23,7 +23,6 @@ import (
 	"github.com/millrace/millrace/pipelines"
 	"github.com/millrace/millrace/pipelines/component"
 	"github.com/millrace/millrace/pipelines/event"
-	"github.com/millrace/millrace/sinks/stdout"
 )
 
 var readAt = time.Date(2027, 1, 1, 0, 10, 0, 0, time.UTC)
@@ -45,21 +44,22 @@ func (l *lines) Preview(ctx context.Context, _ component.Env, _ component.Sample
 	return out.Emit(ctx, b, func() {})
 }
 
-func load(t *testing.T, blocks string, bodies ...string) (*pipelines.Pipeline, string) {
+func load(t testing.TB, blocks string, in component.Opener[component.Source]) (*pipelines.Pipeline, string) {
 	path := filepath.Join(t.TempDir(), "p.hcl")
 	text := "source \"lines\" \"in\" {\n" + blocks + "\nchannels = [channel.c]\n}\n" +
-		"channel \"memory\" \"c\" {}\nsink \"stdout\" \"out\" { channel = channel.c }"
+		"channel \"memory\" \"c\" {}\nsink \"discard\" \"out\" { channel = channel.c }"
 	if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
 		t.Fatal(err)
 	}
-	source := func() component.Opener[component.Source] { return &lines{bodies: bodies} }
+	source := func() component.Opener[component.Source] { return in }
+	sink := func() component.Opener[component.Sink] { return new(discard) }
 	return pipelines.Load([]string{path}, pipelines.Components{
 		Sources: []component.Type[component.Source]{{Name: "lines", Settings: source}},
 		Interceptors: []component.Type[component.Interceptor]{
 			extract.Type(), filter.Type(), headers.Type(), json.Type(), replace.Type(), timestamp.Type(),
 		},
 		Channels: []component.Type[component.Channel]{memory.Type()},
-		Sinks:    []component.Type[component.Sink]{stdout.Type()},
+		Sinks:    []component.Type[component.Sink]{{Name: "discard", Settings: sink}},
 	})
 }
 
@@ -70,7 +70,7 @@ func expect(t *testing.T, blocks string, bodiesAndResults ...string) {
 	for pair := range slices.Chunk(bodiesAndResults, 2) {
 		bodies, want = append(bodies, pair[0]), append(want, pair[1])
 	}
-	pipeline, report := load(t, blocks, bodies...)
+	pipeline, report := load(t, blocks, &lines{bodies: bodies})
 	if pipeline == nil {
 		t.Fatal(report)
 	}
@@ -209,8 +209,70 @@ func TestWrongSettingsAreRefused(t *testing.T) {
 		"route {\n when = true\n channels = []\n}":                         "a route needs at least one channel",
 		"route {\n channels = [channel.c]\n}":                              "route needs the attribute when",
 	} {
-		if pipeline, report := load(t, blocks); pipeline != nil || !strings.Contains(report, want) || strings.Count(report, "error:") != 1 {
+		if pipeline, report := load(t, blocks, new(lines)); pipeline != nil || !strings.Contains(report, want) || strings.Count(report, "error:") != 1 {
 			t.Errorf("%s gave\n%swant one error: %s", blocks, report, want)
 		}
+	}
+}
+
+// flood is a source of so many events, in batches as a file's.
+type flood struct{ events int }
+
+func (*flood) Check(component.Checker)                        {}
+func (f *flood) Open(component.Env) (component.Source, error) { return f, nil }
+func (*flood) Close() error                                   { return nil }
+
+func (f *flood) Run(ctx context.Context, out component.Emitter) error {
+	line := []byte(`{"time":"2026-03-07 08:00:01","level":"INFO","message":"user=u1234 ` + strings.Repeat("x", 130) + `"}`)
+	for left := f.events; left > 0; {
+		b := event.New("file")
+		for ; left > 0 && b.Size() < 256<<10; left-- {
+			b.Append(line, readAt, event.Range{})
+		}
+		if err := out.Emit(ctx, b, func() {}); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+type discard struct{}
+
+func (*discard) Check(component.Checker)                      {}
+func (d *discard) Open(component.Env) (component.Sink, error) { return d, nil }
+
+func (*discard) Run(ctx context.Context, in component.Intake) error {
+	for {
+		d, err := in.Take(ctx)
+		if err != nil {
+			return nil
+		}
+		d.Ack()
+	}
+}
+
+// BenchmarkPipeline times an event of 200 bytes from a source to a sink, through each block.
+func BenchmarkPipeline(b *testing.B) {
+	for _, c := range [][2]string{
+		{"plain", ""},
+		{"headers", `intercept "headers" { set = { host = "a" } }`},
+		{"uuid", `intercept "headers" { set = { id = uuid() } }`},
+		{"filter", `intercept "filter" { keep = !strcontains(event.body, "DEBUG") }`},
+		{"extract", `intercept "extract" { regex = "user=(?P<user>\\w+)" }`},
+		{"json", `intercept "json" { fields = { level = "level" } }`},
+		{"replace", "intercept \"replace\" {\n regex = \"user=\\\\w+\"\n with = \"user=*\"\n}"},
+		{"timestamp", `intercept "timestamp" { format = "%F %T" }`},
+		{"route", "route {\n when = strcontains(event.body, \"ERROR\")\n channels = [channel.c]\n}"},
+	} {
+		b.Run(c[0], func(b *testing.B) {
+			pipeline, report := load(b, c[1], &flood{b.N})
+			if pipeline == nil {
+				b.Fatal(report)
+			}
+			b.ReportAllocs()
+			if err := pipeline.Run(b.Context(), pipelines.Options{Once: true, Log: slog.New(slog.DiscardHandler)}); err != nil {
+				b.Fatal(err)
+			}
+		})
 	}
 }
