@@ -22,6 +22,7 @@ type Edits struct {
 	removes []func(name string) bool
 	bodies  []byte
 	values  []byte
+	set     []Header // scratch space
 }
 
 type span struct{ begin, end uint32 }
@@ -44,7 +45,7 @@ type ownEdit struct {
 func (e *Edits) Reset(b *Batch) {
 	events := slices.Grow(e.events[:0], b.Len())[:b.Len()]
 	clear(events)
-	*e = Edits{b, false, events, e.shared[:0], e.own[:0], e.removes[:0], e.bodies[:0], e.values[:0]}
+	*e = Edits{b, false, events, e.shared[:0], e.own[:0], e.removes[:0], e.bodies[:0], e.values[:0], e.set}
 }
 
 func (e *Edits) change(i int) *edit {
@@ -165,22 +166,24 @@ func (e *Edits) removed(name string) bool {
 	return slices.ContainsFunc(e.removes, func(match func(string) bool) bool { return match(name) })
 }
 
-// appendOwn appends event i's new headers, and then the old ones that stay. A record's key outlasts
-// a header of its name.
+// appendOwn appends event i's old headers that stay, and then its new ones. A record's key outlasts a
+// header of its name, and goes behind it.
 func (e *Edits) appendOwn(dst []Header, i int, values string) []Header {
-	first := len(dst)
+	e.set = e.set[:0]
 	for next := e.events[i].lastOwn; next > 0; next = e.own[next-1].previous {
-		if h := &e.own[next-1]; indexOf(dst[first:], h.name) < 0 {
-			dst = append(dst, Header{Name: h.name, Value: values[h.value.begin:h.value.end], Forward: true})
+		if h := &e.own[next-1]; indexOf(e.set, h.name) < 0 {
+			e.set = append(e.set, Header{Name: h.name, Value: values[h.value.begin:h.value.end], Forward: true})
 		}
 	}
-	set := dst[first:]
-	slices.Reverse(set)
+	slices.Reverse(e.set)
 	for _, h := range e.batch.ownHeaders(i) {
-		replaced := !isKey(h) && (indexOf(set, h.Name) >= 0 || indexOf(e.shared, h.Name) >= 0)
-		if !replaced && !e.removed(h.Name) {
+		switch replaced := indexOf(e.set, h.Name) >= 0 || indexOf(e.shared, h.Name) >= 0; {
+		case e.removed(h.Name):
+		case !replaced:
 			dst = append(dst, h)
+		case isKey(h):
+			e.set = append(e.set, h)
 		}
 	}
-	return dst
+	return append(dst, e.set...)
 }

@@ -203,7 +203,7 @@ func compileContains(c *compiler, args []*node, at hcl.Range) *node {
 		}
 		return &node{kind: kindBool, at: at, eval: func(f *frame) value {
 			v := wanted.eval(f)
-			return value{truth: fixedItems[v] || slices.ContainsFunc(others, func(item evaluator) bool { return item(f) == v })}
+			return boolean(fixedItems[v] || slices.ContainsFunc(others, func(item evaluator) bool { return item(f) == v }))
 		}}
 	})
 }

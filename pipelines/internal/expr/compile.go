@@ -170,7 +170,7 @@ func (c *compiler) fromValue(v cty.Value, at hcl.Range) *node {
 	case t == cty.String:
 		return fixedText(v.AsString(), at)
 	case t == cty.Bool:
-		return fixed(kindBool, value{truth: v.True()}, at)
+		return fixed(kindBool, boolean(v.True()), at)
 	case t == cty.Number:
 		number, _ := v.AsBigFloat().Float64()
 		if number >= maxExact || number <= -maxExact {
@@ -191,9 +191,14 @@ func (c *compiler) fromValue(v cty.Value, at hcl.Range) *node {
 
 func (c *compiler) compileConditional(e *hclsyntax.ConditionalExpr) *node {
 	condition := c.as(kindBool, c.compile(e.Condition))
+	if settled := condition.constant; settled != nil && settled.truth() {
+		return c.compile(e.TrueResult)
+	} else if settled != nil {
+		return c.compile(e.FalseResult)
+	}
 	options := []*node{c.compile(e.TrueResult), c.compile(e.FalseResult)}
 	return c.choose(e.Range(), func(f *frame) int {
-		if condition.eval(f).truth {
+		if condition.eval(f).truth() {
 			return 0
 		}
 		return 1

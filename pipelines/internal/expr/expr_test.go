@@ -246,6 +246,7 @@ func TestAnExpressionKnowsWhenItVaries(t *testing.T) {
 	b := sample("a", "b")
 	for expression, want := range map[string]string{
 		`"x${hash("a") % 1}"`: "constant", `local.teams.shop.topic`: "constant",
+		`env("UNSET_HERE", "") == "" ? "a" : "${env("UNSET_HERE")}${event.body}"`: "constant",
 		`local.app`: "per batch", `event.headers.nope`: "per batch", `strftime("%F", event.time)`: "per batch",
 		`event.headers.level`: "per event", `event.headers.offset`: "per event", `event.body`: "per event", `uuid()`: "per event",
 	} {

@@ -21,8 +21,17 @@ type value struct {
 	text     string
 	number   float64
 	unixNano int64
-	truth    bool
 }
+
+// A bool is the number 0 or 1. With a field of its own, a value would be too large to stay in registers.
+func boolean(truth bool) value {
+	if truth {
+		return value{number: 1}
+	}
+	return value{}
+}
+
+func (v value) truth() bool { return v.number != 0 }
 
 type evaluator func(*frame) value
 

@@ -156,6 +156,6 @@ func compileCan(c *compiler, args []*node, at hcl.Range) *node {
 	}
 	return &node{kind: kindBool, at: at, eval: func(f *frame) value {
 		_, err := f.attempt(eval)
-		return value{truth: err == nil || errors.Is(err, component.ErrNull)}
+		return boolean(err == nil || errors.Is(err, component.ErrNull))
 	}}
 }

@@ -109,7 +109,7 @@ func toText(n *node) *node {
 	case kindNumber:
 		return trustedText(n.at, func(f *frame) value { return f.numberText(n.eval(f).number) })
 	case kindBool:
-		return trustedText(n.at, func(f *frame) value { return value{text: strconv.FormatBool(n.eval(f).truth)} })
+		return trustedText(n.at, func(f *frame) value { return value{text: strconv.FormatBool(n.eval(f).truth())} })
 	}
 	return trustedText(n.at, func(f *frame) value {
 		t := time.Unix(0, n.eval(f).unixNano).UTC()
@@ -143,7 +143,7 @@ func toBool(n *node) *node {
 		if text != "true" && text != "false" {
 			return f.fail(notBool)
 		}
-		return value{truth: text == "true"}
+		return boolean(text == "true")
 	}}
 }
 

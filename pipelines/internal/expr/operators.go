@@ -43,7 +43,7 @@ func (c *compiler) compileBinary(e *hclsyntax.BinaryOpExpr) *node {
 	case hclsyntax.OpLogicalAnd, hclsyntax.OpLogicalOr:
 		a, b, decisive := c.as(kindBool, left).eval, c.as(kindBool, right).eval, e.Op == hclsyntax.OpLogicalOr
 		return &node{kind: kindBool, at: at, eval: func(f *frame) value {
-			if v := a(f); v.truth == decisive {
+			if v := a(f); v.truth() == decisive {
 				return v
 			}
 			return b(f)
@@ -54,7 +54,7 @@ func (c *compiler) compileBinary(e *hclsyntax.BinaryOpExpr) *node {
 	}
 	a, b := c.as(kindNumber, left).eval, c.as(kindNumber, right).eval
 	if holds, ok := orders[e.Op]; ok {
-		return &node{kind: kindBool, at: at, eval: func(f *frame) value { return value{truth: holds(a(f).number, b(f).number)} }}
+		return &node{kind: kindBool, at: at, eval: func(f *frame) value { return boolean(holds(a(f).number, b(f).number)) }}
 	}
 	operate, inexact := arithmetic[e.Op], failure(at, "a division by zero, or a result too large to be exact")
 	return &node{kind: kindNumber, at: at, eval: func(f *frame) value {
@@ -74,7 +74,7 @@ func (c *compiler) compileUnary(e *hclsyntax.UnaryOpExpr) *node {
 }
 
 func not(n *node, at hcl.Range) *node {
-	return &node{kind: kindBool, at: at, eval: func(f *frame) value { return value{truth: !n.eval(f).truth} }}
+	return &node{kind: kindBool, at: at, eval: func(f *frame) value { return boolean(!n.eval(f).truth()) }}
 }
 
 func (c *compiler) equal(left, right *node, at hcl.Range) *node {
@@ -84,7 +84,7 @@ func (c *compiler) equal(left, right *node, at hcl.Range) *node {
 	c.checkComparable(left, right)
 	a, b := left.eval, right.eval
 	if right.kind != kindNull {
-		return &node{kind: kindBool, at: at, eval: func(f *frame) value { return value{truth: a(f) == b(f)} }}
+		return &node{kind: kindBool, at: at, eval: func(f *frame) value { return boolean(a(f) == b(f)) }}
 	}
 	if left.neverNull {
 		return c.errorf(at, `a header is never null; a missing one is ""`)
@@ -94,7 +94,7 @@ func (c *compiler) equal(left, right *node, at hcl.Range) *node {
 		if err != nil && !errors.Is(err, component.ErrNull) {
 			return f.fail(err)
 		}
-		return value{truth: err != nil}
+		return boolean(err != nil)
 	}}
 }
 

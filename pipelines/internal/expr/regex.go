@@ -21,7 +21,7 @@ func (c *compiler) pattern(n *node) *pattern.Regexp {
 
 func compileMatches(c *compiler, args []*node, at hcl.Range) *node {
 	p, text := c.pattern(args[0]), c.text(args[1])
-	return &node{kind: kindBool, at: at, eval: func(f *frame) value { return value{truth: p.MatchString(text(f).text)} }}
+	return &node{kind: kindBool, at: at, eval: func(f *frame) value { return boolean(p.MatchString(text(f).text)) }}
 }
 
 // compileRegex gives the first match or, where the pattern has groups, a list or a map of those.

@@ -136,13 +136,13 @@ type boolProgram struct{ *program }
 
 func (p boolProgram) Constant() (value, ok bool) {
 	v, ok := p.fixed()
-	return v.truth, ok
+	return v.truth(), ok
 }
 
 func (p boolProgram) Value(b *event.Batch, i int) (bool, error) {
 	f := newFrame(b, i)
 	v := p.eval(f)
-	return v.truth, f.finish()
+	return v.truth(), f.finish()
 }
 
 // Int compiles a component.Int that lies from lowest to highest. name is its attribute's.

@@ -12,7 +12,7 @@ func (c *compiler) text(n *node) evaluator { return c.as(kindText, n).eval }
 func textTest(test func(text, part string) bool) call {
 	return func(c *compiler, args []*node, at hcl.Range) *node {
 		text, part := c.text(args[0]), c.text(args[1])
-		return &node{kind: kindBool, at: at, eval: func(f *frame) value { return value{truth: test(text(f).text, part(f).text)} }}
+		return &node{kind: kindBool, at: at, eval: func(f *frame) value { return boolean(test(text(f).text, part(f).text)) }}
 	}
 }
 
