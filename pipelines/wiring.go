@@ -94,7 +94,7 @@ func warnOfLoss(sources []*part[component.Source], channel *part[component.Chann
 	for _, source := range sources {
 		_, ephemeral := source.settings.(component.Ephemeral)
 		if ephemeral && slices.Contains(source.channels, hclconfig.ChannelName(channel.name)) {
-			source.block.Warnf("channels", `a %s source can't read its input again, so what channel.%s holds is lost `+
+			source.block.Warnf("channels", `this %s source can't read its input again, so what channel.%s holds is lost `+
 				`in a crash, or a stop while its sink fails; a "wal" channel keeps it`, source.typeName, channel.name)
 		}
 	}

@@ -9,6 +9,7 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"github.com/millrace/millrace/pipelines/component"
+	"github.com/millrace/millrace/sources/internal/lines"
 )
 
 // Preview takes the sample for the body of a request from this host. A name such as a.json or a.ndjson
@@ -19,7 +20,7 @@ func (s *settings) Preview(ctx context.Context, env component.Env, sample compon
 	if err != nil {
 		return err
 	}
-	in := input{data: data, peer: "127.0.0.1", path: "/"}
+	in := input{data: data, peer: lines.SamplePeer, path: "/"}
 	in.isJSON, _ = describe(s.Format, map[string]string{
 		".json": "application/json", ".jsonl": "application/jsonl", ".ndjson": "application/x-ndjson",
 	}[filepath.Ext(sample.Path)], data)

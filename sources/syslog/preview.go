@@ -6,6 +6,7 @@ import (
 	"io"
 
 	"github.com/millrace/millrace/pipelines/component"
+	"github.com/millrace/millrace/sources/internal/lines"
 	"github.com/millrace/millrace/sources/internal/outlet"
 )
 
@@ -17,7 +18,7 @@ func (s *settings) Preview(ctx context.Context, env component.Env, sample compon
 	}
 	to := outlet.Open(ctx, 0, out, env)
 	defer to.Close()
-	take, buffer := src.Streams(to)("127.0.0.1"), make([]byte, batchBytes)
+	take, buffer := src.Streams(to)(lines.SamplePeer), make([]byte, batchBytes)
 	for err == nil && ctx.Err() == nil {
 		var n int
 		n, err = sample.File.Read(buffer)
