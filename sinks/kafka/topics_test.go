@@ -190,7 +190,7 @@ func TestTopicThatRefusesWritesHoldsUpNoOther(t *testing.T) {
 	inBothDeliveries(t, func(_ *testing.T, c *cluster, settings string) {
 		c.create("c")
 		refusals := 0
-		c.setFault(func(r *kmsg.ProduceRequest) fate {
+		c.setFault(func(*kmsg.ProduceRequest) fate {
 			refusals++
 			return fate{refuse: kerr.TopicAuthorizationFailed, only: "c"}
 		})
