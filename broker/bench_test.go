@@ -69,3 +69,14 @@ func BenchmarkFetch(b *testing.B) {
 		exchange(b, r, fetchRequest("t", 2500), 1)
 	})
 }
+
+// BenchmarkTransaction commits one record after another, each in a transaction of its own.
+func BenchmarkTransaction(b *testing.B) {
+	r := start(b)
+	r.create("t")
+	p := r.newTxnProducer("p")
+	for b.Loop() {
+		p.write(r.conn, "t", "a")
+		expectCode(b, "the commit", p.end(true), nil)
+	}
+}

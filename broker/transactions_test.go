@@ -13,6 +13,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/millrace/millrace/broker"
+	"github.com/millrace/millrace/broker/internal/controller"
+	"github.com/millrace/millrace/broker/internal/metadata"
 	"github.com/millrace/millrace/internal/durable"
 )
 
@@ -91,6 +93,34 @@ func TestAMarkerFollowsItsPartitionToANewLeaderAndWaitsForItsReplicas(t *testing
 	c.start(first)
 	p.awaitState("CompleteCommit")
 	leader.awaitCommitted("t", "a")
+}
+
+func TestACoordinatorThatMayBeDeposedConfirmsAndFencesNothing(t *testing.T) {
+	t.Parallel()
+	c := startCluster(t, 3, oneCoordinator)
+	zombie, p := c.any().newTxnProducer("p"), c.any().newTxnProducer("p")
+	coordinator := c.any().findTransactions("p").NodeID
+	c.createOn("t", []int32{coordinator})
+	p.write(c.running[coordinator].conn, "t", "a")
+	p.finish(true)
+	c.stop(othersThan(coordinator))
+	expectCode(t, "what looks like a repeated commit", p.end(true), kerr.NotCoordinator)
+	expectCode(t, "what looks like an old epoch", zombie.add("t"), kerr.NotCoordinator)
+	c.start(all...)
+	eventually(t, "the commit to be confirmed", func() bool { return p.connect(c.any().conn).end(true) == 0 })
+}
+
+func TestTransactionsWaitUntilEveryMemberHasThem(t *testing.T) {
+	current := controller.Protocols
+	defer func() { controller.Protocols = current }()
+	controller.Protocols.Max = metadata.TransactionsProtocol - 1
+	r := start(t)
+	found := r.findTransactions("p")
+	expectCode(t, "a coordinator", found.ErrorCode, kerr.CoordinatorNotAvailable)
+	equal(t, "the reason is given", strings.Contains(*found.ErrorMessage, "every member of the cluster has been upgraded"), true)
+	must(t, r.broker.Close())
+	controller.Protocols = current
+	r.restart().newTxnProducer("p")
 }
 
 func TestAnOverdueTransactionIsAbortedAndItsProducerFenced(t *testing.T) {

@@ -5,6 +5,7 @@ package transactor
 import (
 	"context"
 	"errors"
+	"fmt"
 	"math"
 	"slices"
 	"strings"
@@ -60,7 +61,7 @@ func (c *Coordinator) shardOf(id string) (*shard, error) {
 func (c *Coordinator) Init(ctx context.Context, id string, claim txn.Claim) (granted txn.Producer, err error) {
 	if claim.TimeoutMs <= 0 || int64(claim.TimeoutMs) > c.settings.MaxTimeoutMs {
 		c.Logger.Warn("refused a producer: its transaction timeout must be from 1 to transaction.max.timeout.ms",
-			"transactional_id", id, "timeout_ms", claim.TimeoutMs, "transaction.max.timeout.ms", c.settings.MaxTimeoutMs)
+			"transactional_id", fmt.Sprintf("%.300s", id), "timeout_ms", claim.TimeoutMs, "transaction.max.timeout.ms", c.settings.MaxTimeoutMs)
 		return txn.Nobody, kerr.InvalidTransactionTimeout
 	}
 	init := func(t *txn.Table, nowMs int64) (err error) {

@@ -80,7 +80,10 @@ func judge(t *testing.T, results map[string]*result, versions *kmsg.ApiVersionsR
 	counts := map[string]int{}
 	for name, r := range results {
 		output := r.output.String()
-		if counts[r.action]++; r.action != "pass" && (r.action != "skip" || !isExcused(output, versions)) {
+		if name != "" {
+			counts[r.action]++
+		}
+		if r.action != "pass" && (r.action != "skip" || !isExcused(output, versions)) {
 			t.Errorf("%s: %s\n%s", name, r.action, output[max(0, len(output)-4000):])
 		}
 	}
