@@ -23,6 +23,7 @@ func (m *member) stableOffset() string {
 }
 
 func TestMemoryAReplayAndACompactedReplayAgreeOnTransactionalOffsets(t *testing.T) {
+	t.Parallel()
 	r := start(t, append(fewPartitions, quickCleaner)...)
 	r.create("t")
 	// Each script has a group and two producers of its own. A number is a plain commit.
@@ -81,6 +82,7 @@ func TestMemoryAReplayAndACompactedReplayAgreeOnTransactionalOffsets(t *testing.
 }
 
 func TestAPendingOffsetKeepsItsGroupAndItsOldOffsetFromExpiring(t *testing.T) {
+	t.Parallel()
 	r := start(t, append(fewPartitions, "offsets.retention.check.interval.ms=1")...)
 	r.create("t")
 	m, witness, p := r.newMember("g", "t"), r.newMember("witness", "t"), r.newTxnProducer("p")
@@ -97,6 +99,7 @@ func TestAPendingOffsetKeepsItsGroupAndItsOldOffsetFromExpiring(t *testing.T) {
 }
 
 func TestACommitInATransactionIsFencedByItsGroupAndByItsCoordinator(t *testing.T) {
+	t.Parallel()
 	r := start(t, fewPartitions...)
 	r.create("t")
 	m, p := r.newMember("g", "t").settle(), r.newTxnProducer("p")

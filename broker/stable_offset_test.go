@@ -16,23 +16,25 @@ import (
 // fewPartitions keeps a broker with transactions and groups quick to start and to copy.
 var fewPartitions = []string{"transaction.state.log.num.partitions=1", "offsets.topic.num.partitions=1"}
 
-func committedFetch(topic string, offset int64) *kmsg.FetchRequest {
-	req := fetchRequest(topic, offset)
+// These helpers are for the topic "t".
+
+func committedFetch(offset int64) *kmsg.FetchRequest {
+	req := fetchRequest("t", offset)
 	req.IsolationLevel = 1
 	return req
 }
 
-func (c *conn) lookUpCommitted(topic string, timestamp int64) int64 {
+func (c *conn) lookUpCommitted(timestamp int64) int64 {
 	c.t.Helper()
-	req := listOffsetsRequest(topic, timestamp)
+	req := listOffsetsRequest("t", timestamp)
 	req.IsolationLevel = 1
 	return listed(c.ask(req)).Offset
 }
 
 // abortsFrom returns the first offsets of the aborted transactions that a fetch of one batch lists.
-func (c *conn) abortsFrom(topic string, offset int64) string {
+func (c *conn) abortsFrom(offset int64) string {
 	c.t.Helper()
-	req := committedFetch(topic, offset)
+	req := committedFetch(offset)
 	req.Topics[0].Partitions[0].PartitionMaxBytes = 1
 	part, firsts := fetched(c.ask(req)), []int64{}
 	for _, a := range part.AbortedTransactions {
@@ -42,6 +44,7 @@ func (c *conn) abortsFrom(topic string, offset int64) string {
 }
 
 func TestAFetchInsideAnAbortedTransactionListsItAfterARestartAndAfterDamage(t *testing.T) {
+	t.Parallel()
 	afterEachEnd(t, func(t *testing.T, stop func(*rig) broker.Config) {
 		r := start(t, fewPartitions...)
 		r.create("t", "segment.bytes=1024")
@@ -56,7 +59,7 @@ func TestAFetchInsideAnAbortedTransactionListsItAfterARestartAndAfterDamage(t *t
 		expect := func() {
 			t.Helper()
 			for offset, want := range []string{"[0]", "[1 0]", "[1 0]", "[0]", "[0]", "[]"} {
-				equal(t, fmt.Sprint("the aborts at ", offset), r.abortsFrom("t", int64(offset)), "<nil> "+want)
+				equal(t, fmt.Sprint("the aborts at ", offset), r.abortsFrom(int64(offset)), "<nil> "+want)
 			}
 			r.awaitCommitted("t", "d")
 		}
@@ -65,14 +68,15 @@ func TestAFetchInsideAnAbortedTransactionListsItAfterARestartAndAfterDamage(t *t
 		expect()
 
 		must(t, os.Remove(files(t, r.config, "topics/t.*/0/*/aborts")[0]))
-		part := fetched(r.ask(committedFetch("t", 0)))
+		part := fetched(r.ask(committedFetch(0)))
 		equal(t, "the error and the bytes without the list", fmt.Sprint(part.ErrorCode, len(part.RecordBatches)), fmt.Sprint(kerr.KafkaStorageError.Code, 0))
-		eventually(t, "the list to be rebuilt", func() bool { return r.abortsFrom("t", 1) == "<nil> [1 0]" })
+		eventually(t, "the list to be rebuilt", func() bool { return r.abortsFrom(1) == "<nil> [1 0]" })
 		expect()
 	})
 }
 
 func TestAnOpenTransactionHoldsBackLookupsLongPollsAndRetention(t *testing.T) {
+	t.Parallel()
 	r := start(t, append(fewPartitions, quickRetention)...)
 	r.create("t", "segment.bytes=1024")
 	p := r.newTxnProducer("p")
@@ -81,8 +85,8 @@ func TestAnOpenTransactionHoldsBackLookupsLongPollsAndRetention(t *testing.T) {
 	later := batch("later")
 	later.FirstTimestamp += 60_000
 	r.produce("t", later)
-	equal(t, "the latest", [2]int64{r.lookUpCommitted("t", latest), r.lookUp("t", latest).Offset}, [2]int64{1, 3})
-	equal(t, "the first since a time", [2]int64{r.lookUpCommitted("t", later.FirstTimestamp), r.lookUp("t", later.FirstTimestamp).Offset}, [2]int64{-1, 2})
+	equal(t, "the latest", [2]int64{r.lookUpCommitted(latest), r.lookUp("t", latest).Offset}, [2]int64{1, 3})
+	equal(t, "the first since a time", [2]int64{r.lookUpCommitted(later.FirstTimestamp), r.lookUp("t", later.FirstTimestamp).Offset}, [2]int64{-1, 2})
 	equal(t, "the stable offset of any fetch", r.fetch("t", 0).LastStableOffset, 1)
 
 	r.alter(ofTopic("t"), "retention.bytes=1")
@@ -91,7 +95,7 @@ func TestAnOpenTransactionHoldsBackLookupsLongPollsAndRetention(t *testing.T) {
 	equal(t, "the earliest offset", r.lookUp("t", earliest).Offset, 1)
 	r.alter(ofTopic("t"), "retention.bytes=-1")
 
-	poll := committedFetch("t", 1)
+	poll := committedFetch(1)
 	poll.MinBytes, poll.MaxWaitMillis = 1, 2*int32(patience.Milliseconds())
 	poller := dial(t, r.broker.Addr())
 	poller.send(poll)
@@ -100,6 +104,7 @@ func TestAnOpenTransactionHoldsBackLookupsLongPollsAndRetention(t *testing.T) {
 }
 
 func TestPipelinedBatchesKeepTheirOrderBehindTheCheckOfTheFirst(t *testing.T) {
+	t.Parallel()
 	r := start(t, fewPartitions...)
 	r.create("t")
 	p := r.newTxnProducer("p")
@@ -120,16 +125,17 @@ func TestPipelinedBatchesKeepTheirOrderBehindTheCheckOfTheFirst(t *testing.T) {
 	expectCode(t, "no producer", r.tryProduce("t", batch("x").InTransaction(-1, -1, -1)).ErrorCode, kerr.InvalidRecord)
 }
 
-func (c *conn) writeMarker(topic string, id int64, epoch int16, commit bool) int16 {
+func (c *conn) writeMarker(id int64, epoch int16, commit bool) int16 {
 	c.t.Helper()
 	req := &kmsg.WriteTxnMarkersRequest{Version: 1, Markers: []kmsg.WriteTxnMarkersRequestMarker{{
 		ProducerID: id, ProducerEpoch: epoch, Committed: commit, CoordinatorEpoch: 1000,
-		Topics: []kmsg.WriteTxnMarkersRequestMarkerTopic{{Topic: topic, Partitions: []int32{0}}},
+		Topics: []kmsg.WriteTxnMarkersRequestMarkerTopic{{Topic: "t", Partitions: []int32{0}}},
 	}}}
 	return c.ask(req).(*kmsg.WriteTxnMarkersResponse).Markers[0].Topics[0].Partitions[0].ErrorCode
 }
 
 func TestAnOperatorCanFindAnOpenTransactionAndOnlyAbortIt(t *testing.T) {
+	t.Parallel()
 	r := start(t, fewPartitions...)
 	r.create("t")
 	r.produce("t", batch("plain"))
@@ -141,10 +147,10 @@ func TestAnOperatorCanFindAnOpenTransactionAndOnlyAbortIt(t *testing.T) {
 	equal(t, "the producer", fmt.Sprint(found.ProducerID, found.LastSequence, found.CoordinatorEpoch, found.CurrentTxnStartOffset), fmt.Sprint(p.id, 0, -1, 1))
 	expectCode(t, "another partition", parts[1].ErrorCode, kerr.UnknownTopicOrPartition)
 
-	expectCode(t, "a commit", r.writeMarker("t", p.id, p.epoch, true), kerr.ClusterAuthorizationFailed)
-	expectCode(t, "another epoch", r.writeMarker("t", p.id, p.epoch+1, false), kerr.InvalidProducerEpoch)
-	expectCode(t, "the abort", r.writeMarker("t", p.id, p.epoch, false), nil)
-	expectCode(t, "a second", r.writeMarker("t", p.id, p.epoch, false), kerr.InvalidTxnState)
+	expectCode(t, "a commit", r.writeMarker(p.id, p.epoch, true), kerr.ClusterAuthorizationFailed)
+	expectCode(t, "another epoch", r.writeMarker(p.id, p.epoch+1, false), kerr.InvalidProducerEpoch)
+	expectCode(t, "the abort", r.writeMarker(p.id, p.epoch, false), nil)
+	expectCode(t, "a second", r.writeMarker(p.id, p.epoch, false), kerr.InvalidTxnState)
 	p.finish(false) // its coordinator is not fenced
 	p.write(r.conn, "t", "next")
 	p.finish(true)
@@ -152,6 +158,7 @@ func TestAnOperatorCanFindAnOpenTransactionAndOnlyAbortIt(t *testing.T) {
 }
 
 func TestALastCopyThatMayHaveLostAMarkerWaitsForTheOperator(t *testing.T) {
+	t.Parallel()
 	afterEachEnd(t, func(t *testing.T, stop func(*rig) broker.Config) {
 		r := start(t, fewPartitions...)
 		r.create("t")
@@ -171,17 +178,18 @@ func TestALastCopyThatMayHaveLostAMarkerWaitsForTheOperator(t *testing.T) {
 		must(t, os.WriteFile(accept, nil, 0o600))
 		eventually(t, "the partition to return", func() bool { return r.fetch("t", 0).ErrorCode == 0 })
 		r = r.restart()
-		r.writeMarker("t", p.id, p.epoch, false) // without a checkpoint, the transaction is open again
+		r.writeMarker(p.id, p.epoch, false) // without a checkpoint, the transaction is open again
 		p.connect(r.conn).write(r.conn, "t", "next")
 		p.finish(true)
 		first, _ := r.committedValues("t")
 		equal(t, "what a fetch gives up to the hole", first, "")
-		equal(t, "the stable offset is the end", r.lookUpCommitted("t", latest), r.lookUp("t", latest).Offset)
-		equal(t, "the aborts at the next transaction", r.abortsFrom("t", r.lookUp("t", latest).Offset-2), "<nil> []")
+		equal(t, "the stable offset is the end", r.lookUpCommitted(latest), r.lookUp("t", latest).Offset)
+		equal(t, "the aborts at the next transaction", r.abortsFrom(r.lookUp("t", latest).Offset-2), "<nil> []")
 	})
 }
 
 func TestANewLeaderKnowsTheOpenAndTheAbortedTransactions(t *testing.T) {
+	t.Parallel()
 	c := startCluster(t, 3, fewPartitions...)
 	c.createOn("t", []int32{1, 2, 3})
 	p, first := c.any().newTxnProducer("p"), c.running[1].conn
@@ -190,13 +198,14 @@ func TestANewLeaderKnowsTheOpenAndTheAbortedTransactions(t *testing.T) {
 	p.write(first, "t", "open")
 	c.stop(1)
 	next := c.await("t", 2, 2, 3)
-	eventually(t, "the stable offset", func() bool { return next.lookUpCommitted("t", latest) == 2 })
+	eventually(t, "the stable offset", func() bool { return next.lookUpCommitted(latest) == 2 })
 	next.expectHeldBack("t", "")
 	p.connect(next.conn).finish(true)
 	next.awaitCommitted("t", "open")
 }
 
 func TestAMarkerIsCommittedWhenEveryDiskIsBelowItsFloor(t *testing.T) {
+	t.Parallel()
 	c := startCluster(t, 2, append(fewPartitions, "min.insync.replicas=2")...)
 	c.createOn("t", []int32{1, 2})
 	p := c.any().newTxnProducer("p")
