@@ -9,12 +9,12 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
+	"slices"
 	"sync"
 	"time"
 
 	"github.com/millrace/millrace/pipelines/component"
 	"github.com/millrace/millrace/pipelines/internal/hclconfig"
-	"slices"
 )
 
 // closeTimeout is how long components get to stop and save their state, after draining is over.

@@ -16,9 +16,10 @@ func compileStrftime(c *compiler, args []*node, at hcl.Range) *node {
 	}
 	format, when, zone := c.literal(args[0], "the format"), c.as(kindTime, args[1]).eval, timezone.Local()
 	// The library copies a directive that it doesn't know.
-	if sample := timefmt.Format(time.Unix(0, 0).UTC(), strings.ReplaceAll(format, "%%", "")); strings.Contains(sample, "%") {
+	sample := timefmt.Format(time.Unix(0, 0).UTC(), strings.ReplaceAll(format, "%%", ""))
+	if unknown := strings.Index(sample, "%"); unknown >= 0 {
 		return c.errorf(args[0].at, "the format has a directive that strftime doesn't know, at %q; write a percent sign as %%%%",
-			sample[strings.Index(sample, "%"):])
+			sample[unknown:])
 	}
 	if len(args) > 2 {
 		if err := zone.UnmarshalText([]byte(c.literal(args[2], "the zone"))); err != nil {

@@ -33,7 +33,8 @@ func (b *Block) Expressions() []Expression { return b.expressions }
 // compileAttribute sets a field that may depend on the event. It reports whether the field is one, and
 // whether it is now set.
 func (b *Block) compileAttribute(attribute *hclsyntax.Attribute, f field) (compiles, set bool) {
-	scope, name, ok := eventScope{b.scope, b.scope.problems}, attribute.Name, false
+	scope, name := eventScope{b.scope, b.scope.problems}, attribute.Name
+	var ok bool
 	var compiled any
 	switch f.value.Addr().Interface().(type) {
 	case *component.Text:
