@@ -3,6 +3,7 @@ package main
 import (
 	"compress/gzip"
 	"io"
+	"maps"
 	"net"
 	"net/http"
 	"os"
@@ -12,6 +13,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/hashicorp/hcl/v2"
+	"github.com/hashicorp/hcl/v2/hclsyntax"
 	"github.com/rogpeppe/go-internal/testscript"
 
 	"github.com/millrace/millrace/internal/agenttest"
@@ -38,6 +41,31 @@ func TestExamples(t *testing.T) {
 		return os.RemoveAll(filepath.Join(env.WorkDir, "data")) // of a run by hand
 	}
 	testscript.Run(t, params)
+}
+
+func TestEveryComponentIsInAnExampleThatIsRun(t *testing.T) {
+	missing := defaultSettings()
+	scripts, _ := filepath.Glob(filepath.Join(examplesDir, "testdata", "*.txtar"))
+	for _, script := range scripts {
+		path := filepath.Join(examplesDir, strings.TrimSuffix(filepath.Base(script), ".txtar"), "pipeline.hcl")
+		text, err := os.ReadFile(path)
+		file, problems := hclsyntax.ParseConfig(text, path, hcl.InitialPos)
+		if err != nil || problems.HasErrors() {
+			t.Fatal(err, problems)
+		}
+		if commands, _ := os.ReadFile(script); !strings.Contains(string(commands), "agent run -f pipeline.hcl") {
+			t.Errorf("%s does not run its example's pipeline.hcl", script)
+		}
+		_ = hclsyntax.VisitAll(file.Body.(*hclsyntax.Body), func(node hclsyntax.Node) hcl.Diagnostics {
+			if block, ok := node.(*hclsyntax.Block); ok && len(block.Labels) > 0 {
+				delete(missing, block.Type+"."+block.Labels[0])
+			}
+			return nil
+		})
+	}
+	for _, name := range slices.Sorted(maps.Keys(missing)) {
+		t.Errorf("%s is in no examples/NAME/pipeline.hcl that examples/testdata/NAME.txtar runs", name)
+	}
 }
 
 func dial(ts *testscript.TestScript, addr string) net.Conn {

@@ -60,15 +60,15 @@ func start(t *testing.T, settings string, answer answer) (*server, *sinktest.Rig
 	return s, r
 }
 
-func (s *server) got() (requests int, lines []string) {
+func (s *server) got() []string {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.requests, slices.Clone(s.lines)
+	return slices.Clone(s.lines)
 }
 
 func (s *server) expect(t *testing.T, want ...string) {
 	t.Helper()
-	if _, lines := s.got(); !slices.Equal(lines, want) {
+	if lines := s.got(); !slices.Equal(lines, want) {
 		t.Errorf("the server has %.50q, want %.50q", lines, want)
 	}
 }
@@ -86,7 +86,7 @@ func TestJSONLinesGoOverTLSWithTheirHeaders(t *testing.T) {
 	r := sinktest.Open(t, Type(), fmt.Sprintf("url = %q\ntoken = \"t\"\nheaders = { x-key = \"k\" }\ncompression = \"gzip\"\ntls {\nca_file = %[2]q\ncert_file = %[2]q\n}", s.URL, file))
 	r.Run()
 	r.Deliver(componenttest.Batch("a\nb", "中"))
-	if _, lines := s.got(); len(lines) != 2 || !strings.HasPrefix(lines[0], `{"body":"a\nb","time":`) || !strings.Contains(lines[1], `"basename":"app.log"`) {
+	if lines := s.got(); len(lines) != 2 || !strings.HasPrefix(lines[0], `{"body":"a\nb","time":`) || !strings.Contains(lines[1], `"basename":"app.log"`) {
 		t.Errorf("got %q", lines)
 	}
 }
@@ -143,7 +143,7 @@ func TestAServerThatHangsIsGivenUpAndAskedAgain(t *testing.T) {
 	})
 	r.Run()
 	r.Deliver(componenttest.Batch("a"))
-	if _, lines := s.got(); len(lines) == 0 || !strings.Contains(r.Log(), "Timeout") {
+	if lines := s.got(); len(lines) == 0 || !strings.Contains(r.Log(), "Timeout") {
 		t.Errorf("got %q, and the log %s", lines, r.Log())
 	}
 }
@@ -200,7 +200,7 @@ func TestOnlyARedirectThatRepeatsThePostHereIsFollowed(t *testing.T) {
 		r.Add(componenttest.Batch("a"))
 		r.Await("an outcome", func() bool { return r.Unacked() == 0 || strings.Contains(r.Log(), "set url to where it leads") })
 		stop()
-		if _, lines := s.got(); (r.Unacked() == 0) != c.followed || (len(lines) == 1) != c.followed {
+		if lines := s.got(); (r.Unacked() == 0) != c.followed || (len(lines) == 1) != c.followed {
 			t.Errorf("after %v, the server has %q and %d batches wait", c, lines, r.Unacked())
 		}
 	}
