@@ -7,7 +7,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"sync"
 	"time"
 
 	"github.com/gofrs/flock"
@@ -18,10 +17,10 @@ import (
 const downloadTimeout = 10 * time.Minute
 
 //go:embed pom.xml
-var pom []byte
+var kafkaPom []byte
 
-// classPath returns Java's class path for Kafka, which it downloads once for each version of the pom.
-var classPath = sync.OnceValues(func() (string, error) {
+// classPath returns Java's class path for a pom's libraries, which it downloads once for each version of the pom.
+func classPath(pom []byte) (string, error) {
 	if err := testrig.Require("java", "openjdk-17-jre-headless"); err != nil {
 		return "", err
 	}
@@ -38,15 +37,15 @@ var classPath = sync.OnceValues(func() (string, error) {
 
 	jars := filepath.Join(dir, "jars")
 	if _, err := os.Stat(jars); err != nil {
-		if err := download(dir, jars); err != nil {
+		if err := download(pom, dir, jars); err != nil {
 			return "", fmt.Errorf("download Apache Kafka: %w", err)
 		}
 	}
 	return filepath.Join(jars, "*"), nil
-})
+}
 
 // download has Maven work in dir. The jars folder appears only when it is whole.
-func download(dir, jars string) error {
+func download(pom []byte, dir, jars string) error {
 	if err := testrig.Require("mvn", "maven"); err != nil {
 		return err
 	}

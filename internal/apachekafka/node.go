@@ -43,8 +43,12 @@ func (n *Node) format(settings map[string]string) error {
 }
 
 // Start starts a node that was stopped or killed, and returns once it serves clients.
-func (n *Node) Start() (err error) {
-	if n.process, err = server.Start(n.propertiesFile()); err != nil {
+func (n *Node) Start() error {
+	cmd, err := server.command(kafkaPom, n.propertiesFile())
+	if err != nil {
+		return err
+	}
+	if n.process, err = testrig.Start(cmd); err != nil {
 		return err
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), startTimeout)

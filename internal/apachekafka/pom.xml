@@ -22,17 +22,6 @@
       <artifactId>kafka-tools</artifactId>
       <version>${kafka.version}</version>
     </dependency>
-    <dependency>
-      <groupId>org.apache.kafka</groupId>
-      <artifactId>connect-runtime</artifactId>
-      <version>${kafka.version}</version>
-    </dependency>
-    <!-- Connectors are plug-ins, and need not be of the worker's release. -->
-    <dependency>
-      <groupId>org.apache.kafka</groupId>
-      <artifactId>connect-file</artifactId>
-      <version>4.3.1</version>
-    </dependency>
     <!-- Sends Kafka's logs to stderr, apart from what the tools print. -->
     <dependency>
       <groupId>org.slf4j</groupId>

@@ -27,7 +27,7 @@ const (
 // Run runs the tool to its end, for two minutes at most, and returns its stdout. A status other
 // than 0 is an error that carries its stderr.
 func (t Tool) Run(stdin string, args ...string) (stdout string, err error) {
-	cmd, err := t.command(args...)
+	cmd, err := t.command(kafkaPom, args...)
 	if err != nil {
 		return "", err
 	}
@@ -38,18 +38,9 @@ func (t Tool) Run(stdin string, args ...string) (stdout string, err error) {
 	return stdout, nil
 }
 
-// Start starts a tool that is a server.
-func (t Tool) Start(args ...string) (*testrig.Process, error) {
-	cmd, err := t.command(args...)
-	if err != nil {
-		return nil, err
-	}
-	return testrig.Start(cmd)
-}
-
 // command tunes the JVM for a quick start and a small footprint, not for throughput.
-func (t Tool) command(args ...string) (*exec.Cmd, error) {
-	path, err := classPath()
+func (t Tool) command(pom []byte, args ...string) (*exec.Cmd, error) {
+	path, err := classPath(pom)
 	if err != nil {
 		return nil, err
 	}

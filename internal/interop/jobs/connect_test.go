@@ -21,9 +21,6 @@ import (
 	"github.com/millrace/millrace/internal/testrig"
 )
 
-// connectDistributed is behind connect-distributed.sh.
-const connectDistributed apachekafka.Tool = "org.apache.kafka.connect.cli.ConnectDistributed"
-
 // worker is a Kafka Connect cluster of one. All that it knows, it keeps in topics.
 type worker struct {
 	t          *testing.T
@@ -55,7 +52,7 @@ plugin.discovery=service_load
 
 func (w *worker) start() {
 	var err error
-	w.jvm, err = connectDistributed.Start(w.properties)
+	w.jvm, err = apachekafka.StartConnect(w.properties)
 	must(w.t, err)
 	killWhenDone(w.t, w.jvm)
 }

@@ -109,6 +109,9 @@ func (r *run) pauseInTransaction() (coordinator, leader *agenttest.Broker) {
 }
 
 func (r *run) openPartition(coordinator *agenttest.Broker) (partition int32, open bool) {
+	if !coordinator.Running() {
+		return 0, false
+	}
 	listed, err := agenttest.Ask(r.t.Context(), coordinator.Addr, &kmsg.ListTransactionsRequest{StateFilters: []string{"Ongoing"}, DurationFilterMillis: -1})
 	must(r.t, err)
 	for _, transaction := range listed.(*kmsg.ListTransactionsResponse).TransactionStates {
@@ -117,6 +120,7 @@ func (r *run) openPartition(coordinator *agenttest.Broker) (partition int32, ope
 		state := described.(*kmsg.DescribeTransactionsResponse).TransactionStates[0]
 		for _, topic := range state.Topics {
 			if state.State == "Ongoing" && topic.Topic == r.topic {
+				r.t.Logf("%v coordinates %s, which is open on partitions %v", coordinator, state.TransactionalID, topic.Partitions)
 				return topic.Partitions[0], true
 			}
 		}
