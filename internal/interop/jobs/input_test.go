@@ -61,7 +61,8 @@ func (in *input) drop() {
 		var text strings.Builder
 		for range linesPerFile {
 			level := levels[in.random.IntN(len(levels))]
-			line := fmt.Sprintf("2026-03-02T08:00:00Z %s 请求 %d", level, len(in.lines))
+			// Only ASCII: Connect's file source saves its place in characters, and resumes at that many bytes.
+			line := fmt.Sprintf("2026-03-02T08:00:00Z %s request %d", level, len(in.lines))
 			in.lines = append(in.lines, logLine{topic, level, line})
 			text.WriteString(line + "\n")
 		}
