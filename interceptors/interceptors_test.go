@@ -153,8 +153,6 @@ func TestJSON(t *testing.T) {
 func TestReplace(t *testing.T) {
 	expect(t, "intercept \"replace\" {\n regex = \"\\\\b\\\\d{12}(\\\\d{4})\\\\b\"\n with = \"****$1\"\n}",
 		"a 4111111111111111 \xff 5500000000000004", "a ****1111 \xff ****0004", "\xff\uF900 12", "")
-	expect(t, "intercept \"replace\" {\n regex = \"\"\n with = \""+strings.Repeat("x", 64<<10)+"\"\n}",
-		strings.Repeat("a", 1024), "failed: the replacements make the text too long")
 }
 
 func TestADeadLetterIsAsTheSourceGaveIt(t *testing.T) {

@@ -92,14 +92,16 @@ func compileReplace(c *compiler, args []*node, at hcl.Range) *node {
 		if old == "" {
 			return value{text: text}
 		}
-		for grown := f.scratch; len(grown)-len(f.scratch) <= maxTextBytes; {
+		if growth := len(with) - len(old); growth > 0 && len(text)+growth*strings.Count(text, old) > maxTextBytes {
+			return f.fail(tooLong)
+		}
+		for grown := f.scratch; ; {
 			before, after, found := strings.Cut(text, old)
 			if grown = append(grown, before...); !found {
 				return f.keep(grown)
 			}
 			grown, text = append(grown, with...), after
 		}
-		return f.fail(tooLong)
 	}}
 }
 
