@@ -149,6 +149,27 @@ func (r *routed) sync(channel int) {
 	}
 }
 
+// round takes new lines some of the way, perhaps past a timeout.
+func (r *routed) round(t *rapid.T) {
+	r.log(t)
+	for range rapid.IntRange(0, 3).Draw(t, "saves") {
+		r.clock = r.clock.Add(rapid.SampledFrom([]time.Duration{time.Minute, 3 * time.Second, 0}).Draw(t, "pause"))
+		r.work()
+		must(t, r.save())
+		r.work()
+	}
+	for channel := range r.channels {
+		if rapid.Bool().Draw(t, "fsynced") {
+			r.sync(channel)
+		}
+	}
+	if rapid.Bool().Draw(t, "killed") {
+		r.kill()
+		r.queues = [2][]queuedBatch{}
+		r.start()
+	}
+}
+
 func TestRoutedChannelsThatACrashLeftAtDifferentPlacesGetEachByteOnce(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		r := &routed{rig: newRig(t, "app.log")}
@@ -161,18 +182,13 @@ func TestRoutedChannelsThatACrashLeftAtDifferentPlacesGetEachByteOnce(t *testing
 			r.settings.Multiline = &lines.Multiline{Preset: "java"}
 		}
 		r.start()
-		wait := func(d time.Duration) func(*rapid.T) {
-			return func(*rapid.T) { r.clock = r.clock.Add(d); r.work() }
+		for range rapid.IntRange(1, 8).Draw(t, "rounds") {
+			r.round(t)
 		}
-		t.Repeat(map[string]func(*rapid.T){
-			"log": r.log, "work": wait(0), "pause": wait(3 * time.Second), "long pause": wait(time.Minute),
-			"save": func(*rapid.T) { r.work(); must(t, r.save()); r.work() },
-			"sync": func(t *rapid.T) { r.sync(rapid.IntRange(0, 1).Draw(t, "channel")) },
-			"kill": func(*rapid.T) { r.kill(); r.queues = [2][]queuedBatch{}; r.start() },
-		})
 		r.append("app.log", r.unsent)
 		for done := false; !done; done = len(r.streams) == 0 || r.streams[0].isDone() {
-			wait(time.Minute)(t)
+			r.clock = r.clock.Add(time.Minute)
+			r.work()
 			r.sync(0)
 			r.sync(1)
 			must(t, r.save())
