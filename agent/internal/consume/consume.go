@@ -74,7 +74,10 @@ func (j Job) Run(ctx context.Context, target kafkacli.Target, file *os.File) (pr
 		printed = p.printed
 	}
 	if errors.Is(err, errIdle) {
-		err = feed.scan() // silence is success only if the topic is there to be read
+		// Silence is success only if the topic is there to be read.
+		if err = feed.scan(); err == nil {
+			j.warnIfHeldBack(ctx, target)
+		}
 	}
 	if ctx.Err() != nil || errors.Is(err, errReaderGone) {
 		err = nil

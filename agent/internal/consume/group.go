@@ -43,6 +43,9 @@ func (j Job) runInGroup(interrupt context.Context, target kafkacli.Target, file 
 			uncommitted = fmt.Errorf("%w; the last records will be printed again", uncommitted)
 		}
 	}
+	if errors.Is(err, errIdle) {
+		j.warnIfHeldBack(interrupt, target)
+	}
 	if interrupt.Err() != nil || errors.Is(err, errReaderGone) || errors.Is(err, errIdle) {
 		err = nil
 	}

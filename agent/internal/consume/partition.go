@@ -19,9 +19,9 @@ func (id partitionID) String() string {
 
 // startReading is called with scanMu held.
 func (s *subscription) startReading(id partitionID) error {
-	offset := s.job.Offset
-	if offset == Latest && !s.atStart[id] {
-		offset = Earliest // all that it holds came after we started
+	offset, err := s.firstOffset(id)
+	if err != nil {
+		return fmt.Errorf("read %s: %w", id, err)
 	}
 	partition, err := s.consumer.ConsumePartition(id.topic, id.number, offset)
 	if errors.Is(err, sarama.ErrOffsetOutOfRange) {
@@ -34,6 +34,18 @@ func (s *subscription) startReading(id partitionID) error {
 	s.workers.Go(func() { s.forwardRecords(id, partition) })
 	s.workers.Go(func() { s.forwardErrors(id, partition) })
 	return nil
+}
+
+func (s *subscription) firstOffset(id partitionID) (int64, error) {
+	switch {
+	case s.job.Offset != Latest:
+		return s.job.Offset, nil
+	case !s.atStart[id]:
+		return Earliest, nil // all that it holds came after we started
+	case s.job.Fetching.isolation == sarama.ReadCommitted:
+		return s.stableOffset(id)
+	}
+	return Latest, nil
 }
 
 func (s *subscription) explainRange(id partitionID, offset int64) error {

@@ -34,6 +34,7 @@ type subscription struct {
 	workers  sync.WaitGroup
 
 	scanMu  sync.Mutex
+	cluster *kafkaclient.Cluster // for what Sarama's client can't ask
 	atStart map[partitionID]bool // the partitions that the first scan found; nil before it
 	reading map[partitionID]bool
 
@@ -57,7 +58,9 @@ func (w *warnings) offer(warn func(error), problem error) {
 
 // subscribe returns once it has a position in each partition that can be read now.
 func subscribe(ctx context.Context, target kafkacli.Target, job Job) (s *subscription, err error) {
-	s = &subscription{job: job, records: make(chan *sarama.ConsumerMessage, queuedRecords), reading: map[partitionID]bool{}}
+	s = &subscription{
+		job: job, cluster: target.Connections(), records: make(chan *sarama.ConsumerMessage, queuedRecords), reading: map[partitionID]bool{},
+	}
 	s.ctx, s.end = context.WithCancelCause(ctx)
 	if s.client, err = target.Connect(s.ctx, job.Fetching.configure); err != nil {
 		s.end(err)
@@ -75,6 +78,7 @@ func subscribe(ctx context.Context, target kafkacli.Target, job Job) (s *subscri
 func (s *subscription) close() {
 	s.end(nil)
 	s.workers.Wait()
+	s.cluster.Close()
 	_ = s.client.Close()
 }
 

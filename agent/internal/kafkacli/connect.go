@@ -82,10 +82,15 @@ func (t Target) Cluster(ctx context.Context) (*kafkaclient.Cluster, error) {
 		return nil, err
 	}
 	_ = probe.Close()
+	return t.Connections(), nil
+}
+
+// Connections is Cluster for a caller that has heard from a server already.
+func (t Target) Connections() *kafkaclient.Cluster {
 	return kafkaclient.NewCluster(t.servers, func(config *sarama.Config) {
 		config.ClientID = t.clientID
 		config.Version = sarama.V3_7_0_0 // allows ConsumerGroupDescribe; each request names its own version
-	}), nil
+	})
 }
 
 func (t Target) config(ctx context.Context) *sarama.Config {
