@@ -32,11 +32,18 @@ func openEnvelope(value json.RawMessage, now time.Time) (e envelope, err error) 
 		return e, errors.New(`an event in an array is {"body": "text"}, and may have "headers" and "time"; send other JSON as one value to a line`)
 	}
 	for name := range fields {
-		if name != "body" && name != "headers" && name != "time" {
+		if name != "body" && name != "body_base64" && name != "headers" && name != "time" {
 			return e, fmt.Errorf(`an event has "body", "headers" and "time", and no %.40q`, name)
 		}
 	}
 	e = envelope{body: []byte(*body), time: now}
+	if raw := fields["body_base64"]; raw != nil {
+		var exact []byte
+		if json.Unmarshal(raw, &exact) != nil || exact == nil {
+			return e, errors.New(`"body_base64" is the body's bytes in base64, with padding`)
+		}
+		e.body = exact
+	}
 	if raw := fields["headers"]; raw != nil {
 		if err := e.setHeaders(raw); err != nil {
 			return e, err

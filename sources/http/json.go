@@ -56,7 +56,7 @@ func (p *parser) readJSON(ctx context.Context, in input, set *charset.Charset) e
 			return fmt.Errorf("the JSON that begins on line %d: %w", 1+bytes.Count(text[:begin], []byte("\n")), err)
 		}
 	}
-	r.splitter.Flush(ctx) // only counts: the text is sound
+	r.splitter.Flush(ctx) // only counts: without a charset, nothing is given up
 	p.env.Status.Count("read_bytes", int64(len(in.data)))
 	return nil
 }

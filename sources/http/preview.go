@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io"
 	"path/filepath"
+	"strings"
 
 	"golang.org/x/sync/semaphore"
 
@@ -23,7 +24,7 @@ func (s *settings) Preview(ctx context.Context, env component.Env, sample compon
 	in := input{data: data, peer: lines.SamplePeer, path: "/"}
 	in.isJSON, _ = describe(s.Format, map[string]string{
 		".json": "application/json", ".jsonl": "application/jsonl", ".ndjson": "application/x-ndjson",
-	}[filepath.Ext(sample.Path)], data)
+	}[strings.ToLower(filepath.Ext(sample.Path))], data)
 	b, letters, no := newParser(s.FileSettings, env).parse(ctx, in)
 	defer letters.release()
 	if no != nil {

@@ -89,6 +89,7 @@ func TestEachFormOfBodyGivesItsEvents(t *testing.T) {
 		{"\xff\xfe[\x00]\x00", asJSON, nil},
 		{`[{"headers":{"a":"b"},"body":"x\ny"}, {"body":""}]`, "Content-Type: application/x-www-form-urlencoded", []string{"x\ny", ""}},
 		{"\ufeff{\"a\": 1}\r\n\r\n{\"body\":\"x\"}\n{\"body\":\"x\",\"b\":2}", "Content-Type: application/x-ndjson", []string{`{"a": 1}`, "x", `{"body":"x","b":2}`}},
+		{`{"body":"\ufffd\ufffd","body_base64":"1tA="}`, asJSON, []string{"\xd6\xd0"}},
 		{"{\n  \"a\": [1, 2]\n}\n", asJSON, []string{`{"a":[1,2]}`}},
 	} {
 		r := start(t, unchanged)
@@ -137,6 +138,7 @@ func TestABadRequestIsRefusedWholeWithItsCause(t *testing.T) {
 		{"unexpected EOF", `[{"body":"a"}`, asJSON},
 		{"element 2: an event in an array is", `[{"body":"a"},{"body":1}]`, asJSON},
 		{`and no "level"`, `[{"body":"a","level":1}]`, asJSON},
+		{`"body_base64" is the body's`, `[{"body":"a","body_base64":"?"}]`, asJSON},
 		{`the header "a" is not text`, `[{"body":"a","headers":{"a":[]}}]`, asJSON},
 		{`"time" is written as`, `[{"body":"a","time":"9999-01-01T00:00:00Z"}]`, asJSON},
 		{"400 [] byte 4 of the JSON is not valid", "{}\n\"\xd6\xd0\"", asJSON},

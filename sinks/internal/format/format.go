@@ -5,6 +5,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"time"
+	"unicode/utf8"
 
 	"github.com/millrace/millrace/pipelines/event"
 )
@@ -21,17 +22,22 @@ type Settings struct {
 }
 
 type jsonEvent struct {
-	Body    string            `json:"body"`
+	Body string `json:"body"`
+	// Exact is a body that is not UTF-8, which Body can only show with U+FFFD.
+	Exact   []byte            `json:"body_base64,omitempty"`
 	Time    time.Time         `json:"time"`
 	Headers map[string]string `json:"headers"`
 }
 
-// Append appends event i to dst, with no line end. In JSON, bytes that are not UTF-8 become U+FFFD.
+// Append appends event i to dst, with no line end.
 func (s Settings) Append(dst []byte, b *event.Batch, i int) []byte {
 	if !s.Rewrites() {
 		return append(dst, b.Body(i)...)
 	}
-	e := jsonEvent{string(b.Body(i)), b.Time(i).UTC(), map[string]string{}}
+	e := jsonEvent{Body: string(b.Body(i)), Time: b.Time(i).UTC(), Headers: map[string]string{}}
+	if !utf8.ValidString(e.Body) {
+		e.Exact = b.Body(i)
+	}
 	for _, h := range b.AppendHeaders(nil, i) {
 		e.Headers[h.Name] = h.Value
 	}
