@@ -22,6 +22,7 @@ type settings struct {
 	Path  component.PathText        `hcl:"path"`
 	Texts map[string]component.Text `hcl:"texts"`
 	Plain string                    `hcl:"plain"`
+	Regex string                    `hcl:"regex"`
 }
 
 const locals = `locals {
@@ -131,6 +132,38 @@ func TestValues(t *testing.T) {
 	}
 }
 
+func TestAFunctionGivesTheSameAtTheStartAsForAnEvent(t *testing.T) {
+	for call, want := range map[string]string{
+		`coalesce(null, EMPTY, "logs")`: "logs", `coalesce(null, EMPTY)`: "", `length("张三${EMPTY}")`: "2", `length([EMPTY])`: "1",
+		`bytelen("张三${EMPTY}")`: "6", `hash("123456789${EMPTY}")`: "1274296614",
+		`try(regex("x", EMPTY), "none")`: "none", `can(regex("x", EMPTY))`: "false",
+	} {
+		s := compile(t, "plain = "+strings.ReplaceAll(call, "EMPTY", `env("UNSET_HERE", "")`)+"\ntext = "+strings.ReplaceAll(call, "EMPTY", "event.body"))
+		if got, err := s.Text.Append(nil, sample(""), 0); s.Plain != want || string(got) != want || err != nil {
+			t.Errorf("%s gave %q at the start, and %q, %v for an event; want %q", call, s.Plain, got, err, want)
+		}
+	}
+}
+
+func TestAPatternEndsBeforeTheLineEndOfItsHeredocOrFile(t *testing.T) {
+	file := filepath.Join(t.TempDir(), "pattern")
+	if err := os.WriteFile(file, []byte("\\d+$\r\n"), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	for written, want := range map[string]string{
+		"<<EOT\n\\d+$\nEOT": `\d+$`, "<<-EOT\n  \\d+$\n  EOT": `\d+$`, fmt.Sprintf("file(%q)", file): `\d+$`, `"\n"`: "\n",
+	} {
+		text := "locals {\np = { a = " + written + "\n}\n}\nblock {\nregex = local.p.a\nbool = matches(local.p.a, event.body)\nplain = <<EOT\nx\nEOT\n}\n"
+		s, problems := decodeFile(t, strings.ReplaceAll(text, "\n", "\r\n"))
+		if problems != "" {
+			t.Fatal(problems)
+		}
+		if matches, _ := s.Bool.Value(sample("a\nb 12"), 0); s.Regex != want || !matches || s.Plain != "x\n" {
+			t.Errorf("%s gave the pattern %q and the match %v, and a plain heredoc %q", written, s.Regex, matches, s.Plain)
+		}
+	}
+}
+
 // U+F900 is a compatibility ideograph, which normalisation turns into U+8C48.
 func TestNothingIsNormalised(t *testing.T) {
 	for _, expression := range []string{
@@ -185,39 +218,46 @@ func TestIntegersKeepTheirBoundsAndMayBeNull(t *testing.T) {
 
 func TestWhatDoesNotCompileIsRefusedWithItsPlace(t *testing.T) {
 	for attribute, want := range map[string]string{
-		`text = event.boddy`:                             `8:8: error: unknown part of the event "boddy"; did you mean "body"?`,
-		`text = evnt.body`:                               `did you mean "event"?`,
-		`text = event`:                                   "name a part of the event",
-		`text = event.headers`:                           "text is needed here, not a map",
-		`text = event.body.level`:                        "a list or a map is needed here, not text",
-		`text = lowr(event.body)`:                        `unknown function "lowr"; did you mean "lower"?`,
-		`text = lower(event.body, 1)`:                    "call it as lower(text)",
-		`text = strftime("%Y")`:                          "call it as strftime(format, time, [zone])",
-		`text = file(event.body)`:                        "file is worked out once",
-		`text = event.body + event.body`:                 "join text in a template",
-		`text = [for x in [1] : event.body][0]`:          "for and splat expressions",
-		`text = regex("(?=x)", event.body)`:              "no look-around",
-		`text = regex(event.body, "x")`:                  "must be fixed text",
-		`text = regex("(?P<a>x)", event.body).b`:         `unknown key "b"`,
-		`text = regex_replace(event.body, "(a)", "$1x")`: `no group "1x"`,
-		`text = strftime("%Y-%Q", event.time)`:           `doesn't know, at "%Q"`,
-		`text = strftime("%Y", event.time, "Mars")`:      "unknown time zone",
-		`text = strftime(event.time, "%Y")`:              "the format comes first",
-		`text = local.ap`:                                `did you mean "app"?`,
-		`text = weighted([0])`:                           "at least one weight",
-		`text = random(0)`:                               "a whole number from 1",
-		`bool = event.headers.code == 500`:               "8:30: error: text never equals a number",
-		`bool = contains([500], event.headers.code)`:     "text never equals a number",
-		`bool = event.headers.code == null`:              `a missing one is ""`,
-		`bool = event.headers.code`:                      "true or false is needed here, not text",
-		`bool = contains(event.body, "x")`:               "strcontains looks in text",
-		`int = 10`:                                       "int: it must be at most 9",
-		`int = "x"`:                                      "a number is needed here, not text",
-		`texts = { a = event.body, a = "x" }`:            `the key "a" is given twice`,
-		`texts = { (event.body) = "x" }`:                 "a key must be fixed text",
-		`texts = "x"`:                                    "a map with fixed keys",
-		`plain = "a${local.app}"`:                        "8:13: error: this is worked out for each event",
-		`plain = uuid()`:                                 "this is worked out for each event",
+		`text = event.boddy`:                               `8:8: error: unknown part of the event "boddy"; did you mean "body"?`,
+		`text = evnt.body`:                                 `did you mean "event"?`,
+		`text = event`:                                     "name a part of the event",
+		`text = event.headers`:                             "text is needed here, not a map",
+		`text = event.body.level`:                          "a list or a map is needed here, not text",
+		`text = lowr(event.body)`:                          `unknown function "lowr"; did you mean "lower"?`,
+		`text = lower(event.body, 1)`:                      "call it as lower(text)",
+		`text = strftime("%Y")`:                            "call it as strftime(format, time, [zone])",
+		`text = file(event.body)`:                          "file is worked out once",
+		`text = event.body + event.body`:                   "join text in a template",
+		`text = [for x in [1] : event.body][0]`:            "for and splat expressions",
+		`text = regex("(?=x)", event.body)`:                "no look-around",
+		`text = regex(event.body, "x")`:                    "must be fixed text",
+		`text = regex("(?P<a>x)", event.body).b`:           `unknown key "b"`,
+		`text = regex_replace(event.body, "(a)", "$1x")`:   `no group "1x"`,
+		`text = strftime("%Y-%Q", event.time)`:             `doesn't know, at "%Q"`,
+		`text = strftime("%Y", event.time, "Mars")`:        "unknown time zone",
+		`text = strftime(event.time, "%Y")`:                "the format comes first",
+		`text = local.ap`:                                  `did you mean "app"?`,
+		`text = weighted([0])`:                             "at least one weight",
+		`text = random(0)`:                                 "a whole number from 1",
+		`bool = event.headers.code == 500`:                 "8:30: error: text never equals a number",
+		`bool = contains([500], event.headers.code)`:       "text never equals a number",
+		`bool = event.headers.code == null`:                `a missing one is ""`,
+		`bool = event.headers.code`:                        "true or false is needed here, not text",
+		`bool = contains(event.body, "x")`:                 "strcontains looks in text",
+		`int = 10`:                                         "int: it must be at most 9",
+		`int = "x"`:                                        "a number is needed here, not text",
+		`texts = { a = event.body, a = "x" }`:              `the key "a" is given twice`,
+		`texts = { (event.body) = "x" }`:                   "a key must be fixed text",
+		`texts = "x"`:                                      "a map with fixed keys",
+		`plain = "a${local.app}"`:                          "8:13: error: this is worked out for each event",
+		`text = strftime("yyyy-MM-dd", event.time)`:        "the format has no directive",
+		`text = regex_replace(event.body, "(a)", "${1}x")`: "write $${1}",
+		`plain = "${2}"`:                                   "write $${2}",
+		`text = "logs-${app}"`:                             "write event.headers.app, local.app",
+		`text = "logs-%{app}"`:                             "A header is ${event.headers.NAME}",
+		`text = jsondecode(event.body).a`:                  `intercept "json" makes`,
+		`path = "~/logs/${event.body}"`:                    "no shell expands ~",
+		`plain = uuid()`:                                   "this is worked out for each event",
 	} {
 		if _, problems := decode(t, attribute); !strings.Contains(problems, want) || strings.Count(problems, "error:") != 1 {
 			t.Errorf("%s gave\n%swant one error: %s", attribute, problems, want)

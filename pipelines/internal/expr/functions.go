@@ -42,7 +42,7 @@ var functions = map[string]function{
 	"split":       {"separator, text", compileSplit},
 	"strlen":      {"text", textMeasure(utf8.RuneCountInString)},
 	"bytelen":     {"text", textMeasure(func(text string) int { return len(text) })},
-	"hash":        {"text", textMeasure(func(text string) int { return int(crc32.ChecksumIEEE(asBytes(text)) & math.MaxInt32) })},
+	"hash":        {"text", textMeasure(Hash)},
 
 	"matches":       {"pattern, text", compileMatches},
 	"regex":         {"pattern, text", compileRegex},
@@ -75,6 +75,18 @@ var functions = map[string]function{
 	"weighted": {"weights", compileWeighted},
 }
 
+// instead says what does the work of functions that people know from elsewhere.
+var instead = map[string]string{
+	"format":     `write a template, as "logs-${event.headers.app}"`,
+	"formatdate": `write strftime("%Y-%m-%d", event.time)`,
+	"jsondecode": `intercept "json" makes headers of fields`,
+	"regexall":   "matches(pattern, text) tells whether a pattern matches",
+	"md5":        "hash(text) gives a number",
+}
+
+// Hash is the function hash, whose values never change.
+func Hash(text string) int { return int(crc32.ChecksumIEEE(asBytes(text)) & math.MaxInt32) }
+
 // IsFunction reports whether an expression over the event can call the function.
 func IsFunction(name string) bool { return functions[name].compile != nil }
 
@@ -86,6 +98,8 @@ func (fn function) takes(count int) bool {
 
 func (c *compiler) compileCall(e *hclsyntax.FunctionCallExpr) *node {
 	switch fn, known := functions[e.Name]; {
+	case instead[e.Name] != "":
+		return c.errorf(e.NameRange, "there is no %s for an event; %s", e.Name, instead[e.Name])
 	case !known && slices.Contains(c.scope.Functions(), e.Name):
 		return c.errorf(e.NameRange, `%s is worked out once, at the start, so its arguments can't depend on the event`, e.Name)
 	case !known:

@@ -3,16 +3,35 @@ package expr
 import (
 	"regexp"
 	"slices"
+	"strings"
 
 	"github.com/hashicorp/hcl/v2"
+	"github.com/hashicorp/hcl/v2/hclsyntax"
 
 	"github.com/millrace/millrace/internal/pattern"
 )
 
+// PatternText returns the value of an expression that is a pattern. The line end that closes a heredoc or a
+// file is no part of it: with it, the pattern would match nothing, and a mask would hide nothing.
+func PatternText(scope Scope, expression hclsyntax.Expression, text string) string {
+	if !strings.HasSuffix(text, "\n") {
+		return text
+	}
+	c := &compiler{scope: scope}
+	return c.patternText(c.compile(expression), text)
+}
+
+func (c *compiler) patternText(n *node, text string) string {
+	if source := string(c.scope.Source(n.at)); strings.HasPrefix(source, "<<") || strings.HasPrefix(source, "file(") {
+		return strings.TrimRight(text, "\r\n")
+	}
+	return text
+}
+
 // pattern returns one that matches nothing of use after an error.
 func (c *compiler) pattern(n *node) *pattern.Regexp {
 	p := new(pattern.Regexp)
-	if err := p.UnmarshalText([]byte(c.literal(n, "a regular expression"))); err != nil {
+	if err := p.UnmarshalText([]byte(c.patternText(n, c.literal(n, "a regular expression")))); err != nil {
 		c.errorf(n.at, "%v", err)
 		p.Regexp = regexp.MustCompile("")
 	}

@@ -15,6 +15,9 @@ func compileStrftime(c *compiler, args []*node, at hcl.Range) *node {
 		return c.errorf(at, "the format comes first: strftime(format, time)")
 	}
 	format, when, zone := c.literal(args[0], "the format"), c.as(kindTime, args[1]).eval, timezone.Local()
+	if !strings.Contains(format, "%") {
+		return c.errorf(args[0].at, `the format has no directive, and so gives the same text at all times; write it as "%%Y-%%m-%%d"`)
+	}
 	// The library copies a directive that it doesn't know.
 	sample := timefmt.Format(time.Unix(0, 0).UTC(), strings.ReplaceAll(format, "%%", ""))
 	if unknown := strings.Index(sample, "%"); unknown >= 0 {

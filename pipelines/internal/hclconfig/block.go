@@ -10,8 +10,10 @@ import (
 
 	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/hclsyntax"
+	"github.com/zclconf/go-cty/cty"
 
 	"github.com/millrace/millrace/pipelines/component"
+	"github.com/millrace/millrace/pipelines/internal/expr"
 )
 
 // Block is a decoded block. Through it, later checks report problems at its attributes.
@@ -146,6 +148,9 @@ func (b *Block) decodeAttribute(name string, f field) bool {
 	value := b.scope.evaluate(attribute.Expr)
 	if b.failed[name] = !value.IsWhollyKnown(); b.failed[name] || value.IsNull() {
 		return false
+	}
+	if strings.HasSuffix(name, "regex") && value.Type() == cty.String {
+		value = cty.StringVal(expr.PatternText(eventScope{b.scope, b.scope.problems}, attribute.Expr, value.AsString()))
 	}
 	c := conversion{tag: f.tag, file: attribute.SrcRange.Filename}
 	converted := reflect.New(f.value.Type()).Elem()

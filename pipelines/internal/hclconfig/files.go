@@ -65,6 +65,7 @@ func expand(path string) ([]string, error) {
 
 func parseFile(path string, problems *Problems) *hclsyntax.Body {
 	source, err := readText(path)
+	source = bytes.ReplaceAll(source, []byte("\r\n"), []byte("\n")) // or a heredoc would keep the CR
 	problems.sources[path] = source
 	if err != nil {
 		problems.Errorf(hcl.Range{Filename: path}, "%v", withoutPath(err))
@@ -86,6 +87,8 @@ func explain(d *hcl.Diagnostic, source []byte) {
 		d.Detail += fmt.Sprintf(" It is %#U.", char)
 	case "Invalid escape sequence":
 		d.Detail += ` Write a backslash as \\.`
+	case "Invalid template control keyword":
+		d.Detail += " A header is ${event.headers.NAME}, and the text %{ is written %%{."
 	}
 }
 
@@ -128,6 +131,9 @@ func withoutPath(err error) error {
 
 // Resolve returns the absolute form of a path that is written in the file from.
 func Resolve(path, from string) (string, error) {
+	if strings.HasPrefix(path, "~/") {
+		return "", errors.New(`no shell expands ~ here; write "${env("HOME")}/...", or "./~/..." for a folder of that name`)
+	}
 	if !filepath.IsAbs(path) {
 		path = filepath.Join(filepath.Dir(from), path)
 	}

@@ -5,10 +5,14 @@ import (
 	"fmt"
 	"os"
 	"strings"
+	"unicode/utf8"
 
+	"github.com/hashicorp/hcl/v2/ext/tryfunc"
 	"github.com/zclconf/go-cty/cty"
 	"github.com/zclconf/go-cty/cty/function"
 	"github.com/zclconf/go-cty/cty/function/stdlib"
+
+	"github.com/millrace/millrace/pipelines/internal/expr"
 )
 
 // functionsFor returns the functions that expressions in a file may call.
@@ -27,10 +31,13 @@ func functionsFor(file string) map[string]function.Function {
 		"startswith":  testFunction(strings.HasPrefix),
 		"endswith":    testFunction(strings.HasSuffix),
 		"strcontains": testFunction(strings.Contains),
+		"bytelen":     measureFunction(func(text string) int { return len(text) }),
+		"hash":        measureFunction(expr.Hash),
+		"try":         tryfunc.TryFunc, "can": tryfunc.CanFunc,
 
-		"coalesce": stdlib.CoalesceFunc, "compact": stdlib.CompactFunc, "concat": stdlib.ConcatFunc,
+		"coalesce": coalesceFunction, "compact": stdlib.CompactFunc, "concat": stdlib.ConcatFunc,
 		"contains": stdlib.ContainsFunc, "distinct": stdlib.DistinctFunc, "element": stdlib.ElementFunc,
-		"flatten": stdlib.FlattenFunc, "keys": stdlib.KeysFunc, "length": stdlib.LengthFunc,
+		"flatten": stdlib.FlattenFunc, "keys": stdlib.KeysFunc, "length": lengthFunction,
 		"lookup": stdlib.LookupFunc, "max": stdlib.MaxFunc, "merge": stdlib.MergeFunc, "min": stdlib.MinFunc,
 		"range": stdlib.RangeFunc, "reverse": stdlib.ReverseListFunc, "slice": stdlib.SliceFunc,
 		"sort": stdlib.SortFunc, "values": stdlib.ValuesFunc,
@@ -58,6 +65,48 @@ var envFunction = function.New(&function.Spec{
 		return cty.NilVal, fmt.Errorf(`%s is not set; set it, or give a default: env(%q, "...")`, name, name)
 	},
 })
+
+// coalesceFunction passes over empty text as it does for an event, which the library's does not.
+var coalesceFunction = function.New(&function.Spec{
+	Params:   []function.Parameter{anyValue},
+	VarParam: &anyValue,
+	Type:     function.StaticReturnType(cty.DynamicPseudoType),
+	Impl: func(args []cty.Value, _ cty.Type) (cty.Value, error) {
+		for _, arg := range args {
+			if !arg.IsNull() && !arg.RawEquals(cty.StringVal("")) {
+				return arg, nil
+			}
+		}
+		return args[len(args)-1], nil
+	},
+})
+
+var anyValue = function.Parameter{Name: "value", Type: cty.DynamicPseudoType, AllowNull: true, AllowDynamicType: true}
+
+var lengthFunction = function.New(&function.Spec{
+	Params: []function.Parameter{{Name: "value", Type: cty.DynamicPseudoType}},
+	Type:   function.StaticReturnType(cty.Number),
+	Impl: func(args []cty.Value, _ cty.Type) (cty.Value, error) {
+		switch value := args[0]; {
+		case value.Type() == cty.String:
+			return cty.NumberIntVal(int64(utf8.RuneCountInString(value.AsString()))), nil
+		case value.CanIterateElements():
+			return cty.NumberIntVal(int64(value.LengthInt())), nil
+		default:
+			return cty.NilVal, fmt.Errorf("text, a list or a map is needed here, not %s", describe(value))
+		}
+	},
+})
+
+func measureFunction(measure func(text string) int) function.Function {
+	return function.New(&function.Spec{
+		Params: textParameters(1),
+		Type:   function.StaticReturnType(cty.Number),
+		Impl: func(args []cty.Value, _ cty.Type) (cty.Value, error) {
+			return cty.NumberIntVal(int64(measure(args[0].AsString()))), nil
+		},
+	})
+}
 
 func fileFunction(from string) function.Function {
 	return textFunction(1, func(args []string) (string, error) {

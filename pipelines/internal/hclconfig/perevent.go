@@ -107,7 +107,7 @@ type eventScope struct {
 func (s eventScope) PerEvent(e hclsyntax.Expression) bool      { return s.scope.perEventPart(e) != nil }
 func (s eventScope) Evaluate(e hclsyntax.Expression) cty.Value { return s.scope.evaluate(e) }
 func (s eventScope) Functions() []string                       { return slices.Clone(functionNames) }
-func (s eventScope) Source(at hcl.Range) []byte                { return at.SliceBytes(s.sources[at.Filename]) }
+func (s eventScope) Source(at hcl.Range) []byte                { return s.source(at) }
 
 func (s eventScope) Local(name string) hclsyntax.Expression {
 	if l := s.scope.locals[name]; l != nil && (s.scope.settle(l).perEvent || l.value.IsWhollyKnown()) {

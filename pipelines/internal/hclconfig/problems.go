@@ -43,6 +43,8 @@ func (p *Problems) add(diagnostics ...*hcl.Diagnostic) {
 	}
 }
 
+func (p *Problems) source(at hcl.Range) []byte { return at.SliceBytes(p.sources[at.Filename]) }
+
 // Errors counts the problems that keep a pipeline from running.
 func (p *Problems) Errors() int { return len(p.diagnostics.Errs()) }
 

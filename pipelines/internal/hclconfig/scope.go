@@ -1,6 +1,7 @@
 package hclconfig
 
 import (
+	"bytes"
 	"maps"
 	"reflect"
 	"slices"
@@ -88,7 +89,7 @@ func (s *Scope) evaluate(expression hclsyntax.Expression) cty.Value {
 	for _, reference := range expression.Variables() {
 		resolved = s.resolve(reference, locals) && resolved
 	}
-	if !resolved {
+	if !resolved || s.interpolatesNumber(expression) {
 		return cty.DynamicVal
 	}
 	context := &hcl.EvalContext{
@@ -101,6 +102,27 @@ func (s *Scope) evaluate(expression hclsyntax.Expression) cty.Value {
 		return cty.DynamicVal
 	}
 	return value
+}
+
+// interpolatesNumber reports "${1}", which is meant as a pattern's group and would give the text 1.
+func (s *Scope) interpolatesNumber(expression hclsyntax.Expression) (found bool) {
+	_ = hclsyntax.VisitAll(expression, func(node hclsyntax.Node) hcl.Diagnostics {
+		var parts []hclsyntax.Expression
+		switch node := node.(type) {
+		case *hclsyntax.TemplateExpr:
+			parts = node.Parts
+		case *hclsyntax.TemplateWrapExpr:
+			parts = append(parts, node.Wrapped)
+		}
+		for _, part := range parts {
+			if literal, ok := part.(*hclsyntax.LiteralValueExpr); ok && literal.Val.Type() == cty.Number && !found {
+				s.problems.Errorf(part.Range(), "${%[1]s} gives the text %[1]s; for a pattern's group or a shell's argument, write $${%[1]s}", s.problems.source(part.Range()))
+				found = true
+			}
+		}
+		return nil
+	})
+	return found
 }
 
 // repeatsKey reports a map with a key written twice, of which HCL would keep the last in silence.
@@ -139,6 +161,8 @@ func (s *Scope) resolve(reference hcl.Traversal, locals map[string]cty.Value) bo
 		s.problems.Unknown(at, "local", name, slices.Collect(maps.Keys(s.locals)))
 	case rootIsChannel:
 		s.problems.Errorf(at, "unknown name %q; did you mean channel.%s?", root, root)
+	case len(reference) == 1 && bytes.HasSuffix(s.problems.sources[at.Filename][:at.Start.Byte], []byte("${")):
+		s.problems.Errorf(at, "unknown name %[1]s; write event.headers.%[1]s, local.%[1]s or env(%[1]q), or $${%[1]s} for this very text", root)
 	case len(reference) == 1:
 		s.problems.Errorf(at, "unknown name %s; text needs quotes: %q", root, root)
 	default:

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
+	"strings"
 	"time"
 
 	"github.com/millrace/millrace/pipelines/component"
@@ -71,7 +72,7 @@ func (m *Multiline) rule() (multiline.Rule, error) {
 	case m.Start == "":
 		return nil, errNoRule
 	}
-	start, err := regexp.Compile(m.Start)
+	start, err := regexp.Compile(strings.TrimRight(m.Start, "\r\n")) // a heredoc has a line end, and no line does
 	if err != nil {
 		return nil, err
 	}

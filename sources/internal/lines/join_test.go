@@ -127,6 +127,10 @@ func TestAQuietReaderHoldsLittleMemory(t *testing.T) {
 	runtime.KeepAlive(readers)
 }
 
+func TestAStartFromAHeredocMatchesLines(t *testing.T) {
+	setup{rule: "^\\S\n"}.rig(t).read(Position{}, "a\n b\nc\n").want("a\n b", "c")
+}
+
 func TestWrongMultilineSettingsAreReported(t *testing.T) {
 	for m, want := range map[Multiline]string{
 		{}:                         "error multiline.preset: multiline needs start",
