@@ -8,6 +8,7 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -181,6 +182,7 @@ func TestTimestamp(t *testing.T) {
 		{"%Y年%m月%d日", "America/New_York", "于2026年7月4日", "2026-07-04T04:00:00Z"},
 		{"%Y%m%d%H%M%S", "UTC", "id=20260307080001", "2026-03-07T08:00:01Z", "202603070800019", ""},
 		{"%Q", "UTC", "n=5 t=1772927225123", "2026-03-07T23:47:05.123Z", "9999999999999", ""},
+		{"%Y/%-m/%-d %-H:%M:%S.%3N", "UTC", "2026/3/7 8:00:01.250", "2026-03-07T08:00:01.25Z"},
 		{"%s.%f", "UTC", "1772927225.5", "2026-03-07T23:47:05.5Z"},
 	} {
 		expect(t, fmt.Sprintf("intercept \"timestamp\" {\n format = %q\n time_zone = %q\n}", c[0], c[1]), c[2:]...)
@@ -202,6 +204,9 @@ func TestWrongSettingsAreRefused(t *testing.T) {
 		"intercept \"replace\" {\n regex = \"(a)\"\n with = \"$2\"\n}":     `no group "2"`,
 		`intercept "timestamp" { format = "yyyy-MM-dd" }`:                  "write it as strftime does",
 		`intercept "timestamp" { format = "%Y-%M-%d" }`:                    "%M is the minute",
+		`intercept "timestamp" { format = "%F %H:%m:%S" }`:                 "given twice",
+		`intercept "timestamp" { format = "%F %H:%M:%s" }`:                 "%S is the second",
+		"intercept \"replace\" {\n regex = \"\"\n with = \"x\"\n}":         "an empty pattern",
 		`intercept "timestamp" { format = "%F %K" }`:                       `unknown directive at "%K"`,
 		"intercept \"timestamp\" {\nformat = \"%F\"\ntime_zone = \"X\"\n}": "unknown time zone",
 		"route {\n when = true\n channels = []\n}":                         "a route needs at least one channel",
@@ -209,6 +214,36 @@ func TestWrongSettingsAreRefused(t *testing.T) {
 	} {
 		if pipeline, report := load(t, blocks, new(lines)); pipeline != nil || !strings.Contains(report, want) || strings.Count(report, "error:") != 1 {
 			t.Errorf("%s gave\n%swant one error: %s", blocks, report, want)
+		}
+	}
+}
+
+func TestSettingsThatCannotMeanWhatTheySayAreWarnedOf(t *testing.T) {
+	for blocks, want := range map[string]string{
+		"intercept \"extract\" {\n from = \"file\"\n regex = \"/(?P<app>.+)/\"\n}": "this is fixed text",
+		"intercept \"extract\" {\n from = \"/a/\"\n regex = \"/(?P<app>.+)/\"\n}":  "",
+		"intercept \"json\" {\n from = \"body\"\n fields = { a = \"a\" }\n}":       "this is fixed text",
+		"intercept \"timestamp\" {\n from = \"time\"\n format = \"%F\"\n}":         "this is fixed text",
+		`intercept "json" { fields = { a = "$.a" } }`:                              "not as JSONPath",
+		`intercept "json" { fields = { a = "tags[0]" } }`:                          "not as JSONPath",
+		"intercept \"replace\" {\n regex = \"(a)\"\n with = \"\\\\1\"\n}":          "a group is written $1",
+	} {
+		if pipeline, report := load(t, blocks, new(lines)); pipeline == nil || !strings.Contains(report, want) || (report == "") != (want == "") {
+			t.Errorf("%s gave\n%swant the warning %q", blocks, report, want)
+		}
+	}
+}
+
+func TestTextThatIsNoJSONIsCounted(t *testing.T) {
+	for from, want := range map[string]string{`"[${event.body}]"`: "json_invalid_events=3", "event.headers.none": "json_invalid_events=3", "event.body": ""} {
+		pipeline, report := load(t, "intercept \"json\" {\n fields = { a = \"a\" }\n from = "+from+"\n}", &flood{3})
+		if pipeline == nil {
+			t.Fatal(report)
+		}
+		var log strings.Builder
+		err := pipeline.Run(t.Context(), pipelines.Options{Once: true, Log: slog.New(slog.NewTextHandler(&log, nil))})
+		if got := regexp.MustCompile(`json_invalid_events=\d+`).FindString(log.String()); got != want || err != nil {
+			t.Errorf("from %s gave %q, %v; want %q", from, got, err, want)
 		}
 	}
 }

@@ -28,7 +28,11 @@ type extract struct {
 var errNoMatch = errors.New("the regex does not match")
 
 func (e *extract) Check(c component.Checker) {
-	if e.Regex != nil && slices.Max(e.Regex.SubexpNames()) == "" {
+	if e.Regex == nil {
+		return
+	}
+	e.CheckFrom(c, e.Regex.Match)
+	if slices.Max(e.Regex.SubexpNames()) == "" {
 		c.Errorf("regex", `only named groups become headers, and this has none; write one as (?P<level>\\w+)`)
 	}
 }

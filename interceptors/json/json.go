@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -32,19 +33,29 @@ type settings struct {
 
 var errNotObject = errors.New("the text is not a JSON object")
 
+var jsonPath = regexp.MustCompile(`^\$?\.|\[\d+\]`)
+
+// isObject does not ask gjson, whose own check has no limit on nesting.
+func isObject(text []byte) bool {
+	return bytes.HasPrefix(bytes.TrimSpace(text), []byte("{")) && json.Valid(text)
+}
+
 func (s *settings) Check(c component.Checker) {
+	s.CheckFrom(c, isObject)
 	if len(s.Fields) == 0 {
 		c.Errorf("fields", `name a header and its field, as { level = "log.level" }`)
 	}
 	for _, header := range slices.Sorted(maps.Keys(s.Fields)) {
 		if header == "" || s.Fields[header] == "" {
 			c.Errorf("fields", "neither a header's name nor its field can be empty")
+		} else if jsonPath.MatchString(s.Fields[header]) {
+			c.Warnf("fields", `%q is read as plain keys, not as JSONPath; write "log.level" or "tags.0"`, s.Fields[header])
 		}
 	}
 }
 
-func (s *settings) Open(component.Env) (component.Interceptor, error) {
-	r := reader{settings: s}
+func (s *settings) Open(env component.Env) (component.Interceptor, error) {
+	r := reader{settings: s, status: env.Status}
 	for _, header := range slices.Sorted(maps.Keys(s.Fields)) {
 		r.fields = append(r.fields, field{header, spellings(s.Fields[header])})
 	}
@@ -64,6 +75,7 @@ func spellings(path string) []string {
 type reader struct {
 	*settings
 	fields []field
+	status *component.Status
 }
 
 type field struct {
@@ -73,9 +85,10 @@ type field struct {
 
 func (r reader) Intercept(b *event.Batch, edits *event.Edits) {
 	var value []byte
+	var invalid int64
 	r.SetHeaders(b, edits, func(text []byte, set func(string, []byte)) error {
-		// gjson's own check has no limit on nesting.
-		if !bytes.HasPrefix(bytes.TrimSpace(text), []byte("{")) || !json.Valid(text) {
+		if !isObject(text) {
+			invalid++
 			return r.Judge(errNotObject)
 		}
 		for _, f := range r.fields {
@@ -86,6 +99,13 @@ func (r reader) Intercept(b *event.Batch, edits *event.Edits) {
 		}
 		return nil
 	})
+	if invalid == 0 {
+		return
+	}
+	if !r.Varies(b) { // the one text stood for all
+		invalid = int64(b.Len())
+	}
+	r.status.Count("json_invalid_events", invalid)
 }
 
 // find returns a string without its quotes, and anything else but null as it is written.

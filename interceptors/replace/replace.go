@@ -2,6 +2,8 @@
 package replace
 
 import (
+	"regexp"
+
 	"github.com/millrace/millrace/internal/pattern"
 	"github.com/millrace/millrace/pipelines/component"
 	"github.com/millrace/millrace/pipelines/event"
@@ -23,9 +25,17 @@ type replace struct {
 	With  string          `hcl:"with,required"`
 }
 
+var sedGroup = regexp.MustCompile(`\\[1-9]`)
+
 func (r *replace) Check(c component.Checker) {
 	if r.Regex == nil {
 		return
+	}
+	if r.Regex.String() == "" {
+		c.Errorf("regex", "an empty pattern matches between all characters")
+	}
+	if r.Regex.NumSubexp() > 0 && sedGroup.MatchString(r.With) {
+		c.Warnf("with", "a backslash is plain text here; a group is written $1")
 	}
 	if err := r.Regex.CheckReplacement(r.With); err != nil {
 		c.Errorf("with", "%v", err)

@@ -24,7 +24,8 @@ type step struct{ directive, literal byte }
 type parts struct{ year, month, day, clock, epoch bool }
 
 var shorthands = strings.NewReplacer("%%", "%%", "%F", "%Y-%m-%d", "%T", "%H:%M:%S", "%R", "%H:%M", "%D", "%m/%d/%y",
-	"%:z", "%z", "%h", "%b", "%B", "%b", "%A", "%a", "%e", "%d", "%k", "%H", "%l", "%I", "%L", "%f", "%N", "%f", "%t", " ", "%n", " ")
+	"%:z", "%z", "%h", "%b", "%B", "%b", "%A", "%a", "%e", "%d", "%k", "%H", "%l", "%I", "%L", "%f", "%N", "%f", "%t", " ", "%n", " ",
+	"%-m", "%m", "%-d", "%d", "%-H", "%H", "%-I", "%I", "%-M", "%M", "%-S", "%S", "%3N", "%f", "%6N", "%f", "%9N", "%f")
 
 const directives = "YymbdaHIMSfpzZsQ"
 
@@ -45,7 +46,11 @@ func (f *format) UnmarshalText(text []byte) error {
 	}
 	f.has = parts{f.uses("Yy"), f.uses("mb"), f.uses("d"), f.uses("HI"), f.uses("sQ")}
 	switch has := f.has; {
+	case has.epoch && (has.day || has.clock):
+		return errors.New("%s and %Q are a whole Unix time, and take no day or hour; %S is the second")
 	case has.epoch:
+	case f.count("mb") > 1 || f.count("M") > 1:
+		return errors.New("the month or the minute is given twice; %m is the month, and %M the minute")
 	case !has.day && !has.clock:
 		return errors.New(`this gives neither a day nor an hour; write it as strftime does, as "%Y-%m-%d %H:%M:%S.%f"`)
 	case has.day != has.month || has.year && !has.day:
@@ -56,13 +61,15 @@ func (f *format) UnmarshalText(text []byte) error {
 	return nil
 }
 
-func (f *format) uses(letters string) bool {
+func (f *format) uses(letters string) bool { return f.count(letters) > 0 }
+
+func (f *format) count(letters string) (steps int) {
 	for _, s := range f.steps {
 		if s.directive != 0 && strings.IndexByte(letters, s.directive) >= 0 {
-			return true
+			steps++
 		}
 	}
-	return false
+	return steps
 }
 
 // find returns the first time in text. What the format lacks of its date is chosen to put it nearest to near.

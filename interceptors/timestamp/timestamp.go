@@ -3,6 +3,7 @@ package timestamp
 
 import (
 	"errors"
+	"time"
 
 	"github.com/millrace/millrace/interceptors/internal/input"
 	"github.com/millrace/millrace/internal/timezone"
@@ -29,7 +30,15 @@ type settings struct {
 
 var errNoTime = errors.New("the text holds no time in this format")
 
-func (*settings) Check(component.Checker) {}
+func (s *settings) Check(c component.Checker) {
+	if s.Format.steps == nil { // it was refused
+		return
+	}
+	s.CheckFrom(c, func(text []byte) bool {
+		_, found := s.Format.find(text, s.TimeZone.Location, time.Now())
+		return found
+	})
+}
 
 func (s *settings) Open(env component.Env) (component.Interceptor, error) {
 	return timestamp{s, env.Status}, nil

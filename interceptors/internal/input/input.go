@@ -14,6 +14,16 @@ type Settings struct {
 	From component.Text `hcl:"from"`
 }
 
+// CheckFrom warns of a from that is fixed text of no use, as "file" is where event.headers.file was meant.
+func (s Settings) CheckFrom(c component.Checker, useful func(text []byte) bool) {
+	if s.From == nil {
+		return
+	}
+	if text, fixed := s.From.Constant(); fixed && !useful([]byte(text)) {
+		c.Warnf("from", "this is fixed text, in which nothing is found; name a header without quotes, as event.headers.file")
+	}
+}
+
 // Varies reports whether the events of b can differ in their text.
 func (s Settings) Varies(b *event.Batch) bool { return s.From == nil || s.From.Varies(b) }
 
