@@ -16,7 +16,7 @@ channel "memory" "handover" {}
 
 sink "file" "archive" {
   channel       = channel.handover
-  path          = "archive/${strftime("%Y/%m/%d", event.time)}/${event.headers.app == "" ? "other" : event.headers.app}.log"
+  path          = "archive/${strftime("%Y/%m/%d", event.time)}/${coalesce(event.headers.app, "other")}.log"
   compression   = "gzip"
   roll_interval = "1h"
 }

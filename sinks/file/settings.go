@@ -6,10 +6,13 @@
 package file
 
 import (
+	"os"
 	"path/filepath"
+	"regexp"
 	"time"
 
 	"github.com/millrace/millrace/pipelines/component"
+	"github.com/millrace/millrace/pipelines/event"
 	"github.com/millrace/millrace/sinks/internal/format"
 )
 
@@ -40,20 +43,41 @@ func (s *settings) Check(c component.Checker) {
 		return
 	}
 	name, constant := s.Path.Constant()
-	if !constant {
-		if filepath.Clean(s.Path.Dir()) == "/" {
-			c.Errorf("path", `events could name any file; begin the path with a fixed folder, such as "/var/archive/"`)
-		}
-		return
+	if constant {
+		s.checkConstant(c, name)
+	} else if filepath.Clean(s.Path.Dir()) == "/" {
+		c.Errorf("path", `events could name any file; begin the path with a fixed folder, such as "/var/archive/"`)
+	} else {
+		name = s.sampleName()
 	}
-	if _, err := cleanName(name); err != nil {
-		c.Errorf("path", "%v", err)
+	if timeDirective.MatchString(filepath.Join(s.Path.Dir(), name)) {
+		c.Warnf("path", `a %% is plain text here; for the event's day, write ${strftime("%%Y/%%m/%%d", event.time)}`)
 	}
 	for kind, suffix := range suffixes {
 		if filepath.Ext(name) == suffix && kind != s.Compression {
 			c.Warnf("path", "the name ends in %s, but compression is not %q", suffix, kind)
 		}
 	}
+}
+
+var timeDirective = regexp.MustCompile(`%[YymdHF]`)
+
+// checkConstant only warns of what is at the path, since the file may be checked on another host.
+func (s *settings) checkConstant(c component.Checker, name string) {
+	if _, err := cleanName(name); err != nil {
+		c.Errorf("path", "%v", err)
+	} else if info, err := os.Stat(filepath.Join(s.Path.Dir(), name)); err == nil && !info.Mode().IsRegular() {
+		c.Warnf("path", `this is a folder, device or pipe, and the sink makes new files beside it; end the path with a file's name, or use sink "stdout"`)
+	}
+}
+
+// sampleName returns the path of an empty event, or nothing if that has none.
+func (s *settings) sampleName() string {
+	b := event.New("")
+	defer b.Release()
+	b.Append(nil, time.Now(), event.Range{})
+	name, _ := s.Path.Append(nil, b, 0, unescaped)
+	return string(name)
 }
 
 func (s *settings) Open(env component.Env) (component.Sink, error) {

@@ -4,7 +4,9 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"path"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/millrace/millrace/internal/retry"
@@ -27,6 +29,8 @@ type writer struct {
 	// steps counts the calls of step, and text is their buffer.
 	steps uint64
 	text  []byte
+	// warnedHidden says that the log has told of a file whose name begins with a dot.
+	warnedHidden bool
 }
 
 func (s sink) Run(ctx context.Context, in component.Intake) error {
@@ -192,6 +196,7 @@ func (w *writer) openFor(l *lot.Lot, groups []*group) error {
 			p.due = time.Now().Add(w.RollInterval)
 		}
 		parts[i] = p
+		w.warnIfHidden(g.name)
 		w.shelf.add(p)
 	}
 	if err := w.shelf.save(); err != nil {
@@ -208,6 +213,15 @@ func (w *writer) openFor(l *lot.Lot, groups []*group) error {
 		}
 	}
 	return first
+}
+
+// warnIfHidden tells of a name such as ".log", which ls and globs pass over as they do unfinished files.
+func (w *writer) warnIfHidden(name string) {
+	if !w.warnedHidden && strings.HasPrefix(path.Base(name), ".") {
+		w.warnedHidden = true
+		w.env.Log.Warn(`a file's name begins with a dot, which hides it; for a missing header, write coalesce(event.headers.NAME, "other")`,
+			"file", path.Join(w.Path.Dir(), name))
+	}
 }
 
 // rejectForName rejects a group whose file could not be created for its path. Any other cause is returned.

@@ -202,6 +202,17 @@ func TestABadNameIsADeadLetterAndLeadsNowhere(t *testing.T) {
 	}
 }
 
+func TestAHiddenNameIsWrittenAndLoggedOnce(t *testing.T) {
+	r := open(t, "${event.headers.name}.log", "")
+	stop := r.Run()
+	r.Deliver(named("a", "", ".b"))
+	stop()
+	r.expect(map[string]string{"a.log": "a\n", ".log": "\n", ".b.log": ".b\n"})
+	if log := r.Log(); strings.Count(log, "begins with a dot") != 1 || !strings.Contains(log, "archive/.log") {
+		t.Errorf("the log is %s", log)
+	}
+}
+
 func TestOpenFilesAreBounded(t *testing.T) {
 	r := open(t, "${event.headers.name}", "max_open_files = 2")
 	stop := r.Run()

@@ -100,6 +100,9 @@ func (c *client) redact(err error) error {
 	if withURL, ok := errors.AsType[*url.Error](err); ok {
 		err = withURL.Err
 	}
+	if errors.Is(err, io.EOF) {
+		return errors.New("the server closed the connection without an answer")
+	}
 	return errors.New(c.secrets.Replace(err.Error()))
 }
 

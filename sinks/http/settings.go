@@ -6,6 +6,8 @@ import (
 	"errors"
 	"net/http"
 	"net/url"
+	"strconv"
+	"strings"
 	"time"
 
 	"golang.org/x/net/http/httpguts"
@@ -56,12 +58,18 @@ func (s *settings) Check(c component.Checker) {
 		c.Errorf("url", `this is no URL; write it as "https://logs.example.com/ingest"`)
 	case s.TLS != nil && to.Scheme != "https":
 		c.Errorf("url", `a tls block needs a URL that begins with "https://"`)
+	case !validPort(to.Port()):
+		c.Errorf("url", "a port lies from 1 to 65535")
+	case to.User != nil && s.header().Get("Authorization") != "":
+		c.Errorf("url", "give a user in the URL, or token or an Authorization header; only one can be sent")
 	}
 	if _, err := s.TLS.config(); err != nil {
 		c.Errorf("tls", "%v", err)
 	}
 	if s.Token != nil && (*s.Token == "" || !httpguts.ValidHeaderFieldValue(*s.Token)) {
 		c.Errorf("token", "a token is not empty, and has no line end; for one from a file, write chomp(file(...))")
+	} else if s.Token != nil && strings.HasPrefix(strings.ToLower(*s.Token), "bearer ") {
+		c.Errorf("token", `give the token alone; the sink puts "Bearer" before it`)
 	}
 	s.checkHeaders(c)
 	for _, status := range s.DeadLetterStatuses {
@@ -69,6 +77,11 @@ func (s *settings) Check(c component.Checker) {
 			c.Errorf("dead_letter_statuses", "%d is no status of an error, which lies from 400 to 599", status)
 		}
 	}
+}
+
+func validPort(port string) bool {
+	number, err := strconv.ParseUint(port, 10, 16)
+	return port == "" || err == nil && number > 0
 }
 
 func (s *settings) checkHeaders(c component.Checker) {

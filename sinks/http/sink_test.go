@@ -85,8 +85,9 @@ func TestJSONLinesGoOverTLSWithTheirHeaders(t *testing.T) {
 	s.StartTLS()
 	r := sinktest.Open(t, Type(), fmt.Sprintf("url = %q\ntoken = \"t\"\nheaders = { x-key = \"k\" }\ncompression = \"gzip\"\ntls {\nca_file = %[2]q\ncert_file = %[2]q\n}", s.URL, file))
 	r.Run()
-	r.Deliver(componenttest.Batch("a\nb", "中"))
-	if lines := s.got(); len(lines) != 2 || !strings.HasPrefix(lines[0], `{"body":"a\nb","time":`) || !strings.Contains(lines[1], `"basename":"app.log"`) {
+	r.Deliver(componenttest.Batch("a\nb", "\xd6\xd0"))
+	if lines := s.got(); len(lines) != 2 || !strings.HasPrefix(lines[0], `{"body":"a\nb","time":`) ||
+		!strings.HasPrefix(lines[1], `{"body":"\ufffd\ufffd","body_base64":"1tA=",`) || !strings.Contains(lines[1], `"basename":"app.log"`) {
 		t.Errorf("got %q", lines)
 	}
 }
@@ -145,6 +146,20 @@ func TestAServerThatHangsIsGivenUpAndAskedAgain(t *testing.T) {
 	r.Deliver(componenttest.Batch("a"))
 	if lines := s.got(); len(lines) == 0 || !strings.Contains(r.Log(), "Timeout") {
 		t.Errorf("got %q, and the log %s", lines, r.Log())
+	}
+}
+
+func TestAServerThatHangsUpIsAskedAgain(t *testing.T) {
+	s, r := start(t, "", func(_ http.ResponseWriter, _ *http.Request, n int, _ string) int {
+		if n == 1 {
+			panic(http.ErrAbortHandler)
+		}
+		return 200
+	})
+	r.Run()
+	r.Deliver(componenttest.Batch("a"))
+	if s.expect(t, "a"); !strings.Contains(r.Log(), "closed the connection without an answer") {
+		t.Errorf("the log is %s", r.Log())
 	}
 }
 
