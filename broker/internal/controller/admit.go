@@ -3,6 +3,7 @@ package controller
 import (
 	"cmp"
 	"context"
+	"errors"
 
 	"github.com/hashicorp/raft"
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -56,13 +57,33 @@ func movedTo(was metadata.Broker, addr string) string {
 	return addr
 }
 
+// checkPartner decides with whom Raft may speak.
+func (c *Controller) checkPartner(other peer.Greeting) error {
+	// A founder that has admitted nobody can only be called by a cluster that it belonged to before it was
+	// wiped, and until it has a cluster id neither end can tell.
+	if c.stores.admitted == 0 && c.node.Self().Members == 1 {
+		return errors.New("this broker is the only member of its cluster")
+	}
+	// One that was removed after a take-over may have later terms than any member, and so win their votes.
+	image, g := c.knownBrokers(), c.group.Load()
+	if removed, ok := image.Removed[other.ID]; ok && removed == other.DirectoryID && (g == nil || !g.has(peer.RaftID(other.ID))) {
+		return image.CheckDirectory(other.ID, other.DirectoryID, false)
+	}
+	return c.checkVoice(other)
+}
+
+// knownBrokers returns the image, or what the files said of brokers until that has caught up with them.
+func (c *Controller) knownBrokers() *metadata.Image {
+	if image := c.Image(); image.Index >= c.storedBrokers.Index {
+		return image
+	}
+	return c.storedBrokers
+}
+
 // checkVoice refuses a broker that may have forgotten a vote, and so must take no part in Raft: its
 // data directory has been replaced since it was last in touch, or has gone back in time.
 func (c *Controller) checkVoice(from peer.Greeting) error {
-	image := c.Image()
-	if c.storedBrokers.Index > image.Index {
-		image = c.storedBrokers
-	}
+	image := c.knownBrokers()
 	switch b := image.Brokers[from.ID]; {
 	case from.Index == 0:
 		return nil

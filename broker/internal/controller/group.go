@@ -4,7 +4,6 @@ import (
 	"errors"
 	"log/slog"
 	"slices"
-	"sync/atomic"
 	"time"
 
 	"github.com/hashicorp/go-hclog"
@@ -52,13 +51,14 @@ func startGroup(node *peer.Node, check func(peer.Greeting) error, machine *fsm, 
 	if s.last < s.admitted {
 		g.admitted, config.HeartbeatTimeout, config.ElectionTimeout = s.admitted, forever, forever
 	}
-	g.transport = &transport{NetworkTransport: raft.NewNetworkTransportWithConfig(&raft.NetworkTransportConfig{
+	g.transport = &transport{incoming: make(chan raft.RPC), NetworkTransport: raft.NewNetworkTransportWithConfig(&raft.NetworkTransportConfig{
 		Stream: node.RaftStream(check), Logger: config.Logger, MaxPool: 2, MaxRPCsInFlight: 1, Timeout: rpcTimeout,
 	})}
 	if g.Raft, err = raft.NewRaft(config, machine, cached, s.log, s.snapshots, g.transport); err != nil {
 		return nil, errors.Join(err, g.transport.Close())
 	}
 	g.transport.group.Store(g)
+	go g.transport.deliver(g, s.admitted)
 	return g, nil
 }
 
@@ -115,25 +115,4 @@ func (g *group) shutDown() error {
 	// Raft waits for its calls before it closes the transport, and a silent broker would hold them.
 	stopped := g.Shutdown()
 	return errors.Join(g.transport.Close(), stopped.Error())
-}
-
-// transport spares a broker that returns the ten seconds to which Raft lets its back-off grow.
-type transport struct {
-	*raft.NetworkTransport
-	group atomic.Pointer[group]
-}
-
-const resendGap = 50 * time.Millisecond
-
-// AppendEntries sends entries again until they arrive, or are no longer this leader's to send.
-func (t *transport) AppendEntries(id raft.ServerID, target raft.ServerAddress, request *raft.AppendEntriesRequest, reply *raft.AppendEntriesResponse) error {
-	heartbeat := request.PrevLogEntry == 0 && len(request.Entries) == 0
-	for {
-		err := t.NetworkTransport.AppendEntries(id, target, request, reply)
-		g := t.group.Load()
-		if err == nil || heartbeat || g == nil || g.State() != raft.Leader || g.CurrentTerm() != request.Term || !g.has(id) {
-			return err
-		}
-		time.Sleep(resendGap)
-	}
 }

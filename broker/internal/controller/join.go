@@ -161,7 +161,7 @@ func (c *Controller) start(ctx context.Context, found survey, controller *peer.G
 	if c.node.IsAlone() && c.stores.members() != 1 {
 		return fmt.Errorf("the metadata is that of a cluster of %d brokers; give this one its cluster block back", c.stores.members())
 	}
-	g, err := startGroup(c.node, c.checkVoice, c.fsm, c.stores, c.logger)
+	g, err := startGroup(c.node, c.checkPartner, c.fsm, c.stores, c.logger)
 	if err != nil {
 		return err
 	}
