@@ -111,7 +111,7 @@ func (s *Service) inspect(req *kmsg.ProduceRequest, p *produced, now time.Time) 
 func (s *Service) store(p *produced, toCommit bool, now time.Time) {
 	switch {
 	case p.err == nil:
-		p.receipt, p.err = p.target.AppendPermitted(p.batch, p.permit, toCommit, now)
+		p.receipt, p.err = p.target.Append(p.batch, p.permit, partition.NoEpoch, toCommit, now)
 	case kerr.IsRetriable(p.err) && len(p.batch) >= records.HeaderBytes: // the next batch may find the way clear
 		s.Replicas.Refused(p.name, p.batch, now)
 	}

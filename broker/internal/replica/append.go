@@ -32,21 +32,8 @@ type Receipt struct {
 
 // Append writes a batch that has passed records.Inspector, and schedules an fsync. It stamps b, and
 // does not keep it. A repeated batch gets the receipt of the original. toCommit is acks=all.
-func (r *Replica) Append(b records.Batch, toCommit bool, now time.Time) (Receipt, error) {
-	return r.append(b, partition.Permit{}, partition.NoEpoch, toCommit, now)
-}
-
-// AppendInEpoch is AppendPermitted with acks=all for a coordinator, whose batches must not land in a later leader epoch.
-func (r *Replica) AppendInEpoch(b records.Batch, permit partition.Permit, leaderEpoch int32, now time.Time) (Receipt, error) {
-	return r.append(b, permit, leaderEpoch, true, now)
-}
-
-// AppendPermitted is Append for a batch that may be transactional.
-func (r *Replica) AppendPermitted(b records.Batch, permit partition.Permit, toCommit bool, now time.Time) (Receipt, error) {
-	return r.append(b, permit, partition.NoEpoch, toCommit, now)
-}
-
-func (r *Replica) append(b records.Batch, permit partition.Permit, leaderEpoch int32, toCommit bool, now time.Time) (Receipt, error) {
+// A coordinator names its leader epoch, so that its batch cannot land in a later one.
+func (r *Replica) Append(b records.Batch, permit partition.Permit, leaderEpoch int32, toCommit bool, now time.Time) (Receipt, error) {
 	noRoom := r.checkRoom()
 	receipt, err := r.appending(leaderEpoch, func(holdsFlushLock bool) (Receipt, error) {
 		if err := cmp.Or(r.state.CheckPermit(b, permit), r.manager.checkOrder(r.name, r.state, b, now)); err != nil {

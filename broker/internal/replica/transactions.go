@@ -10,7 +10,7 @@ import (
 	"github.com/millrace/millrace/broker/internal/storage"
 )
 
-// Permit begins the check of a producer's transactional write, which AppendPermitted ends.
+// Permit begins the check of a producer's transactional write, which Append ends.
 func (r *Replica) Permit(producerID int64, epoch int16) (permit partition.Permit, err error) {
 	err = r.asLeader(partition.NoEpoch, func() (err error) {
 		permit, err = r.state.Permit(producerID, epoch)

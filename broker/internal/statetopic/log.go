@@ -64,7 +64,7 @@ func (l *Log) Replayed() int64 { return l.replayed }
 
 // Append writes a batch from NewBatch. Only one of a transaction needs a permit.
 func (l *Log) Append(b records.Batch, permit partition.Permit, now time.Time) (replica.Receipt, error) {
-	return l.replica.AppendInEpoch(b, permit, l.LeaderEpoch, now)
+	return l.replica.Append(b, permit, l.LeaderEpoch, true, now)
 }
 
 // Permit is replica.Replica.Permit.
