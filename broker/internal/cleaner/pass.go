@@ -120,6 +120,7 @@ func (p *pass) rewrite(group storage.Run, draft *storage.Draft) error {
 	if err := draft.Finish(p.cleaned(group)); err != nil {
 		return err
 	}
+	draft.Purged = p.sieve.purged
 	return p.Replace(draft)
 }
 

@@ -22,6 +22,7 @@ type sieve struct {
 	inhabited map[int64]bool // the producers of whose present transaction a record has stayed
 
 	horizonMs int64 // the earliest of the tombstones and spent markers that have stayed, or 0
+	purged    int64 // the offset after the last of those that has gone
 }
 
 // learn takes in the keys of the next batch, and reports whether there was room for all.
@@ -58,7 +59,11 @@ func (s *sieve) sift(b records.Batch) (_ records.Batch, changed bool, err error)
 	tombstones, marker := false, b.IsControl()
 	b, changed, err = s.rewriter.Filter(b, func(r records.Record) bool {
 		r.Tombstone = r.Tombstone || marker // one without records goes as they do
-		if aborted || r.Offset < s.mapped && (r.Key == nil || !marker && s.keys.replaced(r) || r.Tombstone && expired) {
+		if aborted || r.Offset < s.mapped && (r.Key == nil || !marker && s.keys.replaced(r)) {
+			return false
+		}
+		if r.Tombstone && expired {
+			s.purged = max(s.purged, r.Offset+1)
 			return false
 		}
 		tombstones = tombstones || r.Tombstone

@@ -22,6 +22,7 @@ import (
 type State struct {
 	start, highWatermark, synced, end int64 // in rising order
 	deleted                           int64 // clients see nothing below it; at most highWatermark
+	purged                            int64
 
 	epochs    []epochStart
 	producers map[int64]*producer
@@ -73,6 +74,13 @@ func (s *State) DeleteBefore(offset int64) {
 	s.deleted = max(s.deleted, offset)
 	s.Commit(offset)
 }
+
+// Purged returns the offset below which the log may lack tombstones and markers. Another log that ends
+// below it cannot be continued from this one: it would keep deleted values, and transactions open.
+func (s *State) Purged() int64 { return s.purged }
+
+// PurgeBefore raises Purged.
+func (s *State) PurgeBefore(offset int64) { s.purged = max(s.purged, offset) }
 
 // Earliest returns the first offset that consumers may read.
 func (s *State) Earliest() int64 { return max(s.start, s.deleted) }

@@ -83,6 +83,9 @@ func (b Batch) Count() int32 { return b.int32At(countAt) }
 // IsFiller reports whether the batch says nothing but that its offsets are taken.
 func (b Batch) IsFiller() bool { return b.Count() == 0 && b.ProducerID() < 0 }
 
+// HasGaps reports whether some of the batch's offsets have no record.
+func (b Batch) HasGaps() bool { return b.Count() <= b.LastOffsetDelta() }
+
 // DeleteHorizon returns when the batch's tombstones may go, in Unix milliseconds, or NoHorizon.
 func (b Batch) DeleteHorizon() int64 {
 	if b.attributes()&deleteHorizonBit == 0 {

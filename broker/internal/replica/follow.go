@@ -3,6 +3,7 @@ package replica
 import (
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/millrace/millrace/broker/internal/partition"
@@ -65,6 +66,7 @@ func (r *Replica) Follow(asked replication.Position, answer replication.Answer, 
 	switch mayAppend, cut := r.role.Follow(asked, answer); {
 	case mayAppend:
 		r.copyBatches(batches)
+		r.followPurge(batches)
 		r.followDeletion(answer.Deleted)
 	case cut != nil && answer.Kind == replication.Diverged:
 		if committed := r.state.HighWatermark(); cut.Offset < committed {
@@ -72,7 +74,7 @@ func (r *Replica) Follow(asked replication.Position, answer replication.Answer, 
 		}
 		_ = r.cut(*cut, "the leader's log takes another course")
 	case cut != nil:
-		_ = r.cut(*cut, "the leader's log begins there")
+		_ = r.cut(*cut, "it cannot be continued from the leader's log, which begins there")
 	}
 }
 
@@ -84,6 +86,21 @@ func (r *Replica) copyBatches(batches []records.Batch) {
 			return
 		}
 		if r.write(b, now, true) != nil {
+			return
+		}
+	}
+}
+
+// followPurge takes any gap in a compacted log for a tombstone or a marker, since nothing says what it was.
+func (r *Replica) followPurge(batches []records.Batch) {
+	if r.log == nil || r.suspect || !r.Topic().Cleanup.Compact {
+		return
+	}
+	for _, b := range slices.Backward(batches) {
+		if b.HasGaps() && b.EndOffset() <= r.state.End() {
+			if err := r.log.PurgeBefore(b.EndOffset()); err != nil {
+				_ = r.fail(err)
+			}
 			return
 		}
 	}

@@ -21,7 +21,7 @@ const (
 	Copy Kind = iota
 	// Diverged says that the leader's Epoch, its last that the follower may share, ends at Offset.
 	Diverged
-	// Restart says that the leader's log begins at Offset, after a record of Epoch.
+	// Restart says to copy the leader's log anew. That begins at Offset, after a record of Epoch.
 	Restart
 )
 

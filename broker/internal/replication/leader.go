@@ -29,6 +29,7 @@ type progress struct {
 	brokerEpoch int64
 	end         int64 // its log is the leader's, and durable, below this; -1 until it has fetched
 	deleted     int64
+	purged      int64 // the leader's, when it last let this follower go on
 	caughtUpAt  time.Time
 
 	fetchedAt  time.Time
@@ -110,14 +111,23 @@ func (r *Role) Serve(from metadata.Session, at Position, now time.Time) (Answer,
 	if epoch, end := r.log.EpochEnd(at.LastEpoch); at.LastEpoch != partition.NoEpoch && (epoch < at.LastEpoch || end < at.End) {
 		return Answer{Kind: Diverged, Epoch: epoch, Offset: end}, true
 	}
-	if start := r.log.Start(); r.log.CheckFetch(at.End) != nil {
+	if start := r.log.Start(); r.log.CheckFetch(at.End) != nil || r.missesPurged(from, at) {
 		return Answer{Kind: Restart, Epoch: r.log.EpochAt(start - 1), Offset: start}, true
 	}
 	r.noteFetch(from, at.End, now)
-	r.progressOf(from.ID).deleted = at.Deleted
+	f := r.progressOf(from.ID)
+	f.deleted, f.purged = at.Deleted, r.log.Purged()
 	r.admit(from, now)
 	r.Advance(now)
 	return Answer{Kind: Copy, Offset: r.log.HighWatermark(), Deleted: r.log.Deleted()}, true
+}
+
+// missesPurged reports whether a follower may hold records whose tombstones or markers this log no longer
+// has. One that has copied all that it holds from this log, since those went, does not.
+func (r *Role) missesPurged(from metadata.Session, at Position) bool {
+	f, purged := r.progressOf(from.ID), r.log.Purged()
+	return at.End < purged && at.End > r.log.Start() && (f.brokerEpoch != from.Epoch || f.purged != purged) &&
+		!slices.Contains(r.assigned.Eligible(), from.ID)
 }
 
 // noteFetch counts a follower that has all that there was at its last fetch as caught up at that

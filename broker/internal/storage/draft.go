@@ -15,6 +15,9 @@ const draftSuffix = ".draft"
 // Draft is the next generation of a Run, as one segment. Its methods need no lock. A log has at most one
 // at a time, which must end in Discard, also after Replace.
 type Draft struct {
+	// Purged is the offset after the last tombstone or marker that was left out, for partition.State.
+	Purged int64
+
 	run     Run
 	segment *segment
 }
@@ -23,7 +26,7 @@ type Draft struct {
 func (r Run) NewDraft() (*Draft, error) {
 	first := r.segments[0]
 	// It takes no part in the budget, which would have other logs wait for its fsyncs.
-	d := &Draft{r, newSegment(filepath.Dir(first.dir), first.base, first.generation+1, &Options{Logger: first.options.Logger})}
+	d := &Draft{run: r, segment: newSegment(filepath.Dir(first.dir), first.base, first.generation+1, &Options{Logger: first.options.Logger})}
 	d.segment.moveTo(d.segment.dir + draftSuffix)
 	err := first.whileLive(func() error {
 		if err := os.RemoveAll(d.segment.dir); err != nil {

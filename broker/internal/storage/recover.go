@@ -49,7 +49,7 @@ func (l *Log) recover(nowMs int64) error {
 	if err := l.recoverEnd(markedEnd); err != nil {
 		return err
 	}
-	if err := l.recoverBegin(); err != nil {
+	if err := errors.Join(l.recoverOffset(beginFile), l.recoverOffset(purgedFile)); err != nil {
 		return err
 	}
 	l.state.Trimmed(l.Start())

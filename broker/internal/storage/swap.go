@@ -41,7 +41,7 @@ func (l *Log) Replace(d *Draft) error {
 		return ErrRetired
 	}
 	// Were the high watermark lower after a crash, it could hide the records that have replaced others.
-	if err := errors.Join(l.mark.write(l.state.SyncedEnd(), l.state.HighWatermark()), l.mark.sync()); err != nil {
+	if err := errors.Join(l.mark.write(l.state.SyncedEnd(), l.state.HighWatermark()), l.mark.sync(), l.PurgeBefore(d.Purged)); err != nil {
 		return err
 	}
 	w := swap{d.run.Start(), d.run.End(), d.segment.generation}
