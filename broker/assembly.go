@@ -171,7 +171,6 @@ func (a *assembly) serve() {
 	a.parts.Groups = coordinator.Start(host, a.parts.Settings.Groups)
 	a.stops = append(a.stops, a.parts.Groups.Close)
 	a.parts.Transactions = transactor.Start(host, a.node, a.parts.Settings.Transactions)
-	a.parts.VerifyTransaction = a.parts.Transactions.Verify
 	a.stops = append(a.stops, a.parts.Transactions.Close)
 	a.service = api.NewService(a.parts)
 	close(a.ready)

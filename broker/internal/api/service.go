@@ -31,7 +31,6 @@ type Config struct {
 	Controller        *controller.Controller
 	Replicas          *replica.Manager
 	Groups            *coordinator.Coordinator
-	VerifyTransaction Verifier
 	Transactions      *transactor.Coordinator
 	Inspector         *records.Inspector
 	Logger            *slog.Logger

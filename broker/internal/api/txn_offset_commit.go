@@ -9,6 +9,7 @@ import (
 	"github.com/millrace/millrace/broker/internal/group"
 	"github.com/millrace/millrace/broker/internal/partition"
 	"github.com/millrace/millrace/broker/internal/refusal"
+	"github.com/millrace/millrace/broker/internal/txn"
 )
 
 // txnOffsetCommit is offsetCommit for offsets that take effect with their transaction. From version 3
@@ -39,7 +40,7 @@ func (s *Service) txnOffsetCommit(req *kmsg.TxnOffsetCommitRequest) kmsg.Respons
 
 func (s *Service) commitPending(req *kmsg.TxnOffsetCommitRequest, offsets coordinator.Offsets) error {
 	verify := func(name partition.Name) (int32, error) {
-		coordinatorEpoch, errs := s.verify(req.TransactionalID, writer{req.ProducerID, req.ProducerEpoch}, []partition.Name{name})
+		coordinatorEpoch, errs := s.verify(req.TransactionalID, txn.Producer{ID: req.ProducerID, Epoch: req.ProducerEpoch}, []partition.Name{name})
 		return coordinatorEpoch, errs[0]
 	}
 	return s.Groups.CommitIn(coordinator.Transaction{ProducerID: req.ProducerID, Epoch: req.ProducerEpoch, Verify: verify},

@@ -44,13 +44,17 @@ type sentBatch struct {
 	Placement
 }
 
-// AwaitResends keeps the place of the producers that lost all their batches when the log was cut back
-// from the state lost, so that a later batch cannot overtake those that are sent again.
+// AwaitResends follows the opening of a log that had the state lost, and may have been cut back. It keeps
+// the place of the producers that lost all their batches, so that a later batch cannot overtake those that
+// are sent again, and the serials by which a marker that is sent again is known.
 func (s *State) AwaitResends(lost *State) {
 	for id, p := range lost.producers {
-		if s.producers[id] == nil && len(s.producers) < MaxProducers {
+		switch kept := s.producers[id]; {
+		case kept == nil && len(s.producers) < MaxProducers:
 			s.producers[id] = newProducer(p.epoch, p.opening)
 			s.producers[id].seenMs = p.seenMs
+		case kept != nil && kept.lastMarker == p.lastMarker:
+			kept.serial = p.serial
 		}
 	}
 }

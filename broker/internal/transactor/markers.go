@@ -34,15 +34,14 @@ type markerRequest struct {
 	CoordinatorEpoch int32 `json:"coordinator_epoch"`
 	Commit           bool  `json:"commit"`
 
-	// Serial and the leader epochs keep a copy that was delayed from ending the producer's next transaction.
+	// Serial, the topic ids and the leader epochs keep a copy that was delayed from ending the producer's next transaction.
 	Serial     int64          `json:"serial"`
 	Partitions []markerTarget `json:"partitions"`
 }
 
 type markerTarget struct {
-	Topic       string `json:"topic"`
-	Index       int32  `json:"index"`
-	LeaderEpoch int32  `json:"leader_epoch"`
+	target
+	LeaderEpoch int32 `json:"leader_epoch"`
 }
 
 // errand is the markers of one transaction on their way.
@@ -97,12 +96,12 @@ func (e *errand) byLeader() map[int32][]markerTarget {
 	current := sync.OnceValue(e.Controller.CatchUp)
 	targets := map[int32][]markerTarget{}
 	for name := range e.left {
-		_, p, gone := e.Controller.Image().FindPartition(name.Topic, name.Index)
+		id, p, gone := e.Controller.Image().FindPartition(name.Topic, name.Index)
 		if gone != nil && !current() {
 			e.note(name, gone)
 			continue
 		} else if gone != nil {
-			_, p, gone = e.Controller.Image().FindPartition(name.Topic, name.Index)
+			id, p, gone = e.Controller.Image().FindPartition(name.Topic, name.Index)
 		}
 		switch {
 		case gone != nil:
@@ -110,7 +109,7 @@ func (e *errand) byLeader() map[int32][]markerTarget {
 		case p.Leader == metadata.NoLeader:
 			e.note(name, kerr.LeaderNotAvailable)
 		default:
-			targets[p.Leader] = append(targets[p.Leader], markerTarget{name.Topic, name.Index, p.LeaderEpoch})
+			targets[p.Leader] = append(targets[p.Leader], markerTarget{target{name.Topic, id.Topic, name.Index}, p.LeaderEpoch})
 		}
 	}
 	return targets
@@ -122,8 +121,8 @@ func (e *errand) send(leader int32, targets []markerTarget) {
 	request := e.request
 	request.Partitions = targets
 	codes, err := ask(ctx, e.BrokerID, leader, e.markerLinks, peer.KindMarkers, e.writeMarkers, request)
-	for i, target := range targets {
-		e.note(partition.Name{Topic: target.Topic, Index: target.Index}, errorAt(codes, i, err))
+	for i, t := range targets {
+		e.note(t.name(), errorAt(codes, i, err))
 	}
 }
 
@@ -142,10 +141,13 @@ func (e *errand) note(name partition.Name, err error) {
 func (c *Coordinator) writeMarkers(ctx context.Context, _ peer.Greeting, req markerRequest) ([]int16, error) {
 	marker := records.Marker{ProducerID: req.ProducerID, ProducerEpoch: req.ProducerEpoch, CoordinatorEpoch: req.CoordinatorEpoch, Commit: req.Commit}
 	receipts, codes := make([]replica.Receipt, len(req.Partitions)), make([]int16, len(req.Partitions))
-	for i, target := range req.Partitions {
-		r, err := c.Replicas.Get(target.Topic, target.Index)
+	for i, t := range req.Partitions {
+		r, err := c.Replicas.Get(t.Topic, t.Index)
 		if err == nil {
-			receipts[i], err = r.AppendMarker(marker, req.Serial, target.LeaderEpoch, time.Now())
+			err = t.check(r.ID)
+		}
+		if err == nil {
+			receipts[i], err = r.AppendMarker(marker, req.Serial, t.LeaderEpoch, time.Now())
 		}
 		codes[i] = refusal.Code(err)
 	}

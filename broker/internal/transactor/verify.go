@@ -1,9 +1,9 @@
 package transactor
 
 import (
+	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -17,15 +17,10 @@ import (
 )
 
 type verifyRequest struct {
-	ID            []byte         `json:"transactional_id"` // need not be UTF-8
-	ProducerID    int64          `json:"producer_id"`
-	ProducerEpoch int16          `json:"producer_epoch"`
-	Partitions    []verifyTarget `json:"partitions"`
-}
-
-type verifyTarget struct {
-	Topic string `json:"topic"`
-	Index int32  `json:"index"`
+	ID            []byte   `json:"transactional_id"` // need not be UTF-8
+	ProducerID    int64    `json:"producer_id"`
+	ProducerEpoch int16    `json:"producer_epoch"`
+	Partitions    []target `json:"partitions"`
 }
 
 type verifyReply struct {
@@ -35,10 +30,14 @@ type verifyReply struct {
 
 // Verify asks an id's coordinator, wherever that is, whether each partition is part of the producer's open
 // transaction. It also returns the epoch of the coordinator that answered.
-func (c *Coordinator) Verify(ctx context.Context, id string, producerID int64, epoch int16, names []partition.Name) (int32, []error) {
-	req := verifyRequest{ID: []byte(id), ProducerID: producerID, ProducerEpoch: epoch}
+func (c *Coordinator) Verify(ctx context.Context, id string, p txn.Producer, names []partition.Name) (int32, []error) {
+	req := verifyRequest{ID: []byte(id), ProducerID: p.ID, ProducerEpoch: p.Epoch}
 	for _, name := range names {
-		req.Partitions = append(req.Partitions, verifyTarget(name))
+		t := target{Topic: name.Topic, Index: name.Index}
+		if r, err := c.Replicas.Get(name.Topic, name.Index); err == nil { // else no write will be stored
+			t.TopicID = r.ID.Topic
+		}
+		req.Partitions = append(req.Partitions, t)
 	}
 	var reply verifyReply
 	coordinator, err := c.coordinatorOf(id)
@@ -82,34 +81,13 @@ func (c *Coordinator) verifyHere(_ context.Context, _ peer.Greeting, req verifyR
 	return verifyReply{s.log.LeaderEpoch, codes}, nil
 }
 
-func (s *shard) verify(id string, p txn.Producer, targets []verifyTarget) (codes []int16) {
+// verify also makes sure that the marker, which goes by this broker's metadata, will find the same topic.
+func (s *shard) verify(id string, p txn.Producer, targets []target) (codes []int16) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	for _, target := range targets {
-		codes = append(codes, refusal.Code(s.table.Verify(id, p, partition.Name(target))))
+	for _, t := range targets {
+		known, _, _ := s.Controller.Image().FindPartition(t.Topic, t.Index)
+		codes = append(codes, refusal.Code(cmp.Or(s.table.Verify(id, p, t.name()), t.check(known))))
 	}
 	return codes
-}
-
-// ask calls handle if the request is for this broker, and otherwise has the other broker call it.
-func ask[Request, Reply any](
-	ctx context.Context, self, to int32, links *peer.Pool, kind peer.Kind,
-	handle func(context.Context, peer.Greeting, Request) (Reply, error), request Request,
-) (reply Reply, err error) {
-	if to == self {
-		return handle(ctx, peer.Greeting{}, request)
-	}
-	err = links.Call(ctx, to, kind, request, &reply)
-	return reply, err
-}
-
-// errorAt returns one partition's result, of a request that may have failed as a whole.
-func errorAt(codes []int16, i int, failed error) error {
-	switch {
-	case failed != nil:
-		return failed
-	case i >= len(codes):
-		return fmt.Errorf("the reply has only %d results", len(codes))
-	}
-	return kerr.ErrorForCode(codes[i])
 }
