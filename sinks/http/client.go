@@ -8,6 +8,7 @@ import (
 	"io"
 	"net/http"
 	"net/url"
+	"regexp"
 	"strconv"
 	"strings"
 	"time"
@@ -36,7 +37,14 @@ type refusal struct {
 	text   string
 	// wait is what Retry-After asks for.
 	wait time.Duration
+	// aboutTLS is what tlsTrouble found in the answer, or nil.
+	aboutTLS []byte
 }
+
+// tlsTrouble matches the words with which Go, nginx, Apache and Tomcat answer 400 to plain HTTP on a TLS
+// port, or to a missing or expired client certificate. No event is to blame for those.
+var tlsTrouble = regexp.MustCompile(`HTTP request to an HTTPS server|plain HTTP request was sent to HTTPS port|` +
+	`No required SSL certificate was sent|The SSL certificate error|plain HTTP to an SSL-enabled server|host and port requires TLS`)
 
 func (r *refusal) Error() string { return r.text }
 
@@ -93,7 +101,7 @@ func (c *client) post(ctx context.Context, body []byte) error {
 	} else if answer = bytes.TrimSpace(answer); len(answer) > 0 {
 		text += fmt.Sprintf(": %.*q", quotedRunes, c.secrets.Replace(string(answer)))
 	}
-	return &refusal{response.StatusCode, text, retryAfter(response.Header)}
+	return &refusal{response.StatusCode, text, retryAfter(response.Header), tlsTrouble.Find(answer)}
 }
 
 func (c *client) redact(err error) error {

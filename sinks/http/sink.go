@@ -95,7 +95,7 @@ func (s *sink) maxRequestBytes() int {
 // send halves lines that are refused for good, until the event that is to blame is alone.
 func (s *sink) send(ctx context.Context, l *lot.Lot, lines []line) bool {
 	body, plainBytes := s.encode(lines)
-	final, err := s.postUntilFinal(ctx, body)
+	final, err := s.postUntilFinal(ctx, body, lines)
 	switch {
 	case err != nil || final == nil:
 		return err == nil
@@ -128,8 +128,14 @@ func (s *sink) encode(lines []line) (body []byte, plainBytes int) {
 	return zipped.Bytes(), plainBytes
 }
 
+// blames reports whether a refusal is owed to one of the lines. Words about TLS may be the echo of one.
+func (s *sink) blames(no *refusal, lines []line) bool {
+	return slices.Contains(s.DeadLetterStatuses, no.status) &&
+		(no.aboutTLS == nil || slices.ContainsFunc(lines, func(l line) bool { return bytes.Contains(l.text, no.aboutTLS) }))
+}
+
 // postUntilFinal retries until body is accepted, or refused for good. An error means that ctx ended.
-func (s *sink) postUntilFinal(ctx context.Context, body []byte) (*refusal, error) {
+func (s *sink) postUntilFinal(ctx context.Context, body []byte, lines []line) (*refusal, error) {
 	activity := "posting to " + s.client.origin
 	for pauses := retry.NewBackOff(); ; {
 		if wait := time.Until(s.notBefore); wait > 0 {
@@ -141,7 +147,7 @@ func (s *sink) postUntilFinal(ctx context.Context, body []byte) (*refusal, error
 		}
 		err := s.client.post(ctx, body)
 		no, refused := errors.AsType[*refusal](err)
-		if err == nil || refused && slices.Contains(s.DeadLetterStatuses, no.status) {
+		if err == nil || refused && s.blames(no, lines) {
 			s.env.Status.Report(activity, nil)
 			s.env.Status.SetFailing(false)
 			return no, nil

@@ -149,6 +149,29 @@ func TestAServerThatHangsIsGivenUpAndAskedAgain(t *testing.T) {
 	}
 }
 
+func TestPlainHTTPToATLSPortBlamesNoEvent(t *testing.T) {
+	s := newServer(t, func(http.ResponseWriter, *http.Request, int, string) int { return 200 })
+	s.StartTLS()
+	r := sinktest.Open(t, Type(), fmt.Sprintf("url = %q", strings.Replace(s.URL, "https:", "http:", 1)))
+	r.Run()
+	r.Add(componenttest.Batch("a", "b"))
+	r.Await("an outcome", func() bool { return r.Unacked() == 0 || r.Env.Status.Counters()["retried_batches"] > 2 })
+	if r.Unacked() != 1 || len(r.Letters()) > 0 {
+		t.Errorf("the dead letters are %q, and the log is %s", r.Letters(), r.Log())
+	}
+}
+
+func TestAnEchoOfWordsAboutTLSStillBlamesItsEvent(t *testing.T) {
+	_, r := start(t, "", func(w http.ResponseWriter, _ *http.Request, _ int, body string) int {
+		http.Error(w, "can't parse "+body, http.StatusBadRequest)
+		return 400
+	})
+	r.Run()
+	if r.Deliver(componenttest.Batch("The SSL certificate error")); len(r.Letters()) != 1 {
+		t.Errorf("the dead letters are %q", r.Letters())
+	}
+}
+
 func TestAServerThatHangsUpIsAskedAgain(t *testing.T) {
 	s, r := start(t, "", func(_ http.ResponseWriter, _ *http.Request, n int, _ string) int {
 		if n == 1 {
