@@ -2,6 +2,7 @@ package cli
 
 import (
 	"cmp"
+	"errors"
 	"log/slog"
 	"os"
 	"path/filepath"
@@ -20,7 +21,12 @@ func newPreviewCommand(flags pipelineFlags) *cobra.Command {
 		Use:   "preview -f pipeline.hcl --source NAME FILE",
 		Short: "Show the events and routes that a sample file gives",
 		Long:  "Show the events and routes that a sample file gives. Nothing is sent, written or renamed, and no port is bound.",
-		Args:  cobra.ExactArgs(1),
+		Args: func(_ *cobra.Command, args []string) error {
+			if len(args) != 1 {
+				return errors.New("name the pipeline with -f, and then one sample file, or /dev/stdin")
+			}
+			return nil
+		},
 		RunE: func(cmd *cobra.Command, args []string) error {
 			pipeline, err := flags.load(cmd, true)
 			if err != nil {
