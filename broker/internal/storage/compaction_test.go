@@ -168,6 +168,27 @@ func TestATombstoneStaysForItsTimeFromItsFirstCompaction(t *testing.T) {
 	c.expectOffsets(1)
 }
 
+func TestALogKnowsHowFarItLacksTombstonesUntilItIsEmptied(t *testing.T) {
+	c := startCompacted(t)
+	expectAfterRestart := func(want int64) {
+		t.Helper()
+		if c.open(); c.state.Purged() != want {
+			t.Errorf("tombstones may be missing below offset %d, want %d", c.state.Purged(), want)
+		}
+	}
+	c.put("a=1", "a", "b=2")
+	c.seal()
+	c.compact()
+	c.close()
+	expectAfterRestart(0)
+	c.nowMs += c.topic.Cleanup.TombstoneMs
+	c.compact()
+	c.close()
+	expectAfterRestart(2)
+	c.must(c.log.Reset(0, -1))
+	expectAfterRestart(0)
+}
+
 func TestAFollowerOfACompactedLogKnowsItsProducers(t *testing.T) {
 	c := startCompacted(t)
 	for sequence := range int32(8) {
