@@ -142,6 +142,32 @@ func TestCrashAroundACommitRepeatsNoWaitingEvent(t *testing.T) {
 	}
 }
 
+// Once the channel has moved on, the files are the only copy, whatever Kafka remembers of their transaction.
+func TestWaitingEventsOutlastThePositionThatCommittedThem(t *testing.T) {
+	c := transactionalCluster(t)
+	c.create("a", "b")
+	hold, _ := gate(t)
+	reached := c.first(kmsg.EndTxn, fate{hold: hold})
+	s := start(c, exactly+byApp+`position_topic = "a"`)
+	lines := apps(30, 100)
+	s.put(lines...)
+	reached()
+	crashed := s.snapshot()
+	s.stop()
+	s.committed("a") // waits until the commit is complete
+
+	reached = c.first(kmsg.InitProducerID, fate{hold: hold})
+	s = startIn(c, crashed, s.settings)
+	reached()
+	s.drain()
+	s.stop()
+	c.replaceBroker(noAutoCreation)
+	c.create("a", "c")
+	s.run()
+	s.awaitBacklog()
+	s.expectIn("c", of("c", lines))
+}
+
 // Under the same epoch, the broker would take the late request for the end of the transaction that is then open.
 func TestLateEndTxnCommitsNothing(t *testing.T) {
 	c := transactionalCluster(t)

@@ -6,6 +6,8 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"path/filepath"
+	"slices"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -139,6 +141,9 @@ func (s *sink) resume(ctx context.Context, stable map[string][]int32) (last book
 	if last.Version > bookmarkVersion {
 		return last, fmt.Errorf("the position in group %s was written by a newer release", s.owner.ID)
 	}
+	if err := s.keepAdded(last.Tag); err != nil {
+		return last, doubt{err}
+	}
 	if last.Channel != s.env.Journal.ID() {
 		return last, nil
 	}
@@ -146,6 +151,18 @@ func (s *sink) resume(ctx context.Context, stable map[string][]int32) (last book
 		return last, s.owner.explain(fmt.Errorf("another copy of this data directory has sent under transactional id %s: %w", s.owner.ID, err))
 	}
 	return last, nil
+}
+
+// keepAdded durably unmarks the files that a committed transaction added. They are the only copy once the channel has
+// moved on, and Kafka may forget the tag. Other marks stay, since a later transaction may still be open.
+func (s *sink) keepAdded(tag string) error {
+	files, err := s.backlog.List()
+	if err == nil {
+		_, err = backlog.KeepAll(slices.DeleteFunc(files, func(f backlog.File) bool {
+			return f.Pending() && filepath.Ext(f.Path()) != ".added-"+tag
+		}))
+	}
+	return err
 }
 
 func (s *sink) runSession(ctx context.Context, in component.Intake, files []backlog.File, txn *transactor) error {

@@ -133,7 +133,10 @@ func (p *producer) commit() {
 			err = t.session.Commit(p.ctx, p.owner.ID, p.markOf(mark.Index, mark))
 		}
 		if err == nil {
-			files, err = backlog.Resolve(slices.Concat(files, sent), mark.Tag)
+			files, err = backlog.Resolve(files, mark.Tag)
+		}
+		if err == nil { // only now, since one of the others may hold what is left of these
+			_, err = backlog.Resolve(sent, mark.Tag)
 		}
 		return func() error {
 			if err != nil {
