@@ -74,16 +74,21 @@ func (c *Cluster) askCoordinator(ctx context.Context, key coordinated, timeout t
 
 // Committed returns all of a group's offsets.
 func (c *Cluster) Committed(ctx context.Context, group string, timeout time.Duration) (map[Partition]int64, error) {
-	var marks []Mark
-	err := c.AskCoordinator(ctx, group, timeout, func(broker *sarama.Broker) (err error) {
-		marks, err = fetchMarks(broker, sarama.NewOffsetFetchRequest(sarama.V2_8_0_0, group, nil))
-		return err
-	})
+	marks, err := c.CommittedMarks(ctx, group, timeout)
 	offsets := map[Partition]int64{}
 	for _, mark := range marks {
 		offsets[mark.Partition] = mark.Offset
 	}
 	return offsets, err
+}
+
+// CommittedMarks is Committed, with metadata.
+func (c *Cluster) CommittedMarks(ctx context.Context, group string, timeout time.Duration) (marks []Mark, err error) {
+	err = c.AskCoordinator(ctx, group, timeout, func(broker *sarama.Broker) (err error) {
+		marks, err = fetchMarks(broker, sarama.NewOffsetFetchRequest(sarama.V2_8_0_0, group, nil))
+		return err
+	})
+	return marks, err
 }
 
 // Marks returns all of a group's offsets. With stable partitions, it first waits until no transaction has an offset

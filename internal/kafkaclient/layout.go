@@ -83,6 +83,18 @@ func (c *Cluster) LayoutCreating(ctx context.Context, topics ...string) (Layout,
 	return c.layout(ctx, request)
 }
 
+// LayoutAt is Layout as one broker knows it.
+func (c *Cluster) LayoutAt(ctx context.Context, addr string, topics ...string) (layout Layout, err error) {
+	err = c.Ask(ctx, addr, lookupTimeout, func(broker *sarama.Broker) error {
+		metadata, err := broker.GetMetadata(sarama.NewMetadataRequest(sarama.V2_8_0_0, topics))
+		if err == nil {
+			layout = layoutOf(metadata)
+		}
+		return err
+	})
+	return layout, err
+}
+
 func (c *Cluster) layout(ctx context.Context, request *sarama.MetadataRequest) (Layout, error) {
 	var metadata *sarama.MetadataResponse
 	err := c.askAny(ctx, func(broker *sarama.Broker) (err error) {

@@ -75,6 +75,13 @@ func (rs *readings) noteCommit(partition string, offset int64) {
 	}
 }
 
+// keepOnly forgets the partitions of topics that are deleted or no longer read, but for those with records on their way.
+func (rs *readings) keepOnly(partitions map[string]bool) {
+	rs.mu.Lock()
+	defer rs.mu.Unlock()
+	maps.DeleteFunc(rs.all, func(partition string, r *reading) bool { return !partitions[partition] && r.next <= r.Committed })
+}
+
 // of returns the reading that d belongs to, whose name is saved. An error means that ctx ended.
 func (rs *readings) of(ctx context.Context, d *consumer.Delivery) (*reading, error) {
 	rs.mu.Lock()

@@ -1,16 +1,17 @@
 package kafka
 
 import (
+	"context"
 	"os"
 	"slices"
+	"strings"
 	"testing"
 	"time"
-
-	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/millrace/millrace/internal/agenttest"
 	"github.com/millrace/millrace/internal/kafkaclient/consumer"
 	"github.com/millrace/millrace/pipelines/component"
+	"github.com/millrace/millrace/pipelines/event"
 	"github.com/millrace/millrace/sources/internal/sourcetest"
 )
 
@@ -55,11 +56,52 @@ func TestUncommittedRecordsAreKnownAgainButThoseOfAResetOrANewTopicAreNot(t *tes
 	x.run(2, true)
 	x.expect("a", "b", "c", "b", "c")
 
-	x.ask(&kmsg.DeleteTopicsRequest{TopicNames: []string{topic}, Topics: []kmsg.DeleteTopicsRequestTopic{{Topic: new(topic)}}, TimeoutMillis: 30_000})
-	x.create(topic, 1)
+	x.createAgain()
 	x.write(topic, 0, "x", "y")
 	x.run(2, true)
 	x.expect("a", "b", "c", "b", "c", "x", "y")
+}
+
+// stalling is a pipeline whose channel is full until room is closed.
+type stalling struct {
+	component.Emitter
+	waits, room chan struct{}
+}
+
+func (s stalling) Emit(ctx context.Context, b *event.Batch, commit func()) error {
+	if b.Len() > 0 {
+		select {
+		case s.waits <- struct{}{}:
+			<-s.room
+		case <-s.room:
+		}
+	}
+	return s.Emitter.Emit(ctx, b, commit)
+}
+
+func TestATopicThatIsCreatedAgainDuringAStallIsNotReadAsTheOldOne(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, 1)
+	r := s.reader()
+	r.env.StateDir, r.settings.Poll = t.TempDir(), time.Hour
+	r.ExactlyOnce(&r.env, new(sourcetest.Ledger))
+	full := stalling{r.out, make(chan struct{}), make(chan struct{})}
+	r.out = full
+	// The first answer has no room for the second record, so the fetcher comes to hold that one.
+	s.write(topic, 0, strings.Repeat("a", 12<<10), strings.Repeat("b", 12<<10))
+	r.start()
+	<-full.waits
+	s.createAgain()
+	s.write(topic, 0, "x", "y", "z")
+	close(full.room)
+	var got []string
+	agenttest.WaitFor(t, "the new topic", func() bool {
+		got = slices.DeleteFunc(sourcetest.Bodies(r.Events()), func(body string) bool { return len(body) > 1 })
+		return slices.Contains(got, "z")
+	})
+	if !slices.Equal(got, []string{"x", "y", "z"}) {
+		t.Errorf("got %q", got)
+	}
 }
 
 func TestRecordsOfAnotherEpochAreAnotherStreamAndWaitForTheCommitsBefore(t *testing.T) {
@@ -97,6 +139,21 @@ func TestCursorOfVersion1KeepsItsReadingUnlessTheLogWasCut(t *testing.T) {
 	}
 	if r, err := rs.of(t.Context(), &consumer.Delivery{Stream: partition, From: 9, Next: 7, Jump: &consumer.Jump{From: 9, To: 7}}); err != nil || r.Name == name {
 		t.Fatalf("after a cut, got %+v, %v", r, err)
+	}
+}
+
+func TestTheCursorForgetsDeletedTopics(t *testing.T) {
+	t.Parallel()
+	x := &relay{site: newSite(t, 1), stateDir: t.TempDir()}
+	x.write(topic, 0, "a")
+	x.run(1, true)
+	x.createAgain()
+	x.write(topic, 0, "x")
+	x.run(1, true)
+	env := new(sourcetest.Pipeline).Env()
+	env.StateDir = x.stateDir
+	if rs, err := loadReadings(env, group); err != nil || len(rs.all) != 1 {
+		t.Errorf("it has %d partitions, %v", len(rs.all), err)
 	}
 }
 

@@ -65,6 +65,11 @@ func (s site) create(topic string, partitions int) {
 	agenttest.CreateTopic(s.t, s.addrs[0], topic, partitions, len(s.addrs), nil)
 }
 
+func (s site) createAgain() {
+	s.ask(&kmsg.DeleteTopicsRequest{TimeoutMillis: 30_000, TopicNames: []string{topic}, Topics: []kmsg.DeleteTopicsRequestTopic{{Topic: new(topic)}}})
+	s.create(topic, 1)
+}
+
 func (s site) produce(records ...*kgo.Record) {
 	s.t.Helper()
 	client, err := kgo.NewClient(kgo.SeedBrokers(s.addrs...), kgo.DefaultProduceTopic(topic),

@@ -39,7 +39,8 @@ func (s *source) Run(ctx context.Context, out component.Emitter) error {
 	}
 	var commits <-chan struct{}
 	if s.readings != nil {
-		config.Committed, commits = s.readings.noteCommit, s.readings.changed
+		config.Exact, config.Committed, config.Joined = true, s.readings.noteCommit, s.readings.keepOnly
+		commits = s.readings.changed
 		_ = retry.Forever(ctx, s.readings.save) // fails only when ctx ends
 	}
 	s.member = consumer.Start(kafkaclient.NewCluster(s.Brokers, nil), config)

@@ -13,6 +13,7 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/millrace/millrace/internal/agenttest"
+	"github.com/millrace/millrace/internal/kafkaclient"
 	"github.com/millrace/millrace/pipelines/component"
 	"github.com/millrace/millrace/pipelines/event"
 	"github.com/millrace/millrace/sources/internal/sourcetest"
@@ -180,8 +181,7 @@ func TestATopicThatIsCreatedAgainIsANewStream(t *testing.T) {
 	s.write(topic, 0, "a", "b")
 	r := s.reader().start()
 	s.awaitCommitted(2)
-	s.ask(&kmsg.DeleteTopicsRequest{TimeoutMillis: 30_000, TopicNames: []string{topic}, Topics: []kmsg.DeleteTopicsRequestTopic{{Topic: new(topic)}}})
-	s.create(topic, 1)
+	s.createAgain()
 	s.write(topic, 0, "c", "d", "e")
 	agenttest.WaitFor(t, "the new topic, whole", func() bool {
 		events := r.Events()
@@ -190,6 +190,32 @@ func TestATopicThatIsCreatedAgainIsANewStream(t *testing.T) {
 		return slices.Equal(sourcetest.Bodies(events), []string{"c", "d", "e"})
 	})
 	s.awaitCommitted(3)
+}
+
+func TestALateCommitForADeletedTopicSkipsNothingOfTheNextOfThatName(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, 1)
+	s.write(topic, 0, "a", "b")
+	r := s.reader().start()
+	r.await(2)
+	r.stop()
+	var late []kafkaclient.Mark
+	s.withCluster(func(cluster *kafkaclient.Cluster) (err error) {
+		late, err = cluster.Marks(t.Context(), group, nil)
+		return err
+	})
+	s.createAgain()
+	s.withCluster(func(cluster *kafkaclient.Cluster) error {
+		return cluster.CommitMarks(t.Context(), kafkaclient.Membership{Group: group, Generation: -1}, 5*time.Second, late...)
+	})
+	s.expectCommitted(2)
+	s.write(topic, 0, "x", "y", "z")
+	r = s.reader()
+	r.env.Once = true
+	must(t, r.start().halt())
+	if got := sourcetest.Bodies(r.Events()); !slices.Equal(got, []string{"x", "y", "z"}) {
+		t.Errorf("got %q", got)
+	}
 }
 
 func TestRecordsThatRetentionDeletedUnreadAreCountedAsLost(t *testing.T) {

@@ -34,7 +34,10 @@ type Config struct {
 	// Peek leaves the group's offsets as they are.
 	Peek bool
 	// Bounded reads nothing that came after the start. See Finished.
-	Bounded   bool
+	Bounded bool
+	// Exact never delivers a record under the stream of a topic that had its topic's name before. That costs a
+	// lookup for each answer with records. Without it, such a record is delivered again under its own stream.
+	Exact     bool
 	Isolation sarama.IsolationLevel
 	// FetchBytes is how much memory one broker's answer should take, once it is decompressed.
 	FetchBytes     int
@@ -46,6 +49,8 @@ type Config struct {
 	Report func(activity string, err error)
 	// Committed, if set, is told each offset that the group has stored, with its Delivery.Stream. It must not block.
 	Committed func(stream string, offset int64)
+	// Joined, if set, is told the streams of all the topics to read, at each join that finds them. It must not block.
+	Joined func(streams map[string]bool)
 }
 
 func (c *Config) wants(topic string) bool {

@@ -4,6 +4,7 @@ import (
 	"encoding/base64"
 	"fmt"
 	"math"
+	"strings"
 	"sync/atomic"
 	"time"
 
@@ -69,7 +70,18 @@ type cursor struct {
 
 func streamOf(layout kafkaclient.Layout, p kafkaclient.Partition) string {
 	id := layout.Topics[p.Topic].ID
-	return fmt.Sprintf("kafka:%s/%s/%s/%d", layout.ClusterID, p.Topic, base64.RawURLEncoding.EncodeToString(id[:]), p.Number)
+	return fmt.Sprintf("%s%s/%d", streamPrefix(layout, p.Topic), base64.RawURLEncoding.EncodeToString(id[:]), p.Number)
+}
+
+func streamPrefix(layout kafkaclient.Layout, topic string) string {
+	return "kafka:" + layout.ClusterID + "/" + topic + "/"
+}
+
+// isOfFormerTopic reports whether an offset was committed in a deleted topic of this stream's name. A commit names
+// a topic without its id, so a late one lands in the next topic; but ours have their stream as metadata. Offsets
+// that a mirror has brought from another cluster are taken as they are.
+func isOfFormerTopic(mark kafkaclient.Mark, layout kafkaclient.Layout) bool {
+	return strings.HasPrefix(mark.Metadata, streamPrefix(layout, mark.Topic)) && mark.Metadata != streamOf(layout, mark.Partition)
 }
 
 // place returns the cursor for a partition that we were given, in which the group has the offset stored.

@@ -37,3 +37,18 @@ func TestWhereAPartitionThatComesBackIsRead(t *testing.T) {
 		}
 	}
 }
+
+func TestOnlyOurOwnOffsetInAFormerTopicIsIgnored(t *testing.T) {
+	p := kafkaclient.Partition{Topic: "t"}
+	layout := func(cluster string, id byte) kafkaclient.Layout {
+		return kafkaclient.Layout{ClusterID: cluster, Topics: map[string]kafkaclient.Topic{"t": {ID: sarama.Uuid{id}}}}
+	}
+	for metadata, want := range map[string]bool{
+		streamOf(layout("here", 1), p): true, streamOf(layout("here", 2), p): false,
+		streamOf(layout("mirrored", 1), p): false, "": false, "another client's": false,
+	} {
+		if got := isOfFormerTopic(kafkaclient.Mark{Partition: p, Metadata: metadata}, layout("here", 2)); got != want {
+			t.Errorf("%q gave %v", metadata, got)
+		}
+	}
+}

@@ -98,6 +98,10 @@ func (f *fetcher) fetch(ctx context.Context, cursors []*cursor) {
 		}
 		return kafkaclient.Refusal(sarama.KError(response.ErrorCode))
 	})
+	var replaced map[*cursor]bool
+	if err == nil && f.consumer.config.Exact {
+		replaced, err = f.findReplaced(ctx, cursors, response)
+	}
 	if err != nil {
 		for _, c := range cursors {
 			f.fail(c, err)
@@ -106,6 +110,10 @@ func (f *fetcher) fetch(ctx context.Context, cursors []*cursor) {
 	}
 	f.window.adapt(weigh(response))
 	for _, c := range cursors {
+		if replaced[c] {
+			f.fail(c, fmt.Errorf("%v: %w", c.Partition, sarama.ErrUnknownTopicOrPartition))
+			continue
+		}
 		// A broker that throttles us answers for no partition.
 		if block := response.GetBlock(c.Topic, c.Number); block != nil {
 			if err := f.take(ctx, c, block); err != nil {
@@ -113,6 +121,28 @@ func (f *fetcher) fetch(ctx context.Context, cursors []*cursor) {
 			}
 		}
 	}
+}
+
+// findReplaced returns the cursors that an answer would move, and whose topic is gone. A fetch names a topic
+// without its id, so the answer may be of the next topic of that name.
+func (f *fetcher) findReplaced(ctx context.Context, cursors []*cursor, response *sarama.FetchResponse) (map[*cursor]bool, error) {
+	var moving []*cursor
+	var topics []string
+	for _, c := range cursors {
+		if block := response.GetBlock(c.Topic, c.Number); block != nil && (len(block.RecordsSet) > 0 || errors.Is(block.Err, sarama.ErrOffsetOutOfRange)) {
+			moving, topics = append(moving, c), append(topics, c.Topic)
+		}
+	}
+	if len(moving) == 0 {
+		return nil, nil
+	}
+	slices.Sort(topics)
+	now, err := f.cluster.LayoutAt(ctx, f.leader, slices.Compact(topics)...)
+	replaced := map[*cursor]bool{}
+	for _, c := range moving {
+		replaced[c] = streamOf(now, c.Partition) != c.stream
+	}
+	return replaced, err
 }
 
 // request lists the partitions in Sarama's map, whose random order gives each its turn at a full answer.

@@ -181,9 +181,15 @@ func (c *Consumer) takeUp(ctx context.Context, s *session, layout kafkaclient.La
 			return fmt.Errorf("we were given %v: %w", p, sarama.ErrUnknownTopicOrPartition) // it is newer than our metadata
 		}
 	}
-	committed, err := c.cluster.Committed(ctx, s.Group, c.callTimeout())
+	marks, err := c.cluster.CommittedMarks(ctx, s.Group, c.callTimeout())
 	if err != nil {
 		return fmt.Errorf("fetch offsets: %w", err)
+	}
+	committed := map[kafkaclient.Partition]int64{}
+	for _, mark := range marks {
+		if !isOfFormerTopic(mark, layout) {
+			committed[mark.Partition] = mark.Offset
+		}
 	}
 	for _, p := range share {
 		stored, found := committed[p]
@@ -193,6 +199,9 @@ func (c *Consumer) takeUp(ctx context.Context, s *session, layout kafkaclient.La
 		s.cursors[p] = c.place(p, streamOf(layout, p), stored)
 	}
 	c.session = s
+	if c.config.Joined != nil && c.config.absent(layout) == nil {
+		c.config.Joined(c.config.streams(layout))
+	}
 	c.config.Log.Info("joined the group", "group", s.Group, "generation", s.Generation, "partitions", len(share))
 	return nil
 }

@@ -122,14 +122,15 @@ func (c *Consumer) beat(ctx context.Context) error {
 
 func (c *Consumer) commit(ctx context.Context) (err error) {
 	s := c.session
-	offsets := s.uncommitted()
-	if len(offsets) > 0 {
-		err = c.cluster.Commit(ctx, s.Membership, offsets, c.callTimeout())
+	marks := s.uncommitted()
+	if len(marks) > 0 {
+		err = c.cluster.CommitMarks(ctx, s.Membership, c.callTimeout(), marks...)
 	}
 	if err == nil {
-		for p, offset := range offsets {
-			if s.cursors[p].committed = offset; c.config.Committed != nil {
-				c.config.Committed(s.cursors[p].stream, offset)
+		for _, mark := range marks {
+			cursor := s.cursors[mark.Partition]
+			if cursor.committed = mark.Offset; c.config.Committed != nil {
+				c.config.Committed(cursor.stream, mark.Offset)
 			}
 		}
 	}
@@ -163,14 +164,13 @@ func (c *Consumer) depart(ctx context.Context) (failure error) {
 	return nil
 }
 
-func (s *session) uncommitted() map[kafkaclient.Partition]int64 {
-	offsets := map[kafkaclient.Partition]int64{}
+func (s *session) uncommitted() (marks []kafkaclient.Mark) {
 	for p, cursor := range s.cursors {
 		if offset, due := cursor.uncommitted(); due {
-			offsets[p] = offset
+			marks = append(marks, kafkaclient.Mark{Partition: p, Offset: offset, Metadata: cursor.stream})
 		}
 	}
-	return offsets
+	return marks
 }
 
 func (s *session) settled() bool { return s.all((*cursor).settled) }

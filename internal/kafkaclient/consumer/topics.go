@@ -41,6 +41,16 @@ func (c *Config) subscription(layout kafkaclient.Layout) []string {
 	return slices.Sorted(maps.Keys(shapeOf(layout, c.wants)))
 }
 
+func (c *Config) streams(layout kafkaclient.Layout) map[string]bool {
+	streams := map[string]bool{}
+	for _, topic := range c.subscription(layout) {
+		for _, p := range layout.PartitionsOf(topic) {
+			streams[streamOf(layout, p)] = true
+		}
+	}
+	return streams
+}
+
 // absent says what there is not to read.
 func (c *Config) absent(layout kafkaclient.Layout) (all error) {
 	if len(c.subscription(layout)) == 0 {
