@@ -2,7 +2,6 @@ package tail
 
 import (
 	"cmp"
-	"crypto/rand"
 	"path/filepath"
 	"slices"
 	"time"
@@ -105,7 +104,7 @@ func (s *source) identify(f *file) error {
 		return nil
 	}
 	st := &stream{
-		name: "tail:" + rand.Text(), path: f.path, family: familyOf(f.location),
+		name: randomName(), path: f.path, family: familyOf(f.location),
 		samples: samples, end: samples.End, measured: true, original: original,
 		firstModified: f.seen.Modified, firstEnd: samples.End, firstLast: samples.Last,
 	}

@@ -1,8 +1,13 @@
 package tail
 
 import (
+	"cmp"
+	"fmt"
+	"hash/crc32"
 	"slices"
 	"time"
+
+	"github.com/millrace/millrace/sources/internal/lines"
 )
 
 // For exactly once, the source must emit the same events again after a crash. So it saves ahead whatever a
@@ -78,7 +83,39 @@ func (s *source) readLimit(st *stream) int64 {
 	if c := st.nextCut(); c != nil {
 		limit = min(limit, c.Offset)
 	}
-	return limit
+	return min(limit, cmp.Or(st.shortAt, limit))
+}
+
+// noteShortCopy is for a stream that has moved to f, which was found to hold its bytes up to copied, and has been looked
+// at again since. An earlier run may have emitted all of was, and f may be another file that only begins alike.
+func (st *stream) noteShortCopy(f *file, was fingerprint, copied int64) {
+	if st.samples.End < was.End && st.samples.agrees(was) {
+		copied = st.samples.End
+	} else if whole, _ := reachesPast(f, st.samples, was); whole {
+		return
+	}
+	st.shortAt = min(copied, cmp.Or(st.shortAt, copied))
+}
+
+// rename makes the rest of a stream new to the channels. What its reader holds is read again, once the name is saved.
+func (st *stream) rename() {
+	st.name, st.shortAt, st.savedEnd = randomName(), 0, 0
+	st.reader, st.readTo = nil, st.sent.Offset
+	st.cuts = slices.DeleteFunc(st.cuts, func(c *cut) bool { return !c.made })
+}
+
+// streamSuffix keeps apart the events that different settings make of a container log. Where its streams interleave,
+// an event's range has only its last records, so a channel would take it for a shorter event that it has had.
+func (s *source) streamSuffix() string {
+	if !s.env.ExactlyOnce || s.settings.Format != containerFormat {
+		return ""
+	}
+	var rule lines.Multiline
+	if s.settings.Multiline != nil {
+		rule = *s.settings.Multiline
+	}
+	shape := fmt.Appendf(nil, "%q %d %q %q %d", s.settings.Charset, s.settings.MaxEventSize, rule.Start, rule.Preset, rule.Timeout)
+	return fmt.Sprintf("@%08x", crc32.Checksum(shape, castagnoli))
 }
 
 func (s *source) awaitSave(st *stream) { s.awaiting[st], s.unsaved = true, true }
@@ -97,14 +134,14 @@ func (s *source) snapshot() (records []record, saved func()) {
 	if records = s.records(); !s.env.ExactlyOnce {
 		return records, func() {}
 	}
-	streams, ends := slices.Clone(s.streams), make([]int64, len(s.streams))
+	streams, ends := slices.Clone(s.streams), make(map[string]int64, len(s.streams))
 	var cuts []*cut
-	for i, st := range streams {
-		ends[i], cuts = st.samples.End, append(cuts, st.cuts...)
+	for _, st := range streams {
+		ends[st.name], cuts = st.samples.End, append(cuts, st.cuts...)
 	}
 	return records, func() {
-		for i, st := range streams {
-			st.savedEnd = ends[i]
+		for _, st := range streams {
+			st.savedEnd = ends[st.name] // zero if it has been renamed meanwhile
 		}
 		for _, c := range cuts {
 			c.saved = true

@@ -52,6 +52,60 @@ func TestOtherLinesInThePlaceOfEmittedOnesAreNotDropped(t *testing.T) {
 	}
 }
 
+func TestAFileThatOnlyBeganLikeALostOneHasItsOwnLinesKept(t *testing.T) {
+	for _, restarts := range []bool{false, true} {
+		r := newRig(t, "app*.log").exactlyOnce()
+		r.append("app.log", numbered(1, 10))
+		r.append("app.1.log", numbered(1, 2))
+		r.start().catchUp()
+		r.kill()
+		r.remove("app.log")
+		if r.start().catchUp(); restarts {
+			r.restart()
+		}
+		r.append("app.1.log", numbered(21, 30))
+		r.expect(numbered(1, 10), numbered(21, 30))
+	}
+}
+
+func TestACopyThatLacksTheLastLinesRepeatsNoneAfterACrash(t *testing.T) {
+	r := newRig(t, "app.log").exactlyOnce()
+	r.append("app.log", numbered(1, 8))
+	r.start().copy("app.log", "app.log.1")
+	r.append("app.log", numbered(9, 10))
+	r.catchUp()
+	r.kill()
+	r.overwrite("app.log", numbered(11, 12))
+	r.start().after(time.Minute)
+	r.expect(numbered(1, 12))
+}
+
+func TestHalfALineAtTheEndOfAShortCopyIsSentWithItsRest(t *testing.T) {
+	r := newRig(t, "app*.log").exactlyOnce()
+	r.append("app.log", numbered(1, 10))
+	r.append("app.1.log", numbered(1, 2)+"line")
+	r.start().catchUp()
+	r.kill()
+	r.remove("app.log")
+	r.start().catchUp()
+	r.append("app.1.log", " 00021\n")
+	r.expect(numbered(1, 10), numbered(21, 21))
+}
+
+// Where streams interleave, an event's range has only its last records, so it may equal that of a shorter event.
+func TestAContainersEventIsNotTakenForOneThatOtherSettingsMade(t *testing.T) {
+	r := newRig(t, "app.log").exactlyOnce()
+	r.settings.Format = containerFormat
+	r.append("app.log", "2026-12-25T10:00:00Z stdout F first\n2026-12-25T10:00:00Z stderr F other\n2026-12-25T10:00:00Z stdout F \tat a\n")
+	r.start().expect("first\n", "other\n", "\tat a\n")
+	r.kill()
+	routedHere := r.ledger.Events[2]
+	r.exactlyOnce().ledger.Take(routedHere)
+	r.settings.Multiline = &lines.Multiline{Preset: "java"}
+	r.start().after(time.Minute)
+	r.expect("\tat a\n", "first\n\tat a\n", "other\n")
+}
+
 func TestARotationEndsAnEventBeforeTheNextFileIsRead(t *testing.T) {
 	r := newRig(t, "app.log").exactlyOnce()
 	r.settings.Multiline = &lines.Multiline{Preset: "java"}

@@ -87,12 +87,15 @@ func (s *source) giveUp(st *stream) {
 }
 
 func (s *source) moveToCopy(st, spare *stream) {
-	f := spare.file
+	f, was := spare.file, st.samples
 	s.drop(map[*stream]bool{spare: true})
 	s.attach(st, f)
 	st.samples, st.measured = spare.samples, false
 	st.sealed = (familyOf(f.location) != f.location || derivesFrom(f.location, st.path)) && filepath.Base(f.location) != filepath.Base(st.path)
 	s.refresh(f) // the copy may have been unfinished when it was identified
+	if s.env.ExactlyOnce && spare.samples.End < was.End {
+		st.noteShortCopy(f, was, spare.samples.End)
+	}
 	s.countLoss(st, st.samples.End)
 	s.enqueue(st)
 }

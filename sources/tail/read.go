@@ -47,6 +47,9 @@ func (s *source) readNext() error {
 		s.waiting[st] = true
 		return nil
 	}
+	if st.shortAt > 0 && st.readTo >= st.shortAt {
+		st.rename()
+	}
 	if s.readLimit(st) <= st.readTo {
 		s.awaitSave(st)
 		return nil
@@ -138,7 +141,7 @@ func (s *source) startReader(st *stream) (err error) {
 		return nil
 	}
 	in := lines.Input{
-		Stream: st.name, Place: st.path, From: st.sent, NoSum: true,
+		Stream: st.name + s.streamSuffix(), Place: st.path, From: st.sent, NoSum: true,
 		Headers: []event.Header{{Name: "file", Value: st.path}, {Name: "basename", Value: filepath.Base(st.path)}},
 		Emit: func(_ context.Context, b *event.Batch, end lines.Position) error {
 			s.outbox, st.carried = append(s.outbox, outgoing{b, append(st.carried, st.newTicket(end))}), nil

@@ -33,7 +33,8 @@ type record struct {
 	Orphan     bool          `json:"orphan,omitempty"`
 	OrphanedAt int64         `json:"orphaned_at,omitempty"`
 
-	Cuts []cut `json:"cuts,omitempty"`
+	Cuts    []cut `json:"cuts,omitempty"`
+	ShortAt int64 `json:"short_at,omitempty"`
 
 	Offset int64 `json:"offset,omitempty"`
 	cursor.TextState
@@ -57,7 +58,7 @@ func (s *source) records() []record {
 			Stream: st.name, Path: cursor.Path(st.path), Family: cursor.Path(st.family), Print: st.samples,
 			End: st.end, FirstModified: st.firstModified, FirstEnd: st.firstEnd, FirstLast: st.firstLast, Sealed: st.sealed,
 			Location: cursor.Path(was.location), File: was.info, Born: was.born, Folder: was.folder, Orphan: st.file == nil,
-			Offset: at.Offset, TextState: cursor.StateAt(at), Mark: at.Mark, Cuts: st.openCuts(),
+			Offset: at.Offset, TextState: cursor.StateAt(at), Mark: at.Mark, Cuts: st.openCuts(), ShortAt: st.shortAt,
 		}
 		if r.Orphan {
 			r.OrphanedAt = st.orphanedAt.UnixNano()
@@ -116,6 +117,9 @@ func (s *source) restore(r record, original *stream) *stream {
 		if s.env.ExactlyOnce && c.Offset > r.Offset {
 			st.cuts = append(st.cuts, &c)
 		}
+	}
+	if s.env.ExactlyOnce {
+		st.shortAt = r.ShortAt
 	}
 	if r.OrphanedAt != 0 {
 		st.orphanedAt = time.Unix(0, r.OrphanedAt)

@@ -1,6 +1,7 @@
 package tail
 
 import (
+	"crypto/rand"
 	"path/filepath"
 	"slices"
 	"time"
@@ -47,6 +48,8 @@ type stream struct {
 	// For exactly once: how far the saved fingerprint reaches, and the cuts that a later run may have to make again.
 	savedEnd int64
 	cuts     []*cut
+	// shortAt, unless zero, is where its present file stops being a copy of what may have been emitted under its name.
+	shortAt int64
 
 	sent, committed lines.Position
 	// tickets are the places that were emitted and are not yet committed, in order.
@@ -69,6 +72,8 @@ type ticket struct {
 	end    lines.Position
 	safe   bool
 }
+
+func randomName() string { return "tail:" + rand.Text() }
 
 func (st *stream) hasUnread() bool { return st.readTo < st.samples.End }
 
