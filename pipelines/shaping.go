@@ -71,7 +71,7 @@ func (s *shaping) channels() []hclconfig.ChannelName {
 }
 
 // checkRepeatableRoutes refuses routes that could send an event elsewhere when it is read again after a
-// crash, which would repeat it or lose it.
+// crash, which would repeat it.
 func (p *Pipeline) checkRepeatableRoutes() {
 	for _, source := range p.sources {
 		exact := slices.ContainsFunc(p.sinks, func(sink *part[component.Sink]) bool {
