@@ -1,5 +1,6 @@
-GOLANGCI_LINT_VERSION := v2.15.0
-GOLANGCI_LINT := .cache/golangci-lint-$(GOLANGCI_LINT_VERSION)/golangci-lint
+GOLANGCI_LINT_VERSION := 2.12.2
+GOLANGCI_LINT_HOME := .cache/golangci-lint-$(GOLANGCI_LINT_VERSION)
+GOLANGCI_LINT := $(GOLANGCI_LINT_HOME)/bin/golangci-lint
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null)
 
 .PHONY: build demo test lint interop faults bench clean
@@ -20,8 +21,10 @@ test:
 lint: $(GOLANGCI_LINT)
 	$(GOLANGCI_LINT) run
 
+# Building the linter takes minutes, so conda-forge's build is taken where micromamba can fetch it.
 $(GOLANGCI_LINT):
-	GOBIN='$(CURDIR)/$(@D)' go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(GOLANGCI_LINT_VERSION)
+	micromamba create -qy -p '$(CURDIR)/$(GOLANGCI_LINT_HOME)' -c conda-forge golangci-lint=$(GOLANGCI_LINT_VERSION) || \
+		GOBIN='$(CURDIR)/$(@D)' go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v$(GOLANGCI_LINT_VERSION)
 
 # Real clients, stream processors and a real Apache Kafka. README.md lists what it needs.
 interop:
