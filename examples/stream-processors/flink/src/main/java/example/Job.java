@@ -7,7 +7,10 @@ import java.nio.file.Files;
 import java.nio.file.Path;
 import java.time.Duration;
 import java.util.Comparator;
+import java.util.List;
+import java.util.Map;
 import java.util.Optional;
+import java.util.concurrent.ExecutionException;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
 import java.util.stream.Stream;
@@ -30,6 +33,10 @@ import org.apache.flink.connector.kafka.sink.TransactionNamingStrategy;
 import org.apache.flink.connector.kafka.source.KafkaSource;
 import org.apache.flink.connector.kafka.source.enumerator.initializer.OffsetsInitializer;
 import org.apache.flink.streaming.api.environment.StreamExecutionEnvironment;
+import org.apache.kafka.clients.admin.Admin;
+import org.apache.kafka.clients.admin.AdminClientConfig;
+import org.apache.kafka.clients.admin.NewTopic;
+import org.apache.kafka.common.errors.TopicExistsException;
 
 /** Writes the running count of each log level to "counts", in one transaction for each checkpoint. */
 public final class Job {
@@ -39,6 +46,7 @@ public final class Job {
     /** The one argument, if any, says how the sink names its transactions: INCREMENTING or POOLING. */
     public static void main(String[] args) throws Exception {
         String brokers = System.getProperty("brokers");
+        createTopic(brokers, "counts");
         KafkaSource<String> logs = KafkaSource.<String>builder()
                 .setBootstrapServers(brokers)
                 .setTopicPattern(Pattern.compile("logs\\..*"))
@@ -69,6 +77,17 @@ public final class Job {
                 .sum(1)
                 .sinkTo(counts);
         flink.execute("counts");
+    }
+
+    /** With POOLING, the sink looks for open transactions in its topic before it writes, and fails if there is no topic. */
+    private static void createTopic(String brokers, String topic) throws ExecutionException, InterruptedException {
+        try (Admin admin = Admin.create(Map.of(AdminClientConfig.BOOTSTRAP_SERVERS_CONFIG, brokers))) {
+            admin.createTopics(List.of(new NewTopic(topic, Optional.empty(), Optional.empty()))).all().get();
+        } catch (ExecutionException failure) {
+            if (!(failure.getCause() instanceof TopicExistsException)) {
+                throw failure;
+            }
+        }
     }
 
     /** Writes the level or the count as text. */
