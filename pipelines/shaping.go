@@ -85,15 +85,17 @@ func (p *Pipeline) checkRepeatableRoutes() {
 
 func (s *shaping) checkRepeatable() {
 	var byChance []string // headers
+	anyByChance := false  // an interceptor has read chance, and may have made any header of it, or the time
 	varies := func(e hclconfig.Expression) bool {
 		in := e.Reads()
-		return in.Chance || readsAny(in, byChance)
+		return in.Chance || readsAny(in, byChance) || anyByChance && (in.AnyHeader || in.Time || len(in.Headers) > 0)
 	}
 	for _, interceptor := range s.interceptors {
 		for _, e := range interceptor.block.Expressions() {
 			if e.Key != "" && varies(e) {
 				byChance = append(byChance, e.Key)
 			}
+			anyByChance = anyByChance || e.Attribute == "from" && varies(e)
 		}
 	}
 	for _, r := range s.routes {

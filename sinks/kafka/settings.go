@@ -23,6 +23,7 @@ import (
 
 	"github.com/millrace/millrace/internal/kafkaclient"
 	"github.com/millrace/millrace/pipelines/component"
+	"github.com/millrace/millrace/pipelines/event"
 	"github.com/millrace/millrace/sinks/internal/format"
 )
 
@@ -110,6 +111,8 @@ func checkTopic(name string) error {
 func (s *settings) Check(c component.Checker) {
 	if err := checkTopic(s.fixedTopic()); err != nil && !s.topicVaries() {
 		c.Errorf("topic", "%v", err)
+	} else if s.topicVaries() {
+		s.checkFixedText(c)
 	}
 	switch {
 	case s.Brokers == nil && !c.HasBroker():
@@ -131,6 +134,17 @@ func (s *settings) Check(c component.Checker) {
 	}
 	if !s.idempotent() {
 		c.Warnf("acks", `with acks = %d, events are lost when a broker fails, and may be repeated; "all" keeps them`, s.Acks)
+	}
+}
+
+// checkFixedText tries the topic on an empty event, whose name has only what the pipeline file puts there.
+func (s *settings) checkFixedText(c component.Checker) {
+	b := event.New("")
+	defer b.Release()
+	b.Append(nil, time.Now(), event.Range{})
+	// The prefix stands for the event's part, without which a name may well be empty.
+	if name, err := s.Topic.Append(nil, b, 0); err == nil && kafkaclient.CheckTopic("x"+string(name)) != nil {
+		c.Warnf("topic", "for an empty event, %v; an event with such a topic becomes a dead letter", kafkaclient.CheckTopic(string(name)))
 	}
 }
 
