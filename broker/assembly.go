@@ -3,6 +3,7 @@ package broker
 import (
 	"context"
 	"fmt"
+	"maps"
 	"math"
 	"net"
 	"path/filepath"
@@ -38,14 +39,16 @@ type assembly struct {
 	config Config
 
 	parts      api.Config
-	advertised address
-	clients    net.Listener
+	ports      []server.Listener
+	advertised map[string]metadata.Address // by listener
 	identity   identity.Identity
 	disks      *disks.Set
 	node       *peer.Node
 	server     *server.Server
 	service    *api.Service
 	ready      chan struct{} // closed when the broker has joined, and service is set
+
+	mainListen, mainAdvertise string
 }
 
 // open does all that needs no other broker. The ports come first, so that a broker that cannot have
@@ -81,19 +84,6 @@ func (a *assembly) open() (err error) {
 	return nil
 }
 
-func (a *assembly) listenForClients() (err error) {
-	if a.clients, err = a.listen(a.config.listen(), "set listen to another address"); err != nil {
-		return err
-	}
-	bound := a.clients.Addr().(*net.TCPAddr)
-	if a.addr = bound.String(); bound.IP.IsUnspecified() {
-		a.addr = address{"127.0.0.1", bound.Port}.String()
-	}
-	a.advertised, err = a.config.advertised(bound.Port)
-	a.parts.Listen, a.parts.Advertise = bound.String(), a.advertised.String()
-	return err
-}
-
 func (a *assembly) openController(listener net.Listener) (err error) {
 	c, s := a.config, a.parts.Settings
 	a.node, err = peer.New(peer.Config{
@@ -122,21 +112,25 @@ func (a *assembly) openController(listener net.Listener) (err error) {
 func (a *assembly) openServer() {
 	s := a.parts.Settings
 	a.ready = make(chan struct{})
-	a.server = server.Serve(a.clients, server.Config{
-		Handler:         func(frame []byte, host string) (server.Call, error) { return a.service.Handle(frame, host) },
+	a.server = server.Serve(a.ports, server.Config{
+		Open:            func(client server.Client) server.Session { return a.service.Open(client) },
 		Ready:           a.ready,
-		MaxRequestBytes: s.MaxRequestBytes, QueuedBytes: s.QueuedRequestBytes, MaxConnections: s.MaxConnections,
+		MaxRequestBytes: s.MaxRequestBytes, QueuedBytes: s.QueuedRequestBytes, MaxConnections: s.MaxConnections, MaxPerHost: s.MaxConnectionsPerIP,
 		IdleTimeout: time.Duration(min(s.ConnectionIdleMs, math.MaxInt32)) * time.Millisecond,
 		Logger:      a.config.Logger,
 	})
 	a.stops = append(a.stops, a.server.Close)
+	a.node.HandleClients(a.server.Adopt)
+	a.dial = a.dialAsInsider
 }
 
 // join registers this start of the broker, and only then acts on the metadata.
 func (a *assembly) join(ctx context.Context, waiting func()) error {
 	c, member := a.config, a.parts.Controller
+	further := maps.Clone(a.advertised)
+	delete(further, "")
 	register := metadata.RegisterBroker{Lost: a.disks.Lost, Broker: metadata.Broker{
-		ID: c.ID, DirectoryID: a.identity.DirectoryID, Host: a.advertised.host, Port: int32(a.advertised.port), Rack: a.parts.Settings.Rack,
+		ID: c.ID, DirectoryID: a.identity.DirectoryID, Host: a.advertised[""].Host, Port: a.advertised[""].Port, Listeners: further, Rack: a.parts.Settings.Rack,
 	}}
 	if register.Lost != nil {
 		c.Logger.Warn("partitions' folders are gone; they are copied again, and those with no other copy stay offline until an unclean election",
@@ -152,7 +146,7 @@ func (a *assembly) join(ctx context.Context, waiting func()) error {
 		return err
 	}
 	a.serve()
-	c.Logger.Info("the broker is serving", "id", c.ID, "listen", a.parts.Listen, "advertise", a.parts.Advertise, "protocol", member.Image().Protocol)
+	c.Logger.Info("the broker is serving", "id", c.ID, "listen", a.mainListen, "advertise", a.mainAdvertise, "protocol", member.Image().Protocol)
 	return nil
 }
 

@@ -22,6 +22,7 @@ const aloneStartWait = 30 * time.Second
 // Broker is a running broker.
 type Broker struct {
 	addr   string
+	dial   func(context.Context, string) (net.Conn, error)
 	failed chan error
 
 	stopJoining context.CancelFunc
@@ -42,7 +43,7 @@ func Start(config Config) (*Broker, error) {
 	return b, nil
 }
 
-// Addr returns an address at which a client on this host reaches the broker.
+// Addr returns an address at which a client on this host reaches the main listener.
 func (b *Broker) Addr() string { return b.addr }
 
 // Failed gives the reason if the cluster refuses or removes the broker after Start. Close it then.

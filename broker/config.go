@@ -30,6 +30,13 @@ type Config struct {
 	// Advertise is the host and port that clients are told to use. "" is the listen address, with the
 	// host's name in place of a wildcard.
 	Advertise string
+	// SASL and TLS, where set, guard that main listener.
+	SASL *SASL
+	TLS  *TLS
+	// Listeners are further ports for clients.
+	Listeners []Listener
+	// ACL is nil for a broker on which every client may do everything.
+	ACL *ACL
 	// MinFreeSpace is the free bytes below which produces are refused. Nil is 1 GiB, or a twentieth
 	// of a smaller disk.
 	MinFreeSpace *int64
@@ -46,21 +53,14 @@ type Config struct {
 	Logger *slog.Logger
 }
 
-// Check reports every problem with the settings, without any I/O. The field is "id", "listen",
-// "advertise", "min_free_space", "config", "cluster.members", "cluster.listen" or "cluster.secret".
+// Check reports every problem with the settings, and reads no file but those for TLS. The field is the
+// setting's path in a broker block, such as "id", "config", "cluster.members" or "listener.NAME.tls.cert_file".
 // Start refuses any problem that is not a warning.
 func (c Config) Check(problem func(field, message string, warning bool)) {
 	if c.ID < 0 {
 		problem("id", fmt.Sprintf("a broker's id must be 0 or more, not %d", c.ID), false)
 	}
-	if listen, err := parseAddress(c.listen()); err != nil {
-		problem("listen", err.Error(), false)
-	} else if !listen.isLoopback() {
-		problem("listen", fmt.Sprintf("the broker listens on %s with no authentication: whoever reaches it can read, write and delete every topic", c.Listen), true)
-	}
-	if err := checkAdvertise(c.Advertise); err != nil {
-		problem("advertise", err.Error(), false)
-	}
+	c.checkAccess(problem)
 	if c.MinFreeSpace != nil && *c.MinFreeSpace < 0 {
 		problem("min_free_space", fmt.Sprintf("the free space to keep must be 0 or more, not %d", *c.MinFreeSpace), false)
 	}
@@ -88,11 +88,11 @@ func (c Config) refusals() error {
 func (c Config) listen() string { return cmp.Or(c.Listen, defaultListen) }
 
 // advertised returns the address that clients are told, once the listener has its port.
-func (c Config) advertised(boundPort int) (address, error) {
-	if c.Advertise != "" {
-		return parseAddress(c.Advertise)
+func (l Listener) advertised(boundPort int) (address, error) {
+	if l.Advertise != "" {
+		return parseAddress(l.Advertise)
 	}
-	a, err := parseAddress(c.listen())
+	a, err := parseAddress(l.Listen)
 	if a.port = boundPort; err == nil && a.isWildcard() {
 		if a.host, err = os.Hostname(); err != nil {
 			err = fmt.Errorf("find the host's name: %w; set advertise", err)

@@ -30,8 +30,8 @@ func (c Config) checkCluster(problem func(field, message string, warning bool)) 
 		}
 		remote = remote || err == nil && !listen.isLoopback()
 	}
-	if c.clusterListen() == c.listen() {
-		problem("cluster.members", fmt.Sprintf("%s is where this broker listens for clients; members holds the cluster ports, which are others", c.listen()), false)
+	if slices.ContainsFunc(c.listeners(), func(l Listener) bool { return l.Listen == c.clusterListen() }) {
+		problem("cluster.members", fmt.Sprintf("%s is where this broker listens for clients; members holds the cluster ports, which are others", c.clusterListen()), false)
 	}
 	switch {
 	case remote && strings.TrimSpace(c.Secret) == "":
@@ -40,7 +40,7 @@ func (c Config) checkCluster(problem func(field, message string, warning bool)) 
 		problem("cluster.secret", fmt.Sprintf("a secret of fewer than %d bytes can be guessed by whoever reaches the cluster port", minSecretBytes), true)
 	}
 	clients, err := parseAddress(cmp.Or(c.Advertise, c.listen()))
-	if own, unknown := parseAddress(c.Members[c.ID]); err == nil && unknown == nil && clients.isLoopback() && !own.isLoopback() && !own.isWildcard() {
+	if own, unknown := parseAddress(c.Members[c.ID]); err == nil && unknown == nil && len(c.Listeners) == 0 && clients.isLoopback() && !own.isLoopback() && !own.isWildcard() {
 		problem("listen", fmt.Sprintf("clients are sent to %s, which those on other hosts cannot reach; set listen", clients), true)
 	}
 }

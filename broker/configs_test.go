@@ -97,14 +97,14 @@ func TestARefusedPropertySaysWhatToDo(t *testing.T) {
 		many[i] = fmt.Sprintf("rsm.config.%d=1", i)
 	}
 	for want, edits := range map[string][]string{
-		"set it under config in the broker block":  {"replica.lag.time.max.ms=5000"},
-		"set log.retention.ms":                     {"log.retention.hours=1"},
-		"set listen in the broker block":           {"listeners=x"},
-		`did you mean "num.partitions"?`:           {"num.partition=1"},
-		"or for all brokers (--entity-default)":    {"unclean.leader.election.enable=true"},
-		"ssl.keystore.location cannot be honoured": {"ssl.keystore.location=x"},
-		"at most 100 properties":                   many,
-		"is longer than 1024 bytes":                {"zookeeper.connect=" + strings.Repeat("x", 1025)},
+		"set it under config in the broker block":                          {"replica.lag.time.max.ms=5000"},
+		"set log.retention.ms":                                             {"log.retention.hours=1"},
+		"set listen in the broker block":                                   {"listeners=x"},
+		`did you mean "num.partitions"?`:                                   {"num.partition=1"},
+		"or for all brokers (--entity-default)":                            {"unclean.leader.election.enable=true"},
+		"ssl.keystore.location has its own spelling here: add a tls block": {"ssl.keystore.location=x"},
+		"at most 100 properties":                                           many,
+		"is longer than 1024 bytes":                                        {"zookeeper.connect=" + strings.Repeat("x", 1025)},
 	} {
 		if got := r.tryAlter(ofBroker("1"), edits...); got.ErrorCode == 0 || !strings.Contains(*got.ErrorMessage, want) {
 			t.Errorf("%.40v is answered with code %d, and not with %q", edits, got.ErrorCode, want)

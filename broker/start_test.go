@@ -57,7 +57,7 @@ func TestCheckExplainsEachProblem(t *testing.T) {
 		`which must be "true" or "false"`:                                             property("delete.topic.enable", "yes"),
 		`false: listeners has its own spelling here: set listen`:                      property("listeners", "x"),
 		`the broker's default for it is "log.retention.ms"`:                           property("retention.ms", "1"),
-		`false: sasl.enabled.mechanisms cannot be honoured`:                           property("sasl.enabled.mechanisms", "PLAIN"),
+		`false: sasl.enabled.mechanisms has its own spelling here: add a sasl block`:  property("sasl.enabled.mechanisms", "PLAIN"),
 		`config warning=true: zookeeper.connect has no effect: the broker has its`:    property("zookeeper.connect", "x"),
 	} {
 		if got := problems(config); len(got) != 1 || !strings.Contains(got[0], want) {
@@ -128,7 +128,7 @@ func TestStartRefusesDataThatItCannotTrustAndLeavesItAlone(t *testing.T) {
 			})
 		},
 		"snapshot: a newer release wrote it": func(c *broker.Config) {
-			rewrite(t, in(c, "controller/snapshot"), envelope.Format{Magic: "MRSN", Version: 4}.Wrap)
+			rewrite(t, in(c, "controller/snapshot"), envelope.Format{Magic: "MRSN", Version: 5}.Wrap)
 		},
 	} {
 		r := start(t)

@@ -1,9 +1,11 @@
 package pipelines
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"log/slog"
+	"net"
 	"path/filepath"
 	"slices"
 	"sync/atomic"
@@ -17,6 +19,7 @@ import (
 type assembly struct {
 	options       Options
 	brokerAddr    string
+	dialBroker    func(context.Context, string) (net.Conn, error)
 	brokerFailed  <-chan error
 	reservedBytes int64
 	letters       *deadletter.Writer
@@ -104,7 +107,7 @@ func (a *assembly) openBroker(settings component.Opener[Broker]) error {
 	if err != nil {
 		return fmt.Errorf("broker: %w", err)
 	}
-	a.brokerAddr, a.reservedBytes, a.brokerFailed = broker.Addr(), broker.ReservedBytes(), broker.Failed()
+	a.brokerAddr, a.dialBroker, a.reservedBytes, a.brokerFailed = broker.Addr(), broker.Dial, broker.ReservedBytes(), broker.Failed()
 	a.closers = append(a.closers, broker.Close)
 	return nil
 }
@@ -116,7 +119,7 @@ func openParts[C any](a *assembly, parts []*part[C]) ([]opened[C], error) {
 		c, err := openExactly(a.exact, p, component.Env{
 			Name:     p.name,
 			StateDir: filepath.Join(typeDir(a.options.DataDir, p.kind, p.typeName), p.name),
-			Once:     a.options.Once, Broker: a.brokerAddr, ReservedBytes: a.reservedBytes, Stdout: a.options.Stdout,
+			Once:     a.options.Once, Broker: a.brokerAddr, DialBroker: a.dialBroker, ReservedBytes: a.reservedBytes, Stdout: a.options.Stdout,
 			Log: log, Status: status, DeadLetters: newLetterBox(a.letters, p.origin(), log, status),
 		})
 		if err != nil {

@@ -2,6 +2,8 @@
 package pipelines
 
 import (
+	"context"
+	"net"
 	"time"
 
 	"github.com/millrace/millrace/pipelines/component"
@@ -22,6 +24,8 @@ type Components struct {
 type Broker interface {
 	// Addr returns where the pipeline's own sinks reach it.
 	Addr() string
+	// Dial connects them to that address, or to another of its cluster, with no need to log in.
+	Dial(ctx context.Context, addr string) (net.Conn, error)
 	// ReservedBytes returns the free space below which it stops storing.
 	ReservedBytes() int64
 	// Failed gives the reason if the broker cannot go on, which ends the run.

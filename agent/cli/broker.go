@@ -22,6 +22,11 @@ type brokerSettings struct {
 	MinFreeSpace *component.Size  `hcl:"min_free_space"`
 	Config       properties       `hcl:"config"`
 	Cluster      *clusterSettings `hcl:"cluster,block"`
+
+	SASL      *saslSettings                `hcl:"sasl,block"`
+	TLS       *tlsSettings                 `hcl:"tls,block"`
+	ACL       *aclSettings                 `hcl:"acl,block"`
+	Listeners map[string]*listenerSettings `hcl:"listener,block"`
 }
 
 type clusterSettings struct {
@@ -67,6 +72,11 @@ func (s *brokerSettings) config() broker.Config {
 	config := broker.Config{
 		ID: s.ID, Listen: s.Listen, Advertise: s.Advertise,
 		MinFreeSpace: (*int64)(s.MinFreeSpace), Properties: s.Config,
+		SASL: (*broker.SASL)(s.SASL), TLS: s.TLS.config(), ACL: (*broker.ACL)(s.ACL),
+	}
+	for _, name := range slices.Sorted(maps.Keys(s.Listeners)) {
+		l := s.Listeners[name]
+		config.Listeners = append(config.Listeners, broker.Listener{Name: name, Listen: l.Listen, Advertise: l.Advertise, SASL: (*broker.SASL)(l.SASL), TLS: l.TLS.config()})
 	}
 	if s.Cluster != nil {
 		config.Members, _ = s.Cluster.members()
@@ -76,7 +86,11 @@ func (s *brokerSettings) config() broker.Config {
 }
 
 func (s *brokerSettings) Addresses() []string {
-	return []string{cmp.Or(s.Listen, defaultBootstrapServer), s.Advertise}
+	all := []string{cmp.Or(s.Listen, defaultBootstrapServer), s.Advertise}
+	for _, l := range s.Listeners {
+		all = append(all, l.Listen, l.Advertise)
+	}
+	return all
 }
 
 func (s *brokerSettings) Check(c component.Checker) {

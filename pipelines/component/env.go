@@ -4,6 +4,7 @@ import (
 	"context"
 	"io"
 	"log/slog"
+	"net"
 
 	"github.com/millrace/millrace/pipelines/event"
 )
@@ -19,6 +20,8 @@ type Env struct {
 	Once bool
 	// Broker is the bundled broker's address, or empty when the pipeline has none.
 	Broker string
+	// DialBroker, set with Broker, connects to it or to another member of its cluster. The connection needs neither TLS nor a login.
+	DialBroker func(ctx context.Context, addr string) (net.Conn, error)
 	// ReservedBytes is the free space, on the data directory's disk, below which that broker stops storing.
 	ReservedBytes int64
 	// Stdout is where results go.

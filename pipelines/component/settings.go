@@ -15,7 +15,8 @@ import "github.com/millrace/millrace/internal/bytesize"
 //	min:"1KiB" max:"1GiB"        bounds of a number, size or duration
 //
 // A pointer to a struct, tagged `hcl:"name,block"`, is a nested block, and stays nil without one.
-// If the struct has a method SetDefaults(), that is called first.
+// If the struct has a method SetDefaults(), that is called first. A map from names to such pointers
+// holds blocks that each have a name; a Checker reaches into one as "listener.NAME.listen".
 type Settings interface {
 	// Check reports what the tags can't express. It writes nothing and binds no port. It also runs
 	// when other attributes were wrong, and those then hold their defaults.

@@ -47,17 +47,17 @@ func (s *settings) Open(env component.Env) (component.Source, error) {
 	if env.Once {
 		return src, nil
 	}
-	if src.listener, err = s.bind(); err != nil {
+	if src.listener, err = s.bind(env.Log); err != nil {
 		return nil, fmt.Errorf("can't receive HTTP on %s: %w", s.Listen, err)
 	}
 	env.Log.Info("listening for HTTP", "address", src.listener.Addr().String(), "tls", s.TLS != nil)
 	return src, nil
 }
 
-func (s *settings) bind() (_ net.Listener, err error) {
+func (s *settings) bind(log *slog.Logger) (_ net.Listener, err error) {
 	var config *tls.Config
 	if s.TLS != nil {
-		if config, err = s.TLS.Config(); err != nil {
+		if config, err = s.TLS.Config(log); err != nil {
 			return nil, err
 		}
 	}

@@ -13,20 +13,20 @@ import (
 )
 
 // addPartitionsToTxn adds all or none. Versions above 3 are for Kafka's brokers among themselves.
-func (s *Service) addPartitionsToTxn(ctx context.Context, req *kmsg.AddPartitionsToTxnRequest) kmsg.Response {
+func (s *session) addPartitionsToTxn(ctx context.Context, req *kmsg.AddPartitionsToTxnRequest) kmsg.Response {
 	var names []partition.Name
 	refused := map[partition.Name]error{}
 	for _, t := range req.Topics {
 		for _, index := range t.Partitions {
 			name := partition.Name{Topic: t.Topic, Index: index}
-			if err := s.checkWritable(name); err != nil {
+			if err := s.checkWritable(req.TransactionalID, name); err != nil {
 				refused[name] = err
 			}
 			names = append(names, name)
 		}
 	}
 	var err error = kerr.OperationNotAttempted
-	if len(refused) == 0 {
+	if len(refused) == 0 && s.allowed(toWrite, theTransaction(req.TransactionalID)) {
 		err = s.Transactions.Add(ctx, req.TransactionalID, txn.Producer{ID: req.ProducerID, Epoch: req.ProducerEpoch}, names)
 	}
 	resp := kmsg.NewPtrAddPartitionsToTxnResponse()
@@ -41,7 +41,13 @@ func (s *Service) addPartitionsToTxn(ctx context.Context, req *kmsg.AddPartition
 	return resp
 }
 
-func (s *Service) checkWritable(name partition.Name) error {
+func (s *session) checkWritable(transactionalID string, name partition.Name) error {
+	if err := s.need(toWrite, theTransaction(transactionalID)); err != nil {
+		return err
+	}
+	if err := s.need(toWrite, theTopic(name.Topic)); err != nil {
+		return err
+	}
 	if metadata.IsInternal(name.Topic) {
 		return kerr.InvalidTopicException
 	}

@@ -8,7 +8,7 @@ import (
 
 // alterConfigs replaces all the properties that are set for each resource: one that it leaves out
 // goes back to its default.
-func (s *Service) alterConfigs(req *kmsg.AlterConfigsRequest) kmsg.Response {
+func (s *session) alterConfigs(req *kmsg.AlterConfigsRequest) kmsg.Response {
 	changes := make([]alteration, len(req.Resources))
 	for i, r := range req.Resources {
 		changes[i] = alteration{resource: resource{r.ResourceType, r.ResourceName}, replace: true}

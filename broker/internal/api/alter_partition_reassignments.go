@@ -9,9 +9,13 @@ import (
 )
 
 // alterPartitionReassignments answers when the moves have begun. Null replicas cancel one.
-func (s *Service) alterPartitionReassignments(req *kmsg.AlterPartitionAssignmentsRequest) kmsg.Response {
+func (s *session) alterPartitionReassignments(req *kmsg.AlterPartitionAssignmentsRequest) kmsg.Response {
 	resp := kmsg.NewPtrAlterPartitionAssignmentsResponse()
 	resp.AllowReplicationFactorChange = req.Version == 0 || req.AllowReplicationFactorChange
+	if err := s.need(toAlter, theCluster); err != nil {
+		resp.ErrorCode, resp.ErrorMessage = refusal.Describe(err)
+		return resp
+	}
 	image, command := s.Controller.Image(), new(metadata.MoveReplicas)
 	var accepted []*kmsg.AlterPartitionAssignmentsResponseTopicPartition
 	for _, t := range req.Topics {

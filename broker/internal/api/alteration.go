@@ -26,6 +26,13 @@ type resource struct {
 	name string
 }
 
+func (r resource) guard() guarded {
+	if r.kind == kmsg.ConfigResourceTypeTopic {
+		return theTopic(r.name)
+	}
+	return theCluster
+}
+
 type edit = kmsg.IncrementalAlterConfigsRequestResourceConfig
 
 // alteration is what either API asks for one resource.
@@ -39,13 +46,15 @@ func errNoProperties(kind kmsg.ConfigResourceType) error {
 	return refusal.New(kerr.InvalidRequest, "only topics and brokers have properties, not resource type %d", kind)
 }
 
-func (s *Service) alterEach(changes []alteration, validateOnly bool, answer func(resource, error)) {
+func (s *session) alterEach(changes []alteration, validateOnly bool, answer func(resource, error)) {
 	counts := map[resource]int{}
 	for _, a := range changes {
 		counts[a.resource]++
 	}
 	for _, a := range changes {
-		if counts[a.resource] > 1 {
+		if err := s.need(toAlterConfigs, a.guard()); err != nil {
+			answer(a.resource, err)
+		} else if counts[a.resource] > 1 {
 			answer(a.resource, refusal.New(kerr.InvalidRequest, "the request names this resource more than once"))
 		} else {
 			answer(a.resource, s.alter(a, validateOnly))
@@ -54,7 +63,7 @@ func (s *Service) alterEach(changes []alteration, validateOnly bool, answer func
 }
 
 // alter works the edits out anew whenever another change has come first, so that neither is lost.
-func (s *Service) alter(a alteration, validateOnly bool) error {
+func (s *session) alter(a alteration, validateOnly bool) error {
 	deadline := time.Now().Add(alterWait)
 	s.altering.Lock()
 	defer s.altering.Unlock()
@@ -73,7 +82,7 @@ func (s *Service) alter(a alteration, validateOnly bool) error {
 	return refusal.New(kerr.RequestTimedOut, "other changes of properties came first for %s, and this one was not made", alterWait)
 }
 
-func (s *Service) plan(a alteration) (*metadata.ChangeConfigs, settings.Scope, error) {
+func (s *session) plan(a alteration) (*metadata.ChangeConfigs, settings.Scope, error) {
 	image := s.Controller.Image()
 	command, scope, err := a.find(image)
 	if err != nil {

@@ -10,7 +10,7 @@ import (
 )
 
 // apiVersions lists the table. It names no features, so clients use none.
-func (s *Service) apiVersions(*kmsg.ApiVersionsRequest) kmsg.Response {
+func (s *session) apiVersions(*kmsg.ApiVersionsRequest) kmsg.Response {
 	resp := kmsg.NewPtrApiVersionsResponse()
 	for _, e := range s.endpoints {
 		resp.ApiKeys = append(resp.ApiKeys, e.advertised())

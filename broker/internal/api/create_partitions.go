@@ -9,7 +9,7 @@ import (
 )
 
 // createPartitions grows topics to a total number of partitions.
-func (s *Service) createPartitions(req *kmsg.CreatePartitionsRequest) kmsg.Response {
+func (s *session) createPartitions(req *kmsg.CreatePartitionsRequest) kmsg.Response {
 	resp := kmsg.NewPtrCreatePartitionsResponse()
 	eachOnce(req.Topics, func(t kmsg.CreatePartitionsRequestTopic) string { return t.Topic }, func(t kmsg.CreatePartitionsRequestTopic, err error) {
 		if err == nil {
@@ -22,7 +22,10 @@ func (s *Service) createPartitions(req *kmsg.CreatePartitionsRequest) kmsg.Respo
 	return resp
 }
 
-func (s *Service) growTopic(t kmsg.CreatePartitionsRequestTopic, validateOnly bool) error {
+func (s *session) growTopic(t kmsg.CreatePartitionsRequestTopic, validateOnly bool) error {
+	if err := s.need(toAlter, theTopic(t.Topic)); err != nil {
+		return err
+	}
 	image := s.Controller.Image()
 	topic, err := topicRef{name: t.Topic}.find(image)
 	if err != nil {

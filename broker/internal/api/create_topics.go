@@ -1,6 +1,7 @@
 package api
 
 import (
+	"cmp"
 	"context"
 
 	"github.com/google/uuid"
@@ -16,7 +17,7 @@ var errNamedTwice = refusal.New(kerr.InvalidRequest, "the request names this top
 
 // createTopics answers when the topics are durable and served. -1 asks for the broker's default
 // number of partitions or copies.
-func (s *Service) createTopics(req *kmsg.CreateTopicsRequest) kmsg.Response {
+func (s *session) createTopics(req *kmsg.CreateTopicsRequest) kmsg.Response {
 	resp := kmsg.NewPtrCreateTopicsResponse()
 	eachOnce(req.Topics, func(t kmsg.CreateTopicsRequestTopic) string { return t.Topic }, func(t kmsg.CreateTopicsRequestTopic, err error) {
 		out := kmsg.NewCreateTopicsResponseTopic()
@@ -51,9 +52,9 @@ func eachOnce[Item any, Key comparable](items []Item, key func(Item) Key, do fun
 	}
 }
 
-func (s *Service) createTopic(t kmsg.CreateTopicsRequestTopic, validateOnly bool) (*metadata.Topic, error) {
+func (s *session) createTopic(t kmsg.CreateTopicsRequestTopic, validateOnly bool) (*metadata.Topic, error) {
 	image := s.Controller.Image()
-	if err := image.CheckNewName(t.Topic); err != nil {
+	if err := cmp.Or(s.needCreate(t.Topic), image.CheckNewName(t.Topic)); err != nil {
 		return nil, err
 	}
 	configs, err := s.topicConfigs(t)
@@ -78,7 +79,7 @@ func (s *Service) createTopic(t kmsg.CreateTopicsRequestTopic, validateOnly bool
 }
 
 // change tries a command on the current image first, so that one that is refused costs no fsync.
-func (s *Service) change(command metadata.Command, validateOnly bool) (*metadata.Image, error) {
+func (s *session) change(command metadata.Command, validateOnly bool) (*metadata.Image, error) {
 	image, err := s.Controller.Image().Apply(command, 0)
 	if err != nil || validateOnly {
 		return image, err
@@ -86,7 +87,7 @@ func (s *Service) change(command metadata.Command, validateOnly bool) (*metadata
 	return s.Controller.Propose(context.Background(), command)
 }
 
-func (s *Service) topicConfigs(t kmsg.CreateTopicsRequestTopic) (map[string]string, error) {
+func (s *session) topicConfigs(t kmsg.CreateTopicsRequestTopic) (map[string]string, error) {
 	configs := map[string]string{}
 	for _, c := range t.Configs {
 		if c.Value == nil {
@@ -108,7 +109,7 @@ func (s *Service) topicConfigs(t kmsg.CreateTopicsRequestTopic) (map[string]stri
 	return configs, nil
 }
 
-func (s *Service) placeTopic(image *metadata.Image, t kmsg.CreateTopicsRequestTopic) ([][]int32, error) {
+func (s *session) placeTopic(image *metadata.Image, t kmsg.CreateTopicsRequestTopic) ([][]int32, error) {
 	if len(t.ReplicaAssignment) == 0 {
 		return image.Place(nil, orDefault(int(t.NumPartitions), int(s.Replicas.InForce().NumPartitions)), orDefault(int(t.ReplicationFactor), s.defaultCopies()))
 	}
@@ -125,7 +126,7 @@ func (s *Service) placeTopic(image *metadata.Image, t kmsg.CreateTopicsRequestTo
 	return replicas, nil
 }
 
-func (s *Service) defaultCopies() int {
+func (s *session) defaultCopies() int {
 	return s.Replicas.InForce().DefaultCopies(s.Controller.Members())
 }
 
@@ -136,8 +137,11 @@ func orDefault(asked, standard int) int {
 	return asked
 }
 
-func (s *Service) describeCreated(out *kmsg.CreateTopicsResponseTopic, topic *metadata.Topic) {
-	out.TopicID = topic.ID
+func (s *session) describeCreated(out *kmsg.CreateTopicsResponseTopic, topic *metadata.Topic) {
+	if out.TopicID = topic.ID; !s.allowed(toDescribeConfigs, theTopic(topic.Name)) {
+		out.ConfigErrorCode = kerr.TopicAuthorizationFailed.Code
+		return
+	}
 	out.NumPartitions, out.ReplicationFactor = int32(len(topic.Partitions)), int16(topic.Partitions[0].Copies())
 	for _, d := range s.Replicas.InForce().DescribeTopic(topic.Configs, topic.Partitions[0].Copies()) {
 		out.Configs = append(out.Configs, kmsg.CreateTopicsResponseTopicConfig{Name: d.Name, Value: &d.Value, Source: int8(d.Sources[0].Origin)})

@@ -7,10 +7,14 @@ import (
 )
 
 // deleteGroups removes groups without members, and their offsets.
-func (s *Service) deleteGroups(req *kmsg.DeleteGroupsRequest) kmsg.Response {
+func (s *session) deleteGroups(req *kmsg.DeleteGroupsRequest) kmsg.Response {
 	resp := kmsg.NewPtrDeleteGroupsResponse()
 	eachOnce(req.Groups, func(name string) string { return name }, func(name string, _ error) {
-		resp.Groups = append(resp.Groups, kmsg.DeleteGroupsResponseGroup{Group: name, ErrorCode: refusal.Code(s.Groups.Delete(name))})
+		err := s.need(toDelete, theGroup(name))
+		if err == nil {
+			err = s.Groups.Delete(name)
+		}
+		resp.Groups = append(resp.Groups, kmsg.DeleteGroupsResponseGroup{Group: name, ErrorCode: refusal.Code(err)})
 	})
 	return resp
 }

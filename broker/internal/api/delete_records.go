@@ -15,7 +15,7 @@ import (
 
 // deleteRecords raises the earliest offset of partitions that this broker leads. As in Kafka, the
 // reply waits for every live replica, in sync or not.
-func (s *Service) deleteRecords(r request) (server.Call, error) {
+func (s *session) deleteRecords(r request) (server.Call, error) {
 	req, err := decode[*kmsg.DeleteRecordsRequest](r)
 	return server.Call{Finish: func(ctx context.Context) (server.Reply, error) {
 		ctx, cancel := context.WithTimeout(ctx, max(time.Duration(req.TimeoutMillis)*time.Millisecond, minFsyncWait))
@@ -41,8 +41,8 @@ func (s *Service) deleteRecords(r request) (server.Call, error) {
 	}}, err
 }
 
-func (s *Service) deleteBefore(topic string, p kmsg.DeleteRecordsRequestTopicPartition) (replica.Deletion, error) {
-	target, err := s.Replicas.Get(topic, p.Partition)
+func (s *session) deleteBefore(topic string, p kmsg.DeleteRecordsRequestTopicPartition) (replica.Deletion, error) {
+	target, err := s.replicaFor(toDelete, topic, p.Partition)
 	switch {
 	case err != nil:
 		return replica.Deletion{}, err

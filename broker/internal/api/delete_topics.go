@@ -13,7 +13,7 @@ const firstDeletionDisabledError = 3
 
 // deleteTopics answers when the deletions are durable. The files are removed in the background.
 // From version 6 a topic may be named by its id.
-func (s *Service) deleteTopics(req *kmsg.DeleteTopicsRequest) kmsg.Response {
+func (s *session) deleteTopics(req *kmsg.DeleteTopicsRequest) kmsg.Response {
 	for _, name := range req.TopicNames {
 		req.Topics = append(req.Topics, kmsg.DeleteTopicsRequestTopic{Topic: &name})
 	}
@@ -31,7 +31,7 @@ func (s *Service) deleteTopics(req *kmsg.DeleteTopicsRequest) kmsg.Response {
 }
 
 // deleteTopic deletes the topic that out names, and fills in its name or its id.
-func (s *Service) deleteTopic(version int16, out *kmsg.DeleteTopicsResponseTopic) error {
+func (s *session) deleteTopic(version int16, out *kmsg.DeleteTopicsResponseTopic) error {
 	switch allowed := s.Replicas.InForce().DeleteTopics; {
 	case !allowed && version < firstDeletionDisabledError:
 		return kerr.InvalidRequest
@@ -40,7 +40,10 @@ func (s *Service) deleteTopic(version int16, out *kmsg.DeleteTopicsResponseTopic
 	case (out.Topic == nil) == (out.TopicID == uuid.Nil):
 		return refusal.New(kerr.InvalidRequest, "give either a topic's name or its id")
 	}
-	topic, err := refTo(out.Topic, out.TopicID).find(s.Controller.Image())
+	topic, err := s.findVisible(s.Controller.Image(), refTo(out.Topic, out.TopicID))
+	if err == nil {
+		err = s.need(toDelete, theTopic(topic.Name))
+	}
 	if err != nil {
 		return err
 	}

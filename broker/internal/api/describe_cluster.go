@@ -11,7 +11,7 @@ const brokerEndpoints = 1
 
 // describeCluster lists the brokers that are up and, from version 2 and if asked, the fenced ones.
 // Unlike Metadata, it says -1 while there is no controller.
-func (s *Service) describeCluster(req *kmsg.DescribeClusterRequest) kmsg.Response {
+func (s *session) describeCluster(req *kmsg.DescribeClusterRequest) kmsg.Response {
 	resp := kmsg.NewPtrDescribeClusterResponse()
 	if req.Version > 0 && req.EndpointType != brokerEndpoints {
 		resp.ErrorCode, resp.ErrorMessage = refusal.Describe(refusal.New(kerr.MismatchedEndpointType, "this is a broker's port; controllers have none for clients"))
@@ -20,11 +20,13 @@ func (s *Service) describeCluster(req *kmsg.DescribeClusterRequest) kmsg.Respons
 	image := s.Controller.Image()
 	resp.ClusterID, resp.ControllerID = image.ClusterID, s.Controller.Leader()
 	for _, id := range image.BrokerIDs() {
-		if b := image.Brokers[id]; b.Active() || req.IncludeFencedBrokers {
-			resp.Brokers = append(resp.Brokers, kmsg.DescribeClusterResponseBroker{
-				NodeID: id, Host: b.Host, Port: b.Port, Rack: describeBroker(b).Rack, IsFenced: !b.Active(),
-			})
+		b := image.Brokers[id]
+		if on, listens := s.describeBroker(b); listens && (b.Active() || req.IncludeFencedBrokers) {
+			resp.Brokers = append(resp.Brokers, kmsg.DescribeClusterResponseBroker{NodeID: id, Host: on.Host, Port: on.Port, Rack: on.Rack, IsFenced: !b.Active()})
 		}
+	}
+	if req.IncludeClusterAuthorizedOperations {
+		resp.ClusterAuthorizedOperations = s.clusterRights()
 	}
 	return resp
 }

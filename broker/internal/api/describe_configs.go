@@ -14,14 +14,14 @@ import (
 
 // describeConfigs shows the properties of topics and of this broker, defaults included. The broker ""
 // has those that were set for all brokers.
-func (s *Service) describeConfigs(req *kmsg.DescribeConfigsRequest) kmsg.Response {
+func (s *session) describeConfigs(req *kmsg.DescribeConfigsRequest) kmsg.Response {
 	resp := kmsg.NewPtrDescribeConfigsResponse()
-	for _, resource := range req.Resources {
-		out := kmsg.DescribeConfigsResponseResource{ResourceType: resource.ResourceType, ResourceName: resource.ResourceName}
-		all, err := s.propertiesOf(resource)
+	for _, asked := range req.Resources {
+		out := kmsg.DescribeConfigsResponseResource{ResourceType: asked.ResourceType, ResourceName: asked.ResourceName}
+		all, err := s.propertiesOf(resource{asked.ResourceType, asked.ResourceName})
 		out.ErrorCode, out.ErrorMessage = refusal.Describe(err)
 		for _, d := range all {
-			if len(resource.ConfigNames) == 0 || slices.Contains(resource.ConfigNames, d.Name) {
+			if len(asked.ConfigNames) == 0 || slices.Contains(asked.ConfigNames, d.Name) {
 				out.Configs = append(out.Configs, describeProperty(req, d))
 			}
 		}
@@ -30,10 +30,12 @@ func (s *Service) describeConfigs(req *kmsg.DescribeConfigsRequest) kmsg.Respons
 	return resp
 }
 
-func (s *Service) propertiesOf(resource kmsg.DescribeConfigsRequestResource) ([]settings.Description, error) {
-	name := resource.ResourceName
-	switch {
-	case resource.ResourceType == kmsg.ConfigResourceTypeTopic:
+func (s *session) propertiesOf(r resource) ([]settings.Description, error) {
+	name := r.name
+	switch err := s.need(toDescribeConfigs, r.guard()); {
+	case err != nil:
+		return nil, err
+	case r.kind == kmsg.ConfigResourceTypeTopic:
 		if err := metadata.CheckName(name); err != nil {
 			return nil, err
 		}
@@ -42,8 +44,8 @@ func (s *Service) propertiesOf(resource kmsg.DescribeConfigsRequestResource) ([]
 			return nil, err
 		}
 		return s.Replicas.InForce().DescribeTopic(topic.Configs, topic.Partitions[0].Copies()), nil
-	case resource.ResourceType != kmsg.ConfigResourceTypeBroker:
-		return nil, errNoProperties(resource.ResourceType)
+	case r.kind != kmsg.ConfigResourceTypeBroker:
+		return nil, errNoProperties(r.kind)
 	case name == "":
 		return settings.DescribeCluster(s.Controller.Image().BrokerConfigs[metadata.AllBrokers]), nil
 	case name != strconv.Itoa(int(s.BrokerID)):

@@ -5,10 +5,11 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/millrace/millrace/broker/internal/partition"
+	"github.com/millrace/millrace/broker/internal/refusal"
 )
 
 // describeLogDirs shows this broker's disks, with the size of the replicas asked for. Null asks for all.
-func (s *Service) describeLogDirs(req *kmsg.DescribeLogDirsRequest) kmsg.Response {
+func (s *session) describeLogDirs(req *kmsg.DescribeLogDirsRequest) kmsg.Response {
 	asked := map[partition.Name]bool{}
 	for _, t := range req.Topics {
 		for _, index := range t.Partitions {
@@ -16,6 +17,9 @@ func (s *Service) describeLogDirs(req *kmsg.DescribeLogDirsRequest) kmsg.Respons
 		}
 	}
 	resp := kmsg.NewPtrDescribeLogDirsResponse()
+	if resp.ErrorCode = refusal.Code(s.need(toDescribe, theCluster)); resp.ErrorCode != 0 {
+		return resp
+	}
 	for _, disk := range s.Replicas.Usage(func(name partition.Name) bool { return req.Topics == nil || asked[name] }) {
 		out := kmsg.NewDescribeLogDirsResponseDir()
 		if out.Dir, out.TotalBytes, out.UsableBytes = disk.Dir, disk.TotalBytes, disk.FreeBytes; disk.Err != nil {

@@ -12,7 +12,7 @@ import (
 const maxDescribedProducers = 1_000_000
 
 // describeProducers lists the producers that the leaders of partitions remember, with their open transactions.
-func (s *Service) describeProducers(req *kmsg.DescribeProducersRequest) kmsg.Response {
+func (s *session) describeProducers(req *kmsg.DescribeProducersRequest) kmsg.Response {
 	resp, room := kmsg.NewPtrDescribeProducersResponse(), maxDescribedProducers
 	for _, t := range req.Topics {
 		topic := kmsg.DescribeProducersResponseTopic{Topic: t.Topic}
@@ -33,11 +33,11 @@ func (s *Service) describeProducers(req *kmsg.DescribeProducersRequest) kmsg.Res
 	return resp
 }
 
-func (s *Service) producersOf(topic string, index int32, room int) ([]partition.Producer, error) {
+func (s *session) producersOf(topic string, index int32, room int) ([]partition.Producer, error) {
 	if room <= 0 {
 		return nil, refusal.New(kerr.PolicyViolation, "the reply already lists %d producers; ask about fewer partitions", maxDescribedProducers)
 	}
-	source, err := s.Replicas.Get(topic, index)
+	source, err := s.replicaFor(toRead, topic, index)
 	if err != nil {
 		return nil, err
 	}

@@ -7,7 +7,7 @@ import (
 )
 
 // describeTransactions names a transaction's partitions until all of them have their markers.
-func (s *Service) describeTransactions(req *kmsg.DescribeTransactionsRequest) kmsg.Response {
+func (s *session) describeTransactions(req *kmsg.DescribeTransactionsRequest) kmsg.Response {
 	resp := kmsg.NewPtrDescribeTransactionsResponse()
 	described := map[string]bool{} // one can be large
 	for _, id := range req.TransactionalIDs {
@@ -18,7 +18,10 @@ func (s *Service) describeTransactions(req *kmsg.DescribeTransactionsRequest) km
 	return resp
 }
 
-func (s *Service) describeTransaction(id string) kmsg.DescribeTransactionsResponseTransactionState {
+func (s *session) describeTransaction(id string) kmsg.DescribeTransactionsResponseTransactionState {
+	if err := s.need(toDescribe, theTransaction(id)); err != nil {
+		return kmsg.DescribeTransactionsResponseTransactionState{TransactionalID: id, ErrorCode: refusal.Code(err)}
+	}
 	status, err := s.Transactions.Describe(id)
 	out := kmsg.DescribeTransactionsResponseTransactionState{TransactionalID: id, ErrorCode: refusal.Code(err)}
 	if err != nil {
@@ -27,7 +30,9 @@ func (s *Service) describeTransaction(id string) kmsg.DescribeTransactionsRespon
 	out.State, out.TimeoutMillis, out.StartTimestamp = status.State.String(), status.TimeoutMs, status.StartedMs
 	out.ProducerID, out.ProducerEpoch = status.Producer.ID, status.Producer.Epoch
 	for _, t := range status.Topics() {
-		out.Topics = append(out.Topics, kmsg.DescribeTransactionsResponseTransactionStateTopic{Topic: t.Topic, Partitions: t.Partitions})
+		if s.allowed(toDescribe, theTopic(t.Topic)) {
+			out.Topics = append(out.Topics, kmsg.DescribeTransactionsResponseTransactionStateTopic{Topic: t.Topic, Partitions: t.Partitions})
+		}
 	}
 	return out
 }

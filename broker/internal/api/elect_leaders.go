@@ -18,8 +18,11 @@ const (
 
 // electLeaders holds preferred or unclean elections. Null asks for every partition, and the reply
 // then leaves out those that need none.
-func (s *Service) electLeaders(req *kmsg.ElectLeadersRequest) kmsg.Response {
+func (s *session) electLeaders(req *kmsg.ElectLeadersRequest) kmsg.Response {
 	resp := kmsg.NewPtrElectLeadersResponse()
+	if err := s.need(toAlter, theCluster); err != nil {
+		return refuseElections(req, err)
+	}
 	if req.ElectionType != preferredElection && req.ElectionType != uncleanElection {
 		resp.ErrorCode = kerr.InvalidRequest.Code
 		return resp
@@ -61,6 +64,20 @@ func (s *Service) electLeaders(req *kmsg.ElectLeadersRequest) kmsg.Response {
 				out.ErrorCode, out.ErrorMessage = refusal.Describe(err)
 				topic.Partitions = append(topic.Partitions, out)
 			}
+		}
+		resp.Topics = append(resp.Topics, topic)
+	}
+	return resp
+}
+
+// refuseElections tells each partition too, since version 0 has no other place for an error.
+func refuseElections(req *kmsg.ElectLeadersRequest, err error) kmsg.Response {
+	resp := kmsg.NewPtrElectLeadersResponse()
+	resp.ErrorCode = refusal.Code(err)
+	for _, t := range req.Topics {
+		topic := kmsg.ElectLeadersResponseTopic{Topic: t.Topic}
+		for _, index := range t.Partitions {
+			topic.Partitions = append(topic.Partitions, kmsg.ElectLeadersResponseTopicPartition{Partition: index, ErrorCode: resp.ErrorCode})
 		}
 		resp.Topics = append(resp.Topics, topic)
 	}

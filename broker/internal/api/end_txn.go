@@ -15,9 +15,12 @@ import (
 const firstFencedChange = 2
 
 // endTxn answers when the outcome is on every in-sync replica. Any connection may send it, and more than once.
-func (s *Service) endTxn(ctx context.Context, req *kmsg.EndTxnRequest) kmsg.Response {
+func (s *session) endTxn(ctx context.Context, req *kmsg.EndTxnRequest) kmsg.Response {
 	resp := kmsg.NewPtrEndTxnResponse()
-	err := s.Transactions.End(ctx, req.TransactionalID, txn.Producer{ID: req.ProducerID, Epoch: req.ProducerEpoch}, req.Commit)
+	err := s.need(toWrite, theTransaction(req.TransactionalID))
+	if err == nil {
+		err = s.Transactions.End(ctx, req.TransactionalID, txn.Producer{ID: req.ProducerID, Epoch: req.ProducerEpoch}, req.Commit)
+	}
 	resp.ErrorCode = transactionCode(err, req.Version >= firstFencedChange)
 	return resp
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/millrace/millrace/broker/internal/buffer"
 	"github.com/millrace/millrace/broker/internal/partition"
 	"github.com/millrace/millrace/broker/internal/records"
 	"github.com/millrace/millrace/broker/internal/refusal"
@@ -26,7 +27,7 @@ const (
 // fetch is a long poll for records below the high watermark or, for read_committed, the stable offset.
 // It declines sessions, so every request and every reply lists all its partitions. A follower's fetch is
 // refused: those come through the cluster port, and count as proof that records are safe.
-func (s *Service) fetch(r request) (server.Call, error) {
+func (s *session) fetch(r request) (server.Call, error) {
 	req, err := decode[*kmsg.FetchRequest](r)
 	return server.Call{Finish: func(ctx context.Context) (server.Reply, error) {
 		if req.SessionID != 0 {
@@ -41,7 +42,7 @@ func (s *Service) fetch(r request) (server.Call, error) {
 			p.parts[i].err = doubt.confirm(part.topic, part.asked.Partition, part.err)
 		}
 		reply := framed(encodeFetch(r.replyHeader(), req, p.parts))
-		reply.Release = p.memory.release
+		reply.Release, reply.Wanted = p.memory.release, s.fetchMemory.Wanted
 		return reply, nil
 	}}, err
 }
@@ -73,14 +74,14 @@ type fetchPart struct {
 	bytes     int
 }
 
-func (s *Service) newPoll(req *kmsg.FetchRequest) *poll {
+func (s *session) newPoll(req *kmsg.FetchRequest) *poll {
 	p := &poll{req: req, memory: arena{pool: s.fetchMemory}, maxBytes: int(min(int64(req.MaxBytes), s.Settings.FetchMaxBytes))}
 	for _, t := range req.Topics {
 		for i := range t.Partitions {
 			part := fetchPart{topic: t.Topic, asked: &t.Partitions[i], next: t.Partitions[i].FetchOffset}
 			if req.ReplicaID >= 0 {
 				part.err = kerr.ClusterAuthorizationFailed
-			} else if part.replica, part.err = s.Replicas.Get(t.Topic, part.asked.Partition); part.err == nil {
+			} else if part.replica, part.err = s.replicaFor(toRead, t.Topic, part.asked.Partition); part.err == nil {
 				part.err = part.checkDivergence()
 			}
 			p.parts = append(p.parts, part)
@@ -115,6 +116,7 @@ func (p *poll) run(ctx context.Context) {
 	}
 	ctx, cancel := context.WithTimeout(ctx, min(time.Duration(p.req.MaxWaitMillis)*time.Millisecond, maxFetchWait))
 	defer cancel()
+	defer buffer.WhenWanted(buffer.Patience, p.memory.pool.Wanted, cancel)()
 	wake := make(chan struct{}, 1)
 	for _, part := range p.parts {
 		part.replica.Watch(wake)

@@ -15,7 +15,7 @@ const (
 
 // findCoordinator names the leader of a group's partition of the offsets topic, or of a transactional id's
 // of the state topic. The first request creates the topic. From version 4 it takes many keys.
-func (s *Service) findCoordinator(req *kmsg.FindCoordinatorRequest) kmsg.Response {
+func (s *session) findCoordinator(req *kmsg.FindCoordinatorRequest) kmsg.Response {
 	resp := kmsg.NewPtrFindCoordinatorResponse()
 	if req.Version < 4 {
 		found := s.coordinatorOf(req.CoordinatorType, req.CoordinatorKey)
@@ -27,21 +27,29 @@ func (s *Service) findCoordinator(req *kmsg.FindCoordinatorRequest) kmsg.Respons
 	return resp
 }
 
-func (s *Service) coordinatorOf(kind int8, key string) kmsg.FindCoordinatorResponseCoordinator {
-	var b metadata.Broker
-	var err error
-	switch kind {
-	case groupCoordinator:
-		b, err = s.Groups.Find(key)
-	case transactionCoordinator:
-		b, err = s.Transactions.Find(key)
-	default:
-		err = refusal.New(kerr.InvalidRequest, "this broker has no coordinators of type %d", kind)
+func (s *session) coordinatorOf(kind int8, key string) kmsg.FindCoordinatorResponseCoordinator {
+	b, err := s.brokerFor(kind, key)
+	on, listens := b.On(s.listener)
+	if err == nil && !listens {
+		err = refusal.New(kerr.CoordinatorNotAvailable, "broker %d has no listener %q", b.ID, s.listener)
 	}
 	if err != nil {
-		b.ID, b.Port = -1, -1
+		b.ID, on = -1, metadata.Address{Port: -1}
 	}
-	out := kmsg.FindCoordinatorResponseCoordinator{Key: key, NodeID: b.ID, Host: b.Host, Port: b.Port}
+	out := kmsg.FindCoordinatorResponseCoordinator{Key: key, NodeID: b.ID, Host: on.Host, Port: on.Port}
 	out.ErrorCode, out.ErrorMessage = refusal.Describe(err)
 	return out
+}
+
+func (s *session) brokerFor(kind int8, key string) (metadata.Broker, error) {
+	find, what := s.Groups.Find, theGroup(key)
+	if kind == transactionCoordinator {
+		find, what = s.Transactions.Find, theTransaction(key)
+	} else if kind != groupCoordinator {
+		return metadata.Broker{}, refusal.New(kerr.InvalidRequest, "this broker has no coordinators of type %d", kind)
+	}
+	if err := s.need(toDescribe, what); err != nil {
+		return metadata.Broker{}, err
+	}
+	return find(key)
 }

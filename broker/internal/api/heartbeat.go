@@ -12,9 +12,12 @@ import (
 
 // heartbeat keeps a member's session. While the group is being loaded it succeeds, as in Kafka: the
 // member gets a whole session afterwards, and old clients know no other way to go on.
-func (s *Service) heartbeat(req *kmsg.HeartbeatRequest) kmsg.Response {
+func (s *session) heartbeat(req *kmsg.HeartbeatRequest) kmsg.Response {
 	resp := kmsg.NewPtrHeartbeatResponse()
-	err := s.Groups.Heartbeat(req.Group, group.Caller{MemberID: req.MemberID, InstanceID: req.InstanceID, Generation: req.Generation})
+	err := s.need(toRead, theGroup(req.Group))
+	if err == nil {
+		err = s.Groups.Heartbeat(req.Group, group.Caller{MemberID: req.MemberID, InstanceID: req.InstanceID, Generation: req.Generation})
+	}
 	if !errors.Is(err, kerr.CoordinatorLoadInProgress) {
 		resp.ErrorCode = refusal.Code(err)
 	}

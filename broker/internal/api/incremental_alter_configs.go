@@ -8,7 +8,7 @@ import (
 
 // incrementalAlterConfigs sets and deletes properties, and appends to and subtracts from lists. Each
 // resource changes wholly or not at all.
-func (s *Service) incrementalAlterConfigs(req *kmsg.IncrementalAlterConfigsRequest) kmsg.Response {
+func (s *session) incrementalAlterConfigs(req *kmsg.IncrementalAlterConfigsRequest) kmsg.Response {
 	changes := make([]alteration, len(req.Resources))
 	for i, r := range req.Resources {
 		changes[i] = alteration{resource: resource{r.ResourceType, r.ResourceName}, edits: r.Configs}

@@ -9,11 +9,14 @@ import (
 const firstManyMembersLeave = 3
 
 // leaveGroup removes one member or, from version 3, many.
-func (s *Service) leaveGroup(req *kmsg.LeaveGroupRequest) kmsg.Response {
+func (s *session) leaveGroup(req *kmsg.LeaveGroupRequest) kmsg.Response {
 	if req.Version < firstManyMembersLeave {
 		req.Members = []kmsg.LeaveGroupRequestMember{{MemberID: req.MemberID}}
 	}
 	resp := kmsg.NewPtrLeaveGroupResponse()
+	if resp.ErrorCode = refusal.Code(s.need(toRead, theGroup(req.Group))); resp.ErrorCode != 0 {
+		return resp
+	}
 	results, err := s.Groups.Leave(req.Group, req.Members)
 	if err == nil && req.Version < firstManyMembersLeave {
 		err = results[0]

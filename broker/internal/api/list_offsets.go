@@ -18,7 +18,7 @@ const (
 // listOffsets finds the earliest offset, the latest, the first at or after a time, or that of the
 // latest timestamp. Where no record matches, the offset is -1 and there is no error. For
 // read_committed the log ends at the stable offset.
-func (s *Service) listOffsets(req *kmsg.ListOffsetsRequest) kmsg.Response {
+func (s *session) listOffsets(req *kmsg.ListOffsetsRequest) kmsg.Response {
 	resp := kmsg.NewPtrListOffsetsResponse()
 	for _, t := range req.Topics {
 		topic := kmsg.ListOffsetsResponseTopic{Topic: t.Topic}
@@ -35,11 +35,11 @@ func (s *Service) listOffsets(req *kmsg.ListOffsetsRequest) kmsg.Response {
 	return resp
 }
 
-func (s *Service) lookUp(req *kmsg.ListOffsetsRequest, topic string, p kmsg.ListOffsetsRequestTopicPartition) (replica.Found, error) {
+func (s *session) lookUp(req *kmsg.ListOffsetsRequest, topic string, p kmsg.ListOffsetsRequestTopicPartition) (replica.Found, error) {
 	if p.Timestamp < replica.MaxTimestamp || p.Timestamp == replica.MaxTimestamp && req.Version < firstMaxTimestampListOffsets {
 		return replica.Found{}, kerr.UnsupportedVersion
 	}
-	source, err := s.Replicas.Get(topic, p.Partition)
+	source, err := s.replicaFor(toDescribe, topic, p.Partition)
 	if err != nil {
 		return replica.Found{}, err
 	}

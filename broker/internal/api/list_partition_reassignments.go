@@ -1,16 +1,24 @@
 package api
 
-import "github.com/twmb/franz-go/pkg/kmsg"
+import (
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/millrace/millrace/broker/internal/refusal"
+)
 
 // listPartitionReassignments shows the moves under way among the partitions asked for. Null asks for all.
-func (s *Service) listPartitionReassignments(req *kmsg.ListPartitionReassignmentsRequest) kmsg.Response {
+func (s *session) listPartitionReassignments(req *kmsg.ListPartitionReassignmentsRequest) kmsg.Response {
+	resp := kmsg.NewPtrListPartitionReassignmentsResponse()
+	if err := s.need(toDescribe, theCluster); err != nil {
+		resp.ErrorCode, resp.ErrorMessage = refusal.Describe(err)
+		return resp
+	}
 	image, topics := s.Controller.Image(), req.Topics
 	if topics == nil {
 		for _, topic := range image.SortedTopics() {
 			topics = append(topics, kmsg.ListPartitionReassignmentsRequestTopic{Topic: topic.Name, Partitions: allIndexes(topic)})
 		}
 	}
-	resp := kmsg.NewPtrListPartitionReassignmentsResponse()
 	for _, t := range topics {
 		out := kmsg.ListPartitionReassignmentsResponseTopic{Topic: t.Topic}
 		for _, index := range t.Partitions {

@@ -17,7 +17,7 @@ const maxPatternBytes = 4096
 
 // listTransactions names the ids that this broker coordinates, and that pass every filter: by state and
 // producer, from version 1 by the time since the transaction began, and from version 2 by a pattern.
-func (s *Service) listTransactions(req *kmsg.ListTransactionsRequest) kmsg.Response {
+func (s *session) listTransactions(req *kmsg.ListTransactionsRequest) kmsg.Response {
 	resp := kmsg.NewPtrListTransactionsResponse()
 	pattern, err := wholeIDPattern(req.TransactionalIDPattern)
 	if err != nil {
@@ -41,8 +41,10 @@ func (s *Service) listTransactions(req *kmsg.ListTransactionsRequest) kmsg.Respo
 	})
 	resp.ErrorCode = refusal.Code(err)
 	for _, l := range all {
-		resp.TransactionStates = append(resp.TransactionStates,
-			kmsg.ListTransactionsResponseTransactionState{TransactionalID: l.ID, ProducerID: l.Producer.ID, TransactionState: l.State.String()})
+		if s.allowed(toDescribe, theTransaction(l.ID)) {
+			resp.TransactionStates = append(resp.TransactionStates,
+				kmsg.ListTransactionsResponseTransactionState{TransactionalID: l.ID, ProducerID: l.Producer.ID, TransactionState: l.State.String()})
+		}
 	}
 	return resp
 }

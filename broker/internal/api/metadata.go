@@ -1,6 +1,7 @@
 package api
 
 import (
+	"cmp"
 	"errors"
 	"slices"
 
@@ -14,18 +15,30 @@ import (
 
 // metadata describes brokers and topics. An empty list means all topics in version 0, and none
 // later, where null means all. A topic that it creates is described at once, ready for use.
-func (s *Service) metadata(req *kmsg.MetadataRequest) kmsg.Response {
+func (s *session) metadata(req *kmsg.MetadataRequest) kmsg.Response {
 	image := s.Controller.Image()
 	resp := kmsg.NewPtrMetadataResponse()
 	resp.ClusterID, resp.ControllerID = &image.ClusterID, s.controllerID(image)
 	for _, id := range image.BrokerIDs() {
-		if b := image.Brokers[id]; b.Active() {
-			resp.Brokers = append(resp.Brokers, describeBroker(b))
+		if out, listens := s.describeBroker(image.Brokers[id]); listens && image.Brokers[id].Active() {
+			resp.Brokers = append(resp.Brokers, out)
 		}
+	}
+	if req.IncludeClusterAuthorizedOperations {
+		resp.AuthorizedOperations = s.clusterRights()
+	}
+	describe := func(topic *metadata.Topic) kmsg.MetadataResponseTopic {
+		out := s.describeTopic(image, topic)
+		if req.IncludeTopicAuthorizedOperations {
+			out.AuthorizedOperations = s.rightsOn(theTopic(topic.Name))
+		}
+		return out
 	}
 	if req.Topics == nil || req.Version == 0 && len(req.Topics) == 0 {
 		for _, topic := range image.SortedTopics() {
-			resp.Topics = append(resp.Topics, describeTopic(image, topic))
+			if s.allowed(toDescribe, theTopic(topic.Name)) {
+				resp.Topics = append(resp.Topics, describe(topic))
+			}
 		}
 		return resp
 	}
@@ -34,7 +47,11 @@ func (s *Service) metadata(req *kmsg.MetadataRequest) kmsg.Response {
 	for _, asked := range req.Topics {
 		if ref := refTo(asked.Topic, asked.TopicID); !seen[ref] {
 			seen[ref] = true
-			resp.Topics = append(resp.Topics, s.describeAsked(image, ref, mayCreate))
+			if topic, err := s.findOrCreate(image, ref, mayCreate); err == nil {
+				resp.Topics = append(resp.Topics, describe(topic))
+			} else {
+				resp.Topics = append(resp.Topics, ref.refused(err))
+			}
 		}
 	}
 	return resp
@@ -42,8 +59,9 @@ func (s *Service) metadata(req *kmsg.MetadataRequest) kmsg.Response {
 
 // controllerID is where clients send admin requests. Any broker takes them, so while there is no
 // controller it names this one.
-func (s *Service) controllerID(image *metadata.Image) int32 {
-	if id := s.Controller.Leader(); image.Brokers[id].Active() {
+func (s *session) controllerID(image *metadata.Image) int32 {
+	id := s.Controller.Leader()
+	if _, listens := image.Brokers[id].On(s.listener); listens && image.Brokers[id].Active() {
 		return id
 	}
 	return s.BrokerID
@@ -75,18 +93,32 @@ func (ref topicRef) find(image *metadata.Image) (*metadata.Topic, error) {
 	return nil, refusal.New(kerr.UnknownTopicOrPartition, "there is no topic %q", ref.name)
 }
 
-func (s *Service) describeAsked(image *metadata.Image, ref topicRef, mayCreate bool) kmsg.MetadataResponseTopic {
+// findVisible tells a caller who may not describe a topic neither whether it exists nor, for an id, its name.
+func (s *session) findVisible(image *metadata.Image, ref topicRef) (*metadata.Topic, error) {
 	topic, err := ref.find(image)
-	if err != nil && ref.id == uuid.Nil {
-		if badName := metadata.CheckName(ref.name); badName != nil {
-			err = badName
-		} else if mayCreate {
-			topic, err = s.autoCreate(ref)
-		}
+	if ref.id == uuid.Nil {
+		err = cmp.Or(s.need(toDescribe, theTopic(ref.name)), err)
+	} else if err == nil && s.need(toDescribe, theTopic(topic.Name)) != nil {
+		err = kerr.TopicAuthorizationFailed
 	}
-	if err == nil {
-		return describeTopic(image, topic)
+	return topic, err
+}
+
+func (s *session) findOrCreate(image *metadata.Image, ref topicRef, mayCreate bool) (*metadata.Topic, error) {
+	topic, err := s.findVisible(image, ref)
+	if !errors.Is(err, kerr.UnknownTopicOrPartition) {
+		return topic, err
 	}
+	if badName := metadata.CheckName(ref.name); badName != nil || !mayCreate {
+		return nil, cmp.Or(badName, err)
+	}
+	if err := s.needCreate(ref.name); err != nil {
+		return nil, err
+	}
+	return s.autoCreate(ref)
+}
+
+func (ref topicRef) refused(err error) kmsg.MetadataResponseTopic {
 	out := kmsg.NewMetadataResponseTopic()
 	out.ErrorCode, out.TopicID = refusal.Code(err), ref.id
 	if ref.id == uuid.Nil {
@@ -95,7 +127,7 @@ func (s *Service) describeAsked(image *metadata.Image, ref topicRef, mayCreate b
 	return out
 }
 
-func (s *Service) autoCreate(ref topicRef) (*metadata.Topic, error) {
+func (s *session) autoCreate(ref topicRef) (*metadata.Topic, error) {
 	if ref.name == metadata.OffsetsTopic {
 		topic, err := s.Groups.Ensure()
 		if err != nil {
@@ -117,15 +149,17 @@ func (s *Service) autoCreate(ref topicRef) (*metadata.Topic, error) {
 	return topic, err
 }
 
-func describeBroker(b metadata.Broker) kmsg.MetadataResponseBroker {
-	out := kmsg.MetadataResponseBroker{NodeID: b.ID, Host: b.Host, Port: b.Port}
+// describeBroker gives the address of the listener that is named as the caller's, if the broker has one.
+func (s *session) describeBroker(b metadata.Broker) (_ kmsg.MetadataResponseBroker, listens bool) {
+	on, listens := b.On(s.listener)
+	out := kmsg.MetadataResponseBroker{NodeID: b.ID, Host: on.Host, Port: on.Port}
 	if b.Rack != "" {
 		out.Rack = &b.Rack
 	}
-	return out
+	return out, listens
 }
 
-func describeTopic(image *metadata.Image, topic *metadata.Topic) kmsg.MetadataResponseTopic {
+func (s *session) describeTopic(image *metadata.Image, topic *metadata.Topic) kmsg.MetadataResponseTopic {
 	out := kmsg.NewMetadataResponseTopic()
 	out.Topic, out.TopicID, out.IsInternal = &topic.Name, topic.ID, metadata.IsInternal(topic.Name)
 	for i, p := range topic.Partitions {
@@ -133,8 +167,8 @@ func describeTopic(image *metadata.Image, topic *metadata.Topic) kmsg.MetadataRe
 			Partition: int32(i), Leader: p.Leader, LeaderEpoch: p.LeaderEpoch, Replicas: p.Replicas, ISR: p.ISR,
 			OfflineReplicas: slices.DeleteFunc(slices.Clone(p.Replicas), func(id int32) bool { return image.Brokers[id].Active() }),
 		}
-		if p.Leader == metadata.NoLeader {
-			described.ErrorCode = kerr.LeaderNotAvailable.Code
+		if _, listens := image.Brokers[p.Leader].On(s.listener); p.Leader == metadata.NoLeader || !listens {
+			described.Leader, described.ErrorCode = metadata.NoLeader, kerr.LeaderNotAvailable.Code
 		}
 		out.Partitions = append(out.Partitions, described)
 	}

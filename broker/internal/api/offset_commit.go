@@ -1,6 +1,7 @@
 package api
 
 import (
+	"cmp"
 	"math"
 	"time"
 
@@ -16,14 +17,16 @@ import (
 
 // offsetCommit answers when the offsets are on every in-sync replica. Those of partitions that exist
 // are stored together or not at all.
-func (s *Service) offsetCommit(req *kmsg.OffsetCommitRequest) kmsg.Response {
+func (s *session) offsetCommit(req *kmsg.OffsetCommitRequest) kmsg.Response {
 	resp := kmsg.NewPtrOffsetCommitResponse()
 	image, nowMs, offsets := s.Controller.Image(), time.Now().UnixMilli(), coordinator.Offsets{}
 	var accepted []*int16
+	denied := s.need(toRead, theGroup(req.Group))
 	for _, t := range req.Topics {
 		outs := make([]kmsg.OffsetCommitResponseTopicPartition, len(t.Partitions))
 		for i, p := range t.Partitions {
 			offset, err := s.offsetOf(image, t.Topic, p, nowMs)
+			err = cmp.Or(denied, err)
 			if req.Version >= 2 && req.Version <= 4 && req.RetentionTimeMillis >= 0 {
 				offset.ExpireTimestamp = nowMs + min(req.RetentionTimeMillis, math.MaxInt64-nowMs)
 			}
@@ -42,13 +45,13 @@ func (s *Service) offsetCommit(req *kmsg.OffsetCommitRequest) kmsg.Response {
 	return resp
 }
 
-func (s *Service) offsetOf(image *metadata.Image, topic string, p kmsg.OffsetCommitRequestTopicPartition, nowMs int64) (kmsg.OffsetCommitValue, error) {
+func (s *session) offsetOf(image *metadata.Image, topic string, p kmsg.OffsetCommitRequestTopicPartition, nowMs int64) (kmsg.OffsetCommitValue, error) {
 	id, _, err := image.FindPartition(topic, p.Partition)
 	offset := kmsg.OffsetCommitValue{Offset: p.Offset, LeaderEpoch: p.LeaderEpoch, CommitTimestamp: nowMs, TopicID: id.Topic}
 	if p.Metadata != nil {
 		offset.Metadata = *p.Metadata
 	}
-	if err == nil && int64(len(offset.Metadata)) > s.Groups.Settings.MaxMetadataBytes {
+	if err = cmp.Or(s.need(toRead, theTopic(topic)), err); err == nil && int64(len(offset.Metadata)) > s.Groups.Settings.MaxMetadataBytes {
 		err = kerr.OffsetMetadataTooLarge
 	}
 	return offset, err

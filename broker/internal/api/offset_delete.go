@@ -1,6 +1,8 @@
 package api
 
 import (
+	"cmp"
+
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
@@ -9,14 +11,20 @@ import (
 )
 
 // offsetDelete removes a group's offsets for topics that it does not consume now.
-func (s *Service) offsetDelete(req *kmsg.OffsetDeleteRequest) kmsg.Response {
+func (s *session) offsetDelete(req *kmsg.OffsetDeleteRequest) kmsg.Response {
+	resp := kmsg.NewPtrOffsetDeleteResponse()
+	if resp.ErrorCode = refusal.Code(s.need(toDelete, theGroup(req.Group))); resp.ErrorCode != 0 {
+		return resp
+	}
 	var keys []partition.Name
+	denied := map[string]error{}
 	for _, t := range req.Topics {
-		for _, p := range t.Partitions {
-			keys = append(keys, partition.Name{Topic: t.Topic, Index: p.Partition})
+		if denied[t.Topic] = s.need(toRead, theTopic(t.Topic)); denied[t.Topic] == nil {
+			for _, p := range t.Partitions {
+				keys = append(keys, partition.Name{Topic: t.Topic, Index: p.Partition})
+			}
 		}
 	}
-	resp := kmsg.NewPtrOffsetDeleteResponse()
 	subscribed, err := s.Groups.DeleteOffsets(req.Group, keys)
 	if resp.ErrorCode = refusal.Code(err); err != nil {
 		return resp
@@ -25,7 +33,7 @@ func (s *Service) offsetDelete(req *kmsg.OffsetDeleteRequest) kmsg.Response {
 		topic := kmsg.OffsetDeleteResponseTopic{Topic: t.Topic}
 		for _, p := range t.Partitions {
 			_, _, err := s.Controller.Image().FindPartition(t.Topic, p.Partition)
-			if err == nil && subscribed[t.Topic] {
+			if err = cmp.Or(denied[t.Topic], err); err == nil && subscribed[t.Topic] {
 				err = kerr.GroupSubscribedToTopic
 			}
 			topic.Partitions = append(topic.Partitions, kmsg.OffsetDeleteResponseTopicPartition{Partition: p.Partition, ErrorCode: refusal.Code(err)})

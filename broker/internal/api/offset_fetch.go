@@ -23,7 +23,7 @@ const (
 // offsetFetch returns committed offsets, and -1 where there is none. Null topics ask for all that a
 // group has. From version 8 it takes many groups, and answers each once. With require_stable, from
 // version 7, an offset that a transaction has pending is an error that clients retry.
-func (s *Service) offsetFetch(req *kmsg.OffsetFetchRequest) kmsg.Response {
+func (s *session) offsetFetch(req *kmsg.OffsetFetchRequest) kmsg.Response {
 	resp, current := kmsg.NewPtrOffsetFetchResponse(), sync.OnceValue(s.Controller.CatchUp)
 	if req.Version >= firstManyGroupsOffsetFetch {
 		eachOnce(req.Groups, func(g kmsg.OffsetFetchRequestGroup) string { return g.Group }, func(g kmsg.OffsetFetchRequestGroup, _ error) {
@@ -68,7 +68,7 @@ func unique(names []partition.Name) []partition.Name {
 }
 
 // offsetsOf lists the partitions that were asked for even beside an error.
-func (s *Service) offsetsOf(asked kmsg.OffsetFetchRequestGroup, requireStable bool, current func() bool) (kmsg.OffsetFetchResponseGroup, error) {
+func (s *session) offsetsOf(asked kmsg.OffsetFetchRequestGroup, requireStable bool, current func() bool) (kmsg.OffsetFetchResponseGroup, error) {
 	var wanted []partition.Name
 	if asked.Topics != nil {
 		wanted = []partition.Name{}
@@ -79,9 +79,15 @@ func (s *Service) offsetsOf(asked kmsg.OffsetFetchRequestGroup, requireStable bo
 		}
 	}
 	wanted = unique(wanted)
-	found, err := s.Groups.Fetch(asked.Group, wanted, current)
+	var found map[partition.Name]coordinator.Fetched
+	err := s.need(toDescribe, theGroup(asked.Group))
+	if err == nil {
+		found, err = s.Groups.Fetch(asked.Group, wanted, current)
+	}
 	if wanted == nil {
-		maps.DeleteFunc(found, func(_ partition.Name, f coordinator.Fetched) bool { return f.Offset == nil && !requireStable })
+		maps.DeleteFunc(found, func(name partition.Name, f coordinator.Fetched) bool {
+			return f.Offset == nil && !requireStable || !s.allowed(toDescribe, theTopic(name.Topic))
+		})
 		wanted = slices.SortedFunc(maps.Keys(found), func(a, b partition.Name) int {
 			return cmp.Or(cmp.Compare(a.Topic, b.Topic), cmp.Compare(a.Index, b.Index))
 		})
@@ -92,7 +98,9 @@ func (s *Service) offsetsOf(asked kmsg.OffsetFetchRequestGroup, requireStable bo
 			out.Topics = append(out.Topics, kmsg.OffsetFetchResponseGroupTopic{Topic: name.Topic})
 		}
 		p := kmsg.OffsetFetchResponseGroupTopicPartition{Partition: name.Index, Offset: -1, LeaderEpoch: partition.NoEpoch, Metadata: new("")}
-		if offset := found[name].Offset; requireStable && found[name].Pending {
+		if offset, denied := found[name].Offset, s.need(toDescribe, theTopic(name.Topic)); denied != nil {
+			p.ErrorCode = refusal.Code(denied)
+		} else if requireStable && found[name].Pending {
 			p.ErrorCode = kerr.UnstableOffsetCommit.Code
 		} else if offset != nil {
 			if p.Offset, p.Metadata = offset.Offset, &offset.Metadata; offset.Version >= firstEpochOffsetVersion {

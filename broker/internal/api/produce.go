@@ -48,7 +48,7 @@ type produced struct {
 // produce appends at once, and leaves only the wait for the replicas to Finish. So a connection's
 // batches are stored in order, and many share one fsync. The check of a transaction's first write
 // holds the connection up for the same reason.
-func (s *Service) produce(r request) (server.Call, error) {
+func (s *session) produce(r request) (server.Call, error) {
 	req, err := decodeProduce(r)
 	if err != nil {
 		return server.Call{}, err
@@ -82,9 +82,17 @@ func (s *Service) produce(r request) (server.Call, error) {
 }
 
 // inspect finds the replica for a batch, and checks all that does not depend on its log.
-func (s *Service) inspect(req *kmsg.ProduceRequest, p *produced, now time.Time) (err error) {
+func (s *session) inspect(req *kmsg.ProduceRequest, p *produced, now time.Time) (err error) {
 	if req.Version < firstServedProduce {
 		return refusal.New(kerr.UnsupportedVersion, "Produce version %d carries a record format from before Kafka 0.11", req.Version)
+	}
+	if req.TransactionID != nil && len(p.batch) >= records.HeaderBytes && p.batch.IsTransactional() {
+		if err := s.need(toWrite, theTransaction(*req.TransactionID)); err != nil {
+			return err
+		}
+	}
+	if err := s.need(toWrite, theTopic(p.name.Topic)); err != nil {
+		return err
 	}
 	if metadata.IsInternal(p.name.Topic) {
 		return refusal.New(kerr.InvalidTopicException, "only the broker writes to %s", p.name.Topic)
@@ -108,7 +116,7 @@ func (s *Service) inspect(req *kmsg.ProduceRequest, p *produced, now time.Time) 
 	return err
 }
 
-func (s *Service) store(p *produced, toCommit bool, now time.Time) {
+func (s *session) store(p *produced, toCommit bool, now time.Time) {
 	switch {
 	case p.err == nil:
 		p.receipt, p.err = p.target.Append(p.batch, p.permit, partition.NoEpoch, toCommit, now)

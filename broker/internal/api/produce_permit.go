@@ -16,7 +16,7 @@ import (
 const verifyTimeout = 5 * time.Second
 
 // confirmPermits asks the coordinator once for all the batches that begin a transaction in their partitions.
-func (s *Service) confirmPermits(transactionalID *string, all []produced) {
+func (s *session) confirmPermits(transactionalID *string, all []produced) {
 	var asked []*produced
 	var names []partition.Name
 	var first txn.Producer
@@ -48,7 +48,7 @@ func (s *Service) confirmPermits(transactionalID *string, all []produced) {
 }
 
 // verify returns only errors that a producer expects of a partition.
-func (s *Service) verify(transactionalID string, w txn.Producer, names []partition.Name) (int32, []error) {
+func (s *session) verify(transactionalID string, w txn.Producer, names []partition.Name) (int32, []error) {
 	ctx, cancel := context.WithTimeout(context.Background(), verifyTimeout)
 	defer cancel()
 	coordinatorEpoch, errs := s.Transactions.Verify(ctx, transactionalID, w, names)

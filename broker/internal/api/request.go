@@ -26,7 +26,6 @@ type request struct {
 	version       int16
 	correlationID int32
 	clientID      []byte
-	clientHost    string
 	flexible      bool
 	body          []byte
 }
@@ -165,6 +164,14 @@ func entries(body kmsg.Request) (count int) {
 		return len(body.Resources)
 	case *kmsg.CreatePartitionsRequest:
 		return len(body.Topics)
+	case *kmsg.CreateACLsRequest:
+		return len(body.Creations)
+	case *kmsg.DeleteACLsRequest:
+		return len(body.Filters)
+	case *kmsg.DescribeUserSCRAMCredentialsRequest:
+		return len(body.Users)
+	case *kmsg.AlterUserSCRAMCredentialsRequest:
+		return len(body.Deletions) + len(body.Upsertions)
 	}
 	return count
 }

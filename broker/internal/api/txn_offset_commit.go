@@ -1,6 +1,7 @@
 package api
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -14,15 +15,17 @@ import (
 
 // txnOffsetCommit is offsetCommit for offsets that take effect with their transaction. From version 3
 // it may name a member, and is then fenced by the group's generation.
-func (s *Service) txnOffsetCommit(req *kmsg.TxnOffsetCommitRequest) kmsg.Response {
+func (s *session) txnOffsetCommit(req *kmsg.TxnOffsetCommitRequest) kmsg.Response {
 	resp := kmsg.NewPtrTxnOffsetCommitResponse()
 	image, nowMs, offsets := s.Controller.Image(), time.Now().UnixMilli(), coordinator.Offsets{}
 	var accepted []*int16
+	denied := s.needTransactionalCommit(req.TransactionalID, req.Group)
 	for _, t := range req.Topics {
 		outs := make([]kmsg.TxnOffsetCommitResponseTopicPartition, len(t.Partitions))
 		for i, p := range t.Partitions {
 			plain := kmsg.OffsetCommitRequestTopicPartition{Partition: p.Partition, Offset: p.Offset, LeaderEpoch: p.LeaderEpoch, Metadata: p.Metadata}
 			offset, err := s.offsetOf(image, t.Topic, plain, nowMs)
+			err = cmp.Or(denied, err)
 			if outs[i].Partition, outs[i].ErrorCode = p.Partition, refusal.Code(err); err == nil {
 				offsets[partition.Name{Topic: t.Topic, Index: p.Partition}], accepted = offset, append(accepted, &outs[i].ErrorCode)
 			}
@@ -38,7 +41,7 @@ func (s *Service) txnOffsetCommit(req *kmsg.TxnOffsetCommitRequest) kmsg.Respons
 	return resp
 }
 
-func (s *Service) commitPending(req *kmsg.TxnOffsetCommitRequest, offsets coordinator.Offsets) error {
+func (s *session) commitPending(req *kmsg.TxnOffsetCommitRequest, offsets coordinator.Offsets) error {
 	verify := func(name partition.Name) (int32, error) {
 		coordinatorEpoch, errs := s.verify(req.TransactionalID, txn.Producer{ID: req.ProducerID, Epoch: req.ProducerEpoch}, []partition.Name{name})
 		return coordinatorEpoch, errs[0]

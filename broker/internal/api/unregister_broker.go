@@ -9,9 +9,12 @@ import (
 
 // unregisterBroker takes a broker out of the cluster for good, and out of Raft. Unlike Kafka's, it
 // refuses one that is still a replica of something.
-func (s *Service) unregisterBroker(req *kmsg.UnregisterBrokerRequest) kmsg.Response {
+func (s *session) unregisterBroker(req *kmsg.UnregisterBrokerRequest) kmsg.Response {
 	resp := kmsg.NewPtrUnregisterBrokerResponse()
-	_, err := s.change(metadata.Command{RemoveBroker: &metadata.RemoveBroker{ID: req.BrokerID}}, false)
+	err := s.need(toAlter, theCluster)
+	if err == nil {
+		_, err = s.change(metadata.Command{RemoveBroker: &metadata.RemoveBroker{ID: req.BrokerID}}, false)
+	}
 	resp.ErrorCode, resp.ErrorMessage = refusal.Describe(err)
 	return resp
 }

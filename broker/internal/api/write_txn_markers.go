@@ -12,7 +12,7 @@ import (
 
 // writeTxnMarkers lets an operator abort a transaction that hangs, as kafka-transactions.sh does. It
 // commits nothing: coordinators send their markers through the cluster port.
-func (s *Service) writeTxnMarkers(req *kmsg.WriteTxnMarkersRequest) kmsg.Response {
+func (s *session) writeTxnMarkers(req *kmsg.WriteTxnMarkersRequest) kmsg.Response {
 	ctx, cancel := context.WithTimeout(context.Background(), minFsyncWait)
 	defer cancel()
 	resp := kmsg.NewPtrWriteTxnMarkersResponse()
@@ -31,8 +31,8 @@ func (s *Service) writeTxnMarkers(req *kmsg.WriteTxnMarkersRequest) kmsg.Respons
 	return resp
 }
 
-func (s *Service) abortByHand(ctx context.Context, m kmsg.WriteTxnMarkersRequestMarker, topic string, index int32) error {
-	if m.Committed {
+func (s *session) abortByHand(ctx context.Context, m kmsg.WriteTxnMarkersRequestMarker, topic string, index int32) error {
+	if m.Committed || !s.allowed(toActAsBroker, theCluster) && s.need(toAlter, theCluster) != nil {
 		return kerr.ClusterAuthorizationFailed
 	}
 	target, err := s.Replicas.Get(topic, index)

@@ -5,6 +5,7 @@ import (
 	"context"
 	"math/bits"
 	"sync"
+	"sync/atomic"
 
 	"golang.org/x/sync/semaphore"
 )
@@ -19,6 +20,7 @@ const (
 type Pool struct {
 	limitBytes int64
 	lent       *semaphore.Weighted
+	waiting    atomic.Int32
 	idle       [largestShift + 1]sync.Pool
 }
 
@@ -36,11 +38,16 @@ func NewPool(limitBytes int64) *Pool {
 
 // Get waits until the limit allows a buffer of size bytes.
 func (p *Pool) Get(ctx context.Context, size int) (*Buffer, error) {
+	p.waiting.Add(1)
+	defer p.waiting.Add(-1)
 	if err := p.lent.Acquire(ctx, p.charge(size)); err != nil {
 		return nil, err
 	}
 	return p.take(size), nil
 }
+
+// Wanted reports whether somebody waits for a buffer.
+func (p *Pool) Wanted() bool { return p.waiting.Load() > 0 }
 
 // TryGet returns nil where Get would wait.
 func (p *Pool) TryGet(size int) *Buffer {
@@ -66,14 +73,15 @@ func (p *Pool) take(size int) *Buffer {
 			return b
 		}
 	}
-	return &Buffer{Bytes: make([]byte, size, capacityFor(size)), pool: p}
+	return &Buffer{Bytes: make([]byte, size, CapacityFor(size)), pool: p}
 }
 
 func (p *Pool) charge(size int) int64 {
-	return min(int64(capacityFor(size)), p.limitBytes)
+	return min(int64(CapacityFor(size)), p.limitBytes)
 }
 
-func capacityFor(size int) int {
+// CapacityFor returns the memory that a buffer of size bytes takes.
+func CapacityFor(size int) int {
 	if size > 1<<largestShift {
 		return size
 	}

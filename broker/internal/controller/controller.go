@@ -20,7 +20,7 @@ import (
 
 // Protocols is the versions of the protocol between brokers, and of the commands, that this release
 // speaks. A feature of a later version may be used only once Image.Protocol has reached it.
-var Protocols = metadata.Versions{Min: 1, Max: metadata.TransactionsProtocol}
+var Protocols = metadata.Versions{Min: 1, Max: metadata.SecurityProtocol}
 
 const snapshotWait = time.Second
 

@@ -14,12 +14,15 @@ import (
 	"github.com/millrace/millrace/broker/internal/metadata"
 )
 
-var commandFormat = envelope.Format{Magic: "MRCM", Version: 3}
+var commandFormat = envelope.Format{Magic: "MRCM", Version: 4}
 
-// wrapCommand uses version 2 for what that can say, since members of an older release must read it.
+// wrapCommand uses the oldest version that can say the command, since members of an older release must read it.
 func wrapCommand(command metadata.Command, payload []byte) []byte {
 	format := commandFormat
-	if command.ChangeConfigs == nil {
+	switch {
+	case command.ChangeConfigs != nil:
+		format.Version = 3
+	case command.ChangeACLs == nil && command.ChangeUser == nil:
 		format.Version = 2
 	}
 	return format.Wrap(payload)

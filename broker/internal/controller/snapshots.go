@@ -17,7 +17,7 @@ import (
 	"github.com/millrace/millrace/internal/durable"
 )
 
-var snapshotFormat = envelope.Format{Magic: "MRSN", Version: 3}
+var snapshotFormat = envelope.Format{Magic: "MRSN", Version: 4}
 
 // snapshotStore keeps the latest snapshot in one file that is replaced atomically. Raft's own
 // store never syncs a snapshot's folder, so a power cut could empty it after the log was cut.

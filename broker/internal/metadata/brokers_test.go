@@ -1,6 +1,7 @@
 package metadata
 
 import (
+	"reflect"
 	"testing"
 
 	"github.com/google/uuid"
@@ -47,7 +48,7 @@ func TestARegistrationTakesEffectOnceAndOnlyInItsTurn(t *testing.T) {
 	registered := r.Brokers[1]
 	r.do(Command{RegisterBroker: present}, nil)
 	r.do(Command{RegisterBroker: late}, kerr.StaleBrokerEpoch)
-	if r.Brokers[1] != registered || registered.Epoch <= *present.After || r.ClusterID != "test" {
+	if !reflect.DeepEqual(r.Brokers[1], registered) || registered.Epoch <= *present.After || r.ClusterID != "test" {
 		t.Fatalf("cluster %q has %+v, after %+v", r.ClusterID, r.Brokers[1], registered)
 	}
 }

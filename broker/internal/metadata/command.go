@@ -27,6 +27,9 @@ type Command struct {
 	ChangeConfigs      *ChangeConfigs      `json:"change_configs,omitempty"`
 	SetDefaults        *Defaults           `json:"set_defaults,omitempty"`
 	ReserveProducerIDs *ReserveProducerIDs `json:"reserve_producer_ids,omitempty"`
+
+	ChangeACLs *ChangeACLs `json:"change_acls,omitempty"`
+	ChangeUser *ChangeUser `json:"change_user,omitempty"`
 }
 
 // ConcernsBrokers reports whether the command changes a broker's record, and needs no topic to do so.
@@ -87,6 +90,10 @@ func (im *Image) apply(c Command) error {
 		im.settleAll()
 	case c.ReserveProducerIDs != nil:
 		im.NextProducerID += c.ReserveProducerIDs.Count
+	case c.ChangeACLs != nil:
+		return im.changeACLs(c.ChangeACLs)
+	case c.ChangeUser != nil:
+		return im.changeUser(c.ChangeUser)
 	default:
 		return errors.New("the metadata command is empty")
 	}

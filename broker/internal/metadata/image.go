@@ -10,6 +10,8 @@ import (
 	"github.com/google/uuid"
 	"github.com/twmb/franz-go/pkg/kerr"
 
+	"github.com/millrace/millrace/broker/internal/acl"
+	"github.com/millrace/millrace/broker/internal/login"
 	"github.com/millrace/millrace/broker/internal/refusal"
 )
 
@@ -33,6 +35,9 @@ type Image struct {
 	// DeletedTopics holds the latest deletions, oldest first. A broker removes a topic's files
 	// only on this evidence, never because it merely does not know the topic.
 	DeletedTopics []uuid.UUID `json:"deleted_topics"`
+
+	ACLs  acl.List                     `json:"acls,omitempty"`
+	Users map[string]login.Credentials `json:"users,omitempty"`
 }
 
 // Defaults are the settings on which the controller and the leaders must agree, for topics that
@@ -59,12 +64,29 @@ type Broker struct {
 	Rack        string    `json:"rack,omitempty"`
 	ClusterAddr string    `json:"cluster_addr,omitempty"`
 	Protocols   Versions  `json:"protocols"`
+	// Listeners holds the further addresses for clients, by name.
+	Listeners map[string]Address `json:"listeners,omitempty"`
 
 	// Reached is an index that the broker is known to have stored in its Raft log.
 	Reached uint64 `json:"reached,omitempty"`
 
 	Fenced   bool `json:"fenced,omitempty"`   // taken for dead: it leads nothing and is in no ISR
 	Stopping bool `json:"stopping,omitempty"` // it stays fenced until its next start
+}
+
+// Address is where clients are told to connect.
+type Address struct {
+	Host string `json:"host"`
+	Port int32  `json:"port"`
+}
+
+// On returns the address of one of the broker's listeners. The main one is "".
+func (b Broker) On(listener string) (Address, bool) {
+	if listener == "" {
+		return Address{b.Host, b.Port}, true
+	}
+	address, has := b.Listeners[listener]
+	return address, has
 }
 
 // Active reports whether the broker may lead, and join an ISR.

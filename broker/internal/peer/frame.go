@@ -48,6 +48,7 @@ const (
 	KindDeletingFetch // from version 2
 	KindMarkers       // from version 3
 	KindVerify
+	kindClient // from version 4; opens a connection for Kafka's protocol
 )
 
 // framer reads and writes a connection's frames, with one buffer for each direction.

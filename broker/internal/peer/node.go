@@ -73,6 +73,7 @@ type Node struct {
 	handlers sync.Map // by Kind
 	claimant atomic.Pointer[Greeting]
 	stream   atomic.Pointer[stream]
+	clients  atomic.Pointer[func(net.Conn)]
 
 	listener net.Listener
 	closing  context.Context

@@ -80,6 +80,8 @@ func (n *Node) serve(socket net.Conn, greeted func()) {
 	case err != nil && !errors.Is(err, io.EOF) && n.closing.Err() == nil: // a probe just hangs up
 		n.warn("refused a connection on the cluster port; is it from a Kafka client, or a broker with another secret or of another cluster?", "from", socket.RemoteAddr(), "reason", err)
 	case err != nil:
+	case kind == kindClient:
+		n.serveClient(f)
 	case kind != kindRaft:
 		n.answerRequests(f, from)
 	case f.SetDeadline(time.Time{}) == nil && n.stream.Load().offer(f.Conn, from):

@@ -17,7 +17,8 @@ const (
 	closingTimeout = time.Second
 )
 
-// socket puts deadlines on a connection, and cuts them short when the server closes.
+// socket puts deadlines on a connection, and cuts them short when the server closes. It lies below
+// TLS, which cannot go on after a write has timed out.
 type socket struct {
 	net.Conn
 	closing     context.Context
@@ -26,7 +27,7 @@ type socket struct {
 }
 
 func newSocket(closing context.Context, conn net.Conn) *socket {
-	return &socket{Conn: conn, closing: closing, unwatch: context.AfterFunc(closing, func() {
+	return &socket{Conn: conn, closing: closing, readTimeout: stallTimeout, unwatch: context.AfterFunc(closing, func() {
 		// These fail only on a connection that is closed already.
 		_ = conn.SetReadDeadline(time.Now())
 		_ = conn.SetWriteDeadline(time.Now().Add(closingTimeout))
@@ -39,6 +40,13 @@ func (s *socket) Read(into []byte) (int, error) {
 		return 0, err
 	}
 	return s.Conn.Read(into)
+}
+
+func (s *socket) Write(data []byte) (int, error) {
+	if err := s.send(net.Buffers{data}); err != nil {
+		return 0, err
+	}
+	return len(data), nil
 }
 
 func (s *socket) send(parts net.Buffers) error {

@@ -67,7 +67,7 @@ func (b *Broker) DescribeBroker(id int32, listen, advertise string, members int)
 	all := b.describeTables(members)
 	for name, value := range map[string]string{
 		"broker.id": strconv.Itoa(int(id)), "node.id": strconv.Itoa(int(id)),
-		"listeners": "PLAINTEXT://" + listen, "advertised.listeners": "PLAINTEXT://" + advertise,
+		"listeners": listen, "advertised.listeners": advertise,
 	} {
 		sources := []Source{{name, value, kmsg.ConfigSourceStaticBrokerConfig, value}}
 		all = append(all, Description{name, kmsg.ConfigTypeString, "Set in the broker block.", value, true, sources})

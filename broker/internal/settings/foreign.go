@@ -21,11 +21,13 @@ var respelled = []group{
 	names("set advertise in the broker block", "advertised.listeners advertised.host.name advertised.port"),
 	names("set data_dir at the top of the pipeline file", "metadata.log.dir"),
 	names("set log.dirs", "log.dir"),
-}
-
-// securityPrefixes begin the names that would leave a broker open if they were only warned about.
-var securityPrefixes = []string{
-	"sasl.", "ssl.", "security.", "authorizer.", "listener.name.", "super.users", "allow.everyone.", "principal.builder.",
+	names("add a sasl block to the broker block", "sasl.*"),
+	names("add a tls block to the broker block", "ssl.* principal.builder.*"),
+	names("add a listener block to the broker block", "listener.name.*"),
+	names("add tls and sasl blocks for clients, and set secret in the cluster block for brokers", "security.*"),
+	names("add an acl block to the broker block", "authorizer.*"),
+	names("set super_users in the acl block", "super.users"),
+	names("set allow_if_no_acl in the acl block", "allow.everyone.*"),
 }
 
 // throttledReplicas ends the names of the two lists that kafka-reassign-partitions.sh sets on a topic.

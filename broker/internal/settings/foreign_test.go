@@ -24,7 +24,7 @@ func TestNoNameOfKafkasIsUnknown(t *testing.T) {
 		of, name, _ := strings.Cut(strings.TrimSpace(line), " ")
 		err := checks[of](name, "1")
 		expected := func(text string) bool { return strings.Contains(err.Error(), text) }
-		if err != nil && !slices.ContainsFunc([]string{"is no value for", "has no effect", "has its own spelling", "cannot be honoured"}, expected) {
+		if err != nil && !slices.ContainsFunc([]string{"is no value for", "has no effect", "has its own spelling"}, expected) {
 			t.Errorf("of a %s: %v", of, err)
 		}
 	}
@@ -64,7 +64,6 @@ func TestTheDocsListWhatIsNotActedOnAndWhatCanChange(t *testing.T) {
 		table("| why | a topic's properties |", inertOnTopic),
 		table("| why | a broker's properties |", inertOnBroker),
 		table("| instead | refused |", respelled),
-		"\n" + quoted(securityPrefixes) + ".\n",
 		"\n- " + quoted(live) + ".\n",
 	} {
 		if !strings.Contains(docs, want) {

@@ -23,9 +23,9 @@ var inertOnBroker = []group{
 		internal.metadata.delete.delay.millis internal.metadata.log.segment.bytes internal.metadata.max.batch.size.in.bytes
 		metadata.log.max.record.bytes.between.snapshots metadata.log.max.snapshot.interval.ms metadata.log.segment.bytes
 		metadata.log.segment.ms metadata.max.idle.interval.ms metadata.max.retention.bytes metadata.max.retention.ms`),
-	names("the broker has one plaintext listener", `
+	names("each listener has its own tls and sasl blocks, and brokers talk on the cluster port", `
 		listener.security.protocol.map inter.broker.listener.name control.plane.listener.name early.start.listeners`),
-	names("clients are not authenticated", `
+	names("a failed login waits 100 ms, a login lasts as long as its connection, and there are no delegation tokens", `
 		connection.failed.authentication.delay.ms connections.max.reauth.ms delegation.token.master.key
 		delegation.token.expiry.check.interval.ms delegation.token.expiry.time.ms delegation.token.max.lifetime.ms
 		delegation.token.secret.key`),
@@ -120,8 +120,8 @@ var inertOnBroker = []group{
 		remote.log.metadata.topic.retention.ms remote.log.metadata.topic.min.isr`),
 	names("producers expire when retention runs", "producer.id.expiration.check.interval.ms"),
 	names("this broker keeps no fetch sessions", "max.incremental.fetch.session.cache.slots"),
-	names("connections are limited by max.connections alone", `
-		max.connection.creation.rate max.connections.per.ip max.connections.per.ip.overrides`),
+	names("connections are limited by max.connections and max.connections.per.ip alone", `
+		max.connection.creation.rate max.connections.per.ip.overrides`),
 	names("this broker has none of Kafka's metrics", `
 		metric.reporters auto.include.jmx.reporter metrics.jmx.include metrics.jmx.exclude metrics.jmx.whitelist
 		metrics.jmx.blacklist kafka.csv.metrics.dir kafka.csv.metrics.reporter.enabled kafka.metrics.polling.interval.secs

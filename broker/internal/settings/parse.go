@@ -118,9 +118,6 @@ func checkBrokerProperty(name, value string) error {
 	if advice, ok := adviceFor(respelled, name); ok {
 		return fmt.Errorf("%s has its own spelling here: %s", name, advice)
 	}
-	if slices.ContainsFunc(securityPrefixes, func(prefix string) bool { return strings.HasPrefix(name, prefix) }) {
-		return fmt.Errorf("%s cannot be honoured: this broker has no authentication, TLS or ACLs", name)
-	}
 	var known []string
 	for _, p := range topicProperties {
 		for _, s := range p.synonyms {

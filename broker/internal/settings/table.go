@@ -65,6 +65,7 @@ type Broker struct {
 	QueuedRequestBytes   int64
 	FetchMaxBytes        int64
 	MaxConnections       int64
+	MaxConnectionsPerIP  int64
 	ConnectionIdleMs     int64
 	Rack                 string
 	LogDirs              []string
@@ -187,6 +188,10 @@ var serverProperties = []property[Broker]{
 		name: "max.connections", standard: "10000",
 		doc:  "The client connections that may be open at once.",
 		kind: integer(1, math.MaxInt32, func(b *Broker) *int64 { return &b.MaxConnections }),
+	}, {
+		name: "max.connections.per.ip", standard: "5000",
+		doc:  "The client connections that may be open at once from one address.",
+		kind: integer(1, math.MaxInt32, func(b *Broker) *int64 { return &b.MaxConnectionsPerIP }),
 	}, {
 		name: "num.partitions", standard: "1", live: true,
 		doc:  "The partitions of a topic that is created without a number.",

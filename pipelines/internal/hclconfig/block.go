@@ -113,25 +113,51 @@ func (b *Block) decodeNested(name string, target reflect.Value) {
 			*all = append(*all, syntax)
 			continue
 		}
-		if earlier := b.nested[name]; earlier != nil {
-			b.scope.problems.Errorf(syntax.TypeRange, "there is already a %s block, at %s", name, Place(earlier.syntax.TypeRange))
+		if target.Kind() == reflect.Map {
+			b.decodeNamed(syntax, target)
 			continue
 		}
 		if len(syntax.Labels) > 0 {
 			b.scope.problems.Errorf(syntax.LabelRanges[0], "%s takes no name: %s { ... }", name, name)
 		}
-		target.Set(reflect.New(target.Type().Elem()))
-		if settings, ok := reflect.TypeAssert[interface{ SetDefaults() }](target); ok {
-			settings.SetDefaults()
-		}
-		b.nested[name] = b.scope.Decode(syntax, target.Interface())
+		b.decodeAs(name, syntax, target)
 	}
+}
+
+// decodeNamed adds a block to a map, under its label.
+func (b *Block) decodeNamed(syntax *hclsyntax.Block, all reflect.Value) {
+	if len(syntax.Labels) != 1 {
+		b.scope.problems.Errorf(syntax.TypeRange, `%s takes one name: %s "NAME" { ... }`, syntax.Type, syntax.Type)
+		return
+	}
+	if all.IsNil() {
+		all.Set(reflect.MakeMap(all.Type()))
+	}
+	if one := reflect.New(all.Type().Elem()).Elem(); b.decodeAs(syntax.Type+"."+syntax.Labels[0], syntax, one) {
+		all.SetMapIndex(reflect.ValueOf(syntax.Labels[0]), one)
+	}
+}
+
+// decodeAs refuses a second block for one path.
+func (b *Block) decodeAs(path string, syntax *hclsyntax.Block, target reflect.Value) bool {
+	if earlier := b.nested[path]; earlier != nil {
+		b.scope.problems.Errorf(syntax.TypeRange, "there is already a %s block, at %s", earlier.Title(), earlier.Place())
+		return false
+	}
+	target.Set(reflect.New(target.Type().Elem()))
+	if settings, ok := reflect.TypeAssert[interface{ SetDefaults() }](target); ok {
+		settings.SetDefaults()
+	}
+	b.nested[path] = b.scope.Decode(syntax, target.Interface())
+	return true
 }
 
 // owner follows a path such as "tls.cert_file" to the block that has the attribute.
 func (b *Block) owner(path string) (*Block, string) {
-	if name, rest, _ := strings.Cut(path, "."); b.nested[name] != nil {
-		return b.nested[name].owner(rest)
+	for name, nested := range b.nested {
+		if rest, within := strings.CutPrefix(path+".", name+"."); within {
+			return nested.owner(strings.TrimSuffix(rest, "."))
+		}
 	}
 	return b, path
 }

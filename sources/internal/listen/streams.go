@@ -48,7 +48,7 @@ func listenTCP(src *Source) (_ receiver, err error) {
 	s := &streams{Source: src, slots: make(chan struct{}, src.at.MaxConnections)}
 	s.limitLog.Interval, s.handshakeLog.Interval, s.brokenLog.Interval = logInterval, logInterval, logInterval
 	if src.at.TLS != nil {
-		if s.tlsConfig, err = src.at.TLS.Config(); err != nil {
+		if s.tlsConfig, err = src.at.TLS.Config(src.env.Log); err != nil {
 			return nil, err
 		}
 	}

@@ -2,6 +2,7 @@ package listen
 
 import (
 	"crypto/tls"
+	"log/slog"
 
 	"github.com/millrace/millrace/internal/pemfile"
 	"github.com/millrace/millrace/pipelines/component"
@@ -14,27 +15,18 @@ type TLS struct {
 	ClientCAFile component.Path `hcl:"client_ca_file"`
 }
 
-// Check reports files that can't be loaded.
-func (t *TLS) Check(c component.Checker) {
-	if _, err := pemfile.Certificate(string(t.CertFile), string(t.KeyFile)); err != nil && t.CertFile != "" {
-		c.Errorf("tls.cert_file", "%v", err)
-	}
-	if _, err := pemfile.Authorities(string(t.ClientCAFile)); err != nil {
-		c.Errorf("tls.client_ca_file", "%v", err)
-	}
+func (t *TLS) files() pemfile.Server {
+	return pemfile.Server{CertFile: string(t.CertFile), KeyFile: string(t.KeyFile), ClientCAFile: string(t.ClientCAFile)}
 }
 
-// Config loads the files.
-func (t *TLS) Config() (*tls.Config, error) {
-	certificate, err := pemfile.Certificate(string(t.CertFile), string(t.KeyFile))
-	if err != nil {
-		return nil, err
-	}
-	// Senders seldom read. One that closes with a ticket unread resets the connection, and so
-	// discards what it has yet to transmit.
-	config := &tls.Config{Certificates: []tls.Certificate{certificate}, MinVersion: tls.VersionTLS12, SessionTicketsDisabled: true}
-	if config.ClientCAs, err = pemfile.Authorities(string(t.ClientCAFile)); config.ClientCAs != nil {
-		config.ClientAuth = tls.RequireAndVerifyClientCert
-	}
-	return config, err
+// Check reports files that can't be loaded.
+func (t *TLS) Check(c component.Checker) {
+	t.files().Check(func(attribute string, err error) {
+		if attribute != "cert_file" || t.CertFile != "" { // a missing one is reported already
+			c.Errorf("tls."+attribute, "%v", err)
+		}
+	})
 }
+
+// Config loads the files, and again when they change.
+func (t *TLS) Config(log *slog.Logger) (*tls.Config, error) { return t.files().Config(log) }
