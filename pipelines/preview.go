@@ -54,6 +54,7 @@ func (p *Pipeline) Preview(ctx context.Context, source string, sample component.
 		ctx, stop := context.WithCancel(ctx)
 		defer stop()
 		v := &previewer{sinks: p.sinks, yield: yield, stop: stop}
+		log := slog.New(untilDone{log.Handler(), ctx})
 		env := component.Env{Name: chosen.name, Once: true, Log: log, Status: component.NewStatus(log), DeadLetters: v}
 		var err error
 		if v.shaper, err = chosen.shaping.open(env); err == nil {
@@ -64,6 +65,16 @@ func (p *Pipeline) Preview(ctx context.Context, source string, sample component.
 			yield(Outcome{}, err)
 		}
 	}, nil
+}
+
+// untilDone silences a source that was stopped on purpose, and would report the rest of its sample as lost.
+type untilDone struct {
+	slog.Handler
+	ctx context.Context
+}
+
+func (u untilDone) Enabled(ctx context.Context, level slog.Level) bool {
+	return u.ctx.Err() == nil && u.Handler.Enabled(ctx, level)
 }
 
 // sourceNamed takes an empty name for the only source.
