@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/millrace/millrace/broker/internal/batchtest"
 )
@@ -74,6 +75,32 @@ func writeGoldenCluster(t *testing.T, dir string) {
 	c.stop(1, 2)
 	for id, config := range c.configs {
 		must(t, os.CopyFS(filepath.Join(dir, fmt.Sprint(id)), os.DirFS(config.DataDir)))
+	}
+}
+
+func TestGoldenUsersAndACLsHold(t *testing.T) {
+	config := guard(newConfig(t))
+	if *newGolden != "" { // some are in the snapshot, and some in commands after it
+		r := startWith(t, config)
+		r.as("admin").grant(onTopic(kmsg.ACLOperationCreate, "early").to("early"))
+		r.ask(storeUser(t, "early", passwordOf("early"), 1))
+		r = r.restart()
+		r.as("admin").grant(onTopic(kmsg.ACLOperationCreate, "late").to("late"))
+		r.ask(storeUser(t, "late", passwordOf("late"), 2))
+		must(t, os.CopyFS(filepath.Join("testdata", "security-"+*newGolden), os.DirFS(r.crashImage().DataDir)))
+	}
+	dirs, err := filepath.Glob("testdata/security-*")
+	must(t, err)
+	equal(t, "there are golden directories", len(dirs) > 0, true)
+	for _, dir := range dirs {
+		config.DataDir = t.TempDir()
+		must(t, os.CopyFS(config.DataDir, os.DirFS(dir)))
+		addr := startWith(t, config).broker.Addr()
+		for _, user := range []string{"early", "late"} {
+			c := dial(t, addr).as(user)
+			c.create(user)
+			expectCode(t, "another topic", c.tryCreate(newTopic("other", 1)).ErrorCode, kerr.TopicAuthorizationFailed)
+		}
 	}
 }
 

@@ -58,6 +58,18 @@ func TestCheckExplainsEachProblem(t *testing.T) {
 		`false: listeners has its own spelling here: set listen`:                      property("listeners", "x"),
 		`the broker's default for it is "log.retention.ms"`:                           property("retention.ms", "1"),
 		`false: sasl.enabled.mechanisms has its own spelling here: add a sasl block`:  property("sasl.enabled.mechanisms", "PLAIN"),
+		`listen warning=true: PLAIN passwords reach :9092 unencrypted`:                {Listen: ":9092", SASL: &broker.SASL{}},
+		`sasl.mechanisms warning=false: mechanisms lists one or more of`:              {SASL: &broker.SASL{Mechanisms: []string{"plain", "GSSAPI"}}},
+		`sasl.users warning=false: the password of "a" must have 1 to`:                {SASL: &broker.SASL{Users: map[string]string{"a": "\r\n"}}},
+		`sasl.users warning=false: "*": a user's name`:                                {SASL: &broker.SASL{Users: map[string]string{"*": "p"}}},
+		`tls.cert_file warning=false: load the certificate`:                           {TLS: &broker.TLS{CertFile: "missing.pem"}},
+		`acl warning=true: no listener has a sasl block`:                              {ACL: &broker.ACL{SuperUsers: []string{"a"}}},
+		`acl warning=true: without super_users`:                                       {SASL: &broker.SASL{}, ACL: &broker.ACL{}},
+		`"a;User:b" is not one user's name`:                                           {SASL: &broker.SASL{}, ACL: &broker.ACL{SuperUsers: []string{"User:a;User:b"}}},
+		`listener.b.listen warning=false: the broker already listens on`:              {Listeners: []broker.Listener{{Name: "b", Listen: "127.0.0.1:9092"}}},
+		`listener.b.listen warning=true: the broker listens on :1 with no`:            {SASL: &broker.SASL{}, Listeners: []broker.Listener{{Name: "b", Listen: ":1"}}},
+		`"" cannot name a listener`:                                                   {Listeners: []broker.Listener{{Listen: "localhost:1"}}},
+		`cluster.secret warning=true: without a secret, any program`:                  {ID: 1, SASL: &broker.SASL{}, Members: map[int32]string{1: "localhost:1"}},
 		`config warning=true: zookeeper.connect has no effect: the broker has its`:    property("zookeeper.connect", "x"),
 	} {
 		if got := problems(config); len(got) != 1 || !strings.Contains(got[0], want) {

@@ -19,6 +19,8 @@ import (
 type Config struct {
 	// Nodes is the number of nodes, each both broker and KRaft controller. Three outlive the loss of one.
 	Nodes int
+	// Listeners are further ones beside PLAINTEXT, each named as its protocol: SSL, SASL_PLAINTEXT or SASL_SSL.
+	Listeners []string
 	// Properties are added to each node's server.properties.
 	Properties map[string]string
 }
@@ -46,7 +48,7 @@ func Start(config Config) (*Cluster, error) {
 
 func (c *Cluster) start(config Config) error {
 	for range max(config.Nodes, 1) {
-		if err := c.addNode(); err != nil {
+		if err := c.addNode(config.Listeners); err != nil {
 			return err
 		}
 	}
@@ -64,18 +66,18 @@ func (c *Cluster) start(config Config) error {
 	return starts.Wait()
 }
 
-func (c *Cluster) addNode() error {
-	var addrs [2]string
-	for i := range addrs {
+func (c *Cluster) addNode(further []string) error {
+	addrs := map[string]string{}
+	for _, listener := range append([]string{"PLAINTEXT", "CONTROLLER"}, further...) {
 		port, err := testrig.ReservePort()
 		if err != nil {
 			return err
 		}
 		c.ports = append(c.ports, port)
-		addrs[i] = port.Addr
+		addrs[listener] = port.Addr
 	}
 	id := len(c.nodes) + 1
-	node := &Node{id: id, addr: addrs[0], controllerAddr: addrs[1], dir: filepath.Join(c.dir, strconv.Itoa(id))}
+	node := &Node{id: id, addr: addrs["PLAINTEXT"], listeners: addrs, dir: filepath.Join(c.dir, strconv.Itoa(id))}
 	c.nodes = append(c.nodes, node)
 	return os.Mkdir(node.dir, 0o750)
 }
@@ -83,14 +85,21 @@ func (c *Cluster) addNode() error {
 func (c *Cluster) properties(node *Node) map[string]string {
 	var voters []string
 	for _, voter := range c.nodes {
-		voters = append(voters, fmt.Sprintf("%d@%s", voter.id, voter.controllerAddr))
+		voters = append(voters, fmt.Sprintf("%d@%s", voter.id, voter.listeners["CONTROLLER"]))
 	}
+	var forClients []string
+	for listener, addr := range node.listeners {
+		if listener != "CONTROLLER" {
+			forClients = append(forClients, listener+"://"+addr)
+		}
+	}
+	advertised := strings.Join(forClients, ",")
 	copies := strconv.Itoa(min(len(c.nodes), 3))
 	return map[string]string{
 		"process.roles":             "broker,controller",
 		"node.id":                   strconv.Itoa(node.id),
-		"listeners":                 "PLAINTEXT://" + node.addr + ",CONTROLLER://" + node.controllerAddr,
-		"advertised.listeners":      "PLAINTEXT://" + node.addr,
+		"listeners":                 advertised + ",CONTROLLER://" + node.listeners["CONTROLLER"],
+		"advertised.listeners":      advertised,
 		"controller.listener.names": "CONTROLLER",
 		"controller.quorum.voters":  strings.Join(voters, ","),
 		"log.dirs":                  filepath.Join(node.dir, "logs"),
@@ -114,6 +123,9 @@ func (c *Cluster) Node(id int) *Node { return c.nodes[id-1] }
 
 // Addr returns the address on which the first node serves clients.
 func (c *Cluster) Addr() string { return c.nodes[0].addr }
+
+// AddrOf returns the address of one of the first node's further listeners.
+func (c *Cluster) AddrOf(listener string) string { return c.nodes[0].listeners[listener] }
 
 // Addrs returns every node's address for clients.
 func (c *Cluster) Addrs() []string {

@@ -25,11 +25,11 @@ const (
 // Node is one Kafka server. It keeps its address and data through restarts. Its methods are for
 // one goroutine at a time.
 type Node struct {
-	id             int
-	addr           string
-	controllerAddr string
-	dir            string
-	process        *testrig.Process // nil until the first Start
+	id        int
+	addr      string
+	listeners map[string]string // addresses by name
+	dir       string
+	process   *testrig.Process // nil until the first Start
 }
 
 func (n *Node) propertiesFile() string { return filepath.Join(n.dir, "server.properties") }

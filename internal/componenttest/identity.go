@@ -20,8 +20,14 @@ import (
 // Identity writes a self-signed certificate for 127.0.0.1, and its key, to one file.
 func Identity(t testing.TB) (component.Path, tls.Certificate) {
 	t.Helper()
+	return IdentityOf(t, new(x509.Certificate))
+}
+
+// IdentityOf is Identity for a certificate that has more in it, such as a subject.
+func IdentityOf(t testing.TB, template *x509.Certificate) (component.Path, tls.Certificate) {
+	t.Helper()
 	public, private, keyErr := ed25519.GenerateKey(rand.Reader)
-	template := &x509.Certificate{NotAfter: time.Now().Add(time.Hour), IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)}}
+	template.NotAfter, template.IPAddresses = time.Now().Add(time.Hour), []net.IP{net.IPv4(127, 0, 0, 1)}
 	signed, signErr := x509.CreateCertificate(rand.Reader, template, template, public, private)
 	key, marshalErr := x509.MarshalPKCS8PrivateKey(private)
 	text := slices.Concat(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: signed}), pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key}))
