@@ -62,7 +62,7 @@ func (in *input) drop() {
 		for range linesPerFile {
 			level := levels[in.random.IntN(len(levels))]
 			// Only ASCII: Connect's file source saves its place in characters, and resumes at that many bytes.
-			line := fmt.Sprintf("2026-03-02T08:00:00Z %s request %d", level, len(in.lines))
+			line := fmt.Sprintf("2026-03-02T08:00:00Z %s request %d, with no ERROR", level, len(in.lines))
 			in.lines = append(in.lines, logLine{topic, level, line})
 			text.WriteString(line + "\n")
 		}

@@ -60,6 +60,20 @@ func TestTransactionalJobsStayExactThroughKills(t *testing.T) {
 	}
 }
 
+func TestJobsStayExactWhenTheirTransactionsTimeOut(t *testing.T) {
+	t.Run("streams", func(t *testing.T) {
+		r := startRun(t, job{name: "streams", topic: "counts", check: everyCountOnce})
+		r.midRun(r.outstayTransaction)
+	})
+	t.Run("spring", func(t *testing.T) {
+		soon := []string{"--spring.kafka.producer.properties.transaction.timeout.ms=2000"}
+		r := startRun(t, job{name: "spring", args: soon, topic: "alerts", check: everyAlertOnce})
+		for range 4 { // how Spring recovers depends on which of its requests is refused first
+			r.midRun(r.outstayTransaction)
+		}
+	})
+}
+
 func TestSparkStaysExactThroughKills(t *testing.T) {
 	r := startRun(t, job{name: "spark", topic: "counts", check: lastCounts})
 	r.loseBroker(func() *agenttest.Broker { return r.cluster.Leader("logs.shop", 0) })

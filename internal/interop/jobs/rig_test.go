@@ -19,7 +19,7 @@ import (
 const patience = 5 * time.Minute
 
 func startCluster(t *testing.T) *agenttest.Cluster {
-	return agenttest.StartCluster(t, 3, map[string]string{"num.partitions": "3"})
+	return agenttest.StartCluster(t, 3, map[string]string{"num.partitions": "3", "transaction.abort.timed.out.transaction.cleanup.interval.ms": "250"})
 }
 
 // errWrong marks a result that no further waiting can mend.

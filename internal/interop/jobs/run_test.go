@@ -98,6 +98,7 @@ func (r *run) pauseInTransaction() (coordinator, leader *agenttest.Broker) {
 		r.jvm.Signal(syscall.SIGSTOP)
 		for _, coordinator = range r.cluster.Brokers {
 			if partition, open := r.openPartition(coordinator); open {
+				r.t.Logf("%v coordinates a transaction that is open on partition %d", coordinator, partition)
 				leader = r.cluster.Leader(r.topic, partition)
 				return nil
 			}
@@ -120,12 +121,24 @@ func (r *run) openPartition(coordinator *agenttest.Broker) (partition int32, ope
 		state := described.(*kmsg.DescribeTransactionsResponse).TransactionStates[0]
 		for _, topic := range state.Topics {
 			if state.State == "Ongoing" && topic.Topic == r.topic {
-				r.t.Logf("%v coordinates %s, which is open on partitions %v", coordinator, state.TransactionalID, topic.Partitions)
 				return topic.Partitions[0], true
 			}
 		}
 	}
 	return 0, false
+}
+
+// outstayTransaction freezes the job until the coordinator has aborted its open transaction.
+func (r *run) outstayTransaction() {
+	r.t.Helper()
+	coordinator, _ := r.pauseInTransaction()
+	await(r.t, r.jvm, "the transaction's timeout", func() error {
+		if _, open := r.openPartition(coordinator); open {
+			return errors.New("it is still open")
+		}
+		return nil
+	})
+	r.jvm.Signal(syscall.SIGCONT)
 }
 
 // loseBroker kills the broker that choose picks. The job must become exact without it.
