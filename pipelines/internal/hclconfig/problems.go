@@ -48,14 +48,19 @@ func (p *Problems) source(at hcl.Range) []byte { return at.SliceBytes(p.sources[
 // Errors counts the problems that keep a pipeline from running.
 func (p *Problems) Errors() int { return len(p.diagnostics.Errs()) }
 
-// String lists the problems in the order of the files, each with its line underlined.
+// String lists the problems in the order of the files, each with its line underlined unless that may hold a secret.
 func (p *Problems) String() string {
 	sorted := slices.SortedStableFunc(slices.Values(p.diagnostics), func(a, b *hcl.Diagnostic) int {
 		return cmp.Or(cmp.Compare(a.Subject.Filename, b.Subject.Filename), a.Subject.Start.Byte-b.Subject.Start.Byte)
 	})
 	var out strings.Builder
+	hidden := map[string]secrets{}
 	for _, d := range sorted[:min(len(sorted), maxShownProblems)] {
-		p.print(&out, d)
+		file := d.Subject.Filename
+		if _, known := hidden[file]; !known {
+			hidden[file] = findSecrets(p.sources[file])
+		}
+		p.print(&out, d, hidden[file])
 	}
 	if len(sorted) > maxShownProblems {
 		fmt.Fprintf(&out, "and %d more\n", len(sorted)-maxShownProblems)
@@ -63,7 +68,7 @@ func (p *Problems) String() string {
 	return out.String()
 }
 
-func (p *Problems) print(out *strings.Builder, d *hcl.Diagnostic) {
+func (p *Problems) print(out *strings.Builder, d *hcl.Diagnostic, hidden secrets) {
 	at := *d.Subject
 	switch {
 	case at.Start.Line > 0:
@@ -72,12 +77,12 @@ func (p *Problems) print(out *strings.Builder, d *hcl.Diagnostic) {
 		fmt.Fprintf(out, "%s: ", at.Filename)
 	}
 	severity := map[hcl.DiagnosticSeverity]string{hcl.DiagError: "error", hcl.DiagWarning: "warning"}[d.Severity]
-	fmt.Fprintf(out, "%s: %s", severity, d.Summary)
+	fmt.Fprintf(out, "%s: %s", severity, hidden.hideIn(d.Summary, at))
 	if d.Detail != "" {
-		fmt.Fprintf(out, ": %s", strings.Join(strings.Fields(d.Detail), " "))
+		fmt.Fprintf(out, ": %s", strings.Join(strings.Fields(hidden.hideIn(d.Detail, at)), " "))
 	}
 	out.WriteByte('\n')
-	if source := p.sources[at.Filename]; at.Start.Line > 0 && at.Start.Byte < len(source) {
+	if source := p.sources[at.Filename]; at.Start.Line > 0 && at.Start.Byte < len(source) && !hidden.onLine(at.Start.Line) {
 		underline(out, source, at)
 	}
 }
