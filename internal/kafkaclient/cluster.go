@@ -16,6 +16,7 @@ const lookupTimeout = 5 * time.Second
 // Cluster is a set of connections for one goroutine. Unlike sarama.Client it neither retries nor
 // sleeps, a context interrupts each call, and no call waits behind another goroutine's long poll.
 type Cluster struct {
+	access       Access
 	seeds        []string
 	addrs        []string // to ask, in order: the last that answered is first
 	configure    func(*sarama.Config)
@@ -34,20 +35,28 @@ type link struct {
 	cut    context.CancelFunc
 }
 
-// NewCluster connects to nothing yet. configure, if not nil, adjusts each connection's settings.
+// NewCluster is Access.Cluster for brokers that ask for neither TLS nor a login.
 func NewCluster(seeds []string, configure func(*sarama.Config)) *Cluster {
+	return Access{}.Cluster(seeds, configure)
+}
+
+// Cluster connects to nothing yet. configure, if not nil, adjusts each connection's settings.
+func (a Access) Cluster(seeds []string, configure func(*sarama.Config)) *Cluster {
 	return &Cluster{
-		seeds: seeds, addrs: slices.Clone(seeds), configure: configure,
+		access: a, seeds: seeds, addrs: slices.Clone(seeds), configure: configure,
 		links: map[string]link{}, coordinators: map[coordinated]Node{},
 	}
 }
 
 // Clone returns a Cluster for another goroutine, which knows the same brokers.
 func (c *Cluster) Clone() *Cluster {
-	clone := NewCluster(c.seeds, c.configure)
+	clone := c.access.Cluster(c.seeds, c.configure)
 	clone.addrs = slices.Clone(c.addrs)
 	return clone
 }
+
+// Access is for a connection beside the Cluster's own. Any goroutine may call it.
+func (c *Cluster) Access() Access { return c.access }
 
 // Close closes the connections.
 func (c *Cluster) Close() {
@@ -68,7 +77,7 @@ func (c *Cluster) Ask(ctx context.Context, addr string, timeout time.Duration, a
 	ctx, cancel := context.WithTimeoutCause(ctx, timeout, fmt.Errorf("no answer in %v", timeout))
 	defer cancel()
 	spare := context.AfterFunc(ctx, l.cut)
-	err = ask(l.broker)
+	err = c.access.Explain(ask(l.broker))
 	intact := spare()
 	if intact && (err == nil || errors.As(err, new(sarama.KError))) {
 		return err
@@ -91,7 +100,7 @@ func (c *Cluster) askAny(ctx context.Context, ask func(*sarama.Broker) error) (f
 			return err
 		}
 		// A broker's answer says more than another's silence.
-		if first == nil || errors.As(err, new(sarama.KError)) {
+		if first == nil || errors.As(err, new(sarama.KError)) || Denial(err) != nil {
 			first = err
 		}
 		c.Rotate()
@@ -121,7 +130,7 @@ func (c *Cluster) connect(addr string) (link, error) {
 		return l, nil
 	}
 	ctx, cut := context.WithCancel(context.Background())
-	config := NewConfig(ctx)
+	config := c.access.Config(ctx)
 	if c.configure != nil {
 		c.configure(config)
 	}
@@ -157,7 +166,7 @@ func IsAny(err error, codes ...sarama.KError) bool {
 
 // Lasting reports whether err is a refusal that stays until somebody changes a setting or a permission.
 func Lasting(err error) bool {
-	return IsAny(err, sarama.ErrTopicAuthorizationFailed, sarama.ErrGroupAuthorizationFailed, sarama.ErrClusterAuthorizationFailed,
+	return Denial(err) != nil || IsAny(err, sarama.ErrTopicAuthorizationFailed, sarama.ErrGroupAuthorizationFailed, sarama.ErrClusterAuthorizationFailed,
 		sarama.ErrInvalidTopic, sarama.ErrInvalidGroupId, sarama.ErrInvalidSessionTimeout, sarama.ErrInconsistentGroupProtocol,
 		sarama.ErrUnsupportedVersion)
 }

@@ -29,6 +29,17 @@ type coordinated struct {
 	kind sarama.CoordinatorType
 }
 
+// named says whose ACL is missing, which the error's own text does not.
+func (key coordinated) named(err error) error {
+	switch {
+	case errors.Is(err, sarama.ErrGroupAuthorizationFailed) && key.kind == sarama.CoordinatorGroup:
+		return fmt.Errorf("%w (no ACL allows it on group %q)", err, key.name)
+	case errors.Is(err, sarama.ErrTransactionalIDAuthorizationFailed) && key.kind == sarama.CoordinatorTransaction:
+		return fmt.Errorf("%w (no ACL allows Write on transactional id %q)", err, key.name)
+	}
+	return err
+}
+
 // Coordinator returns the broker that holds a group.
 func (c *Cluster) Coordinator(ctx context.Context, group string) (Node, error) {
 	return c.coordinator(ctx, coordinated{group, sarama.CoordinatorGroup})
@@ -51,7 +62,7 @@ func (c *Cluster) coordinator(ctx context.Context, key coordinated) (Node, error
 		c.coordinators[key] = Node{response.Coordinator.ID(), response.Coordinator.Addr()}
 		return nil
 	})
-	return c.coordinators[key], err
+	return c.coordinators[key], key.named(err)
 }
 
 // AskCoordinator is Ask, of a group's coordinator. If that is gone or has moved, the next call looks for it again.
@@ -69,7 +80,7 @@ func (c *Cluster) askCoordinator(ctx context.Context, key coordinated, timeout t
 		IsAny(err, sarama.ErrNotCoordinatorForConsumer, sarama.ErrConsumerCoordinatorNotAvailable, sarama.ErrRequestTimedOut) {
 		delete(c.coordinators, key)
 	}
-	return err
+	return key.named(err)
 }
 
 // Committed returns all of a group's offsets.

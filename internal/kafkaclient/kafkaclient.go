@@ -3,6 +3,7 @@ package kafkaclient
 
 import (
 	"context"
+	"crypto/tls"
 	"net"
 	"time"
 
@@ -10,18 +11,27 @@ import (
 	"github.com/rcrowley/go-metrics"
 )
 
-const (
-	dialTimeout = 10 * time.Second
-	// RequestTimeout is how long a broker may take over a request, as in Kafka's own clients.
-	RequestTimeout = 30 * time.Second
-)
+// RequestTimeout is how long a broker may take over a request, as in Kafka's own clients.
+const RequestTimeout = 30 * time.Second
 
 // Sarama's meters cost a goroutine and a lock per request, and nothing reads them.
 func init() { metrics.UseNilMetrics = true }
 
-// NewConfig returns settings whose connections all close when ctx ends. That is the only way to
-// interrupt a Sarama call.
-func NewConfig(ctx context.Context) *sarama.Config {
+// Access is how to get through to a cluster's brokers. Its zero value is plain TCP, with no login.
+type Access struct {
+	// TLS returns new settings for each connection, so that renewed files apply.
+	TLS   func() (*tls.Config, error)
+	Login *Login
+
+	bundled func(ctx context.Context, addr string) (net.Conn, error) // takes the place of TCP
+}
+
+// NewConfig is Config for brokers that ask for neither TLS nor a login.
+func NewConfig(ctx context.Context) *sarama.Config { return Access{}.Config(ctx) }
+
+// Config returns settings whose connections all close when ctx ends. That is the only way to
+// interrupt a Sarama call. Pass the errors of such a connection through Explain.
+func (a Access) Config(ctx context.Context) *sarama.Config {
 	config := sarama.NewConfig()
 	config.ClientID = "millrace"
 	// The highest that we need; Sarama lowers each request to what the broker advertises.
@@ -29,26 +39,16 @@ func NewConfig(ctx context.Context) *sarama.Config {
 	config.Net.ReadTimeout = RequestTimeout + 5*time.Second
 	config.Net.WriteTimeout = RequestTimeout
 	config.Net.Proxy.Enable = true
-	config.Net.Proxy.Dialer = dialer{ctx}
+	config.Net.Proxy.Dialer = dialer{ctx, a}
+	if a.Login != nil {
+		a.Login.configure(config)
+	}
 	return config
 }
 
-type dialer struct{ ctx context.Context }
-
-func (d dialer) Dial(network, address string) (net.Conn, error) {
-	conn, err := (&net.Dialer{Timeout: dialTimeout}).DialContext(d.ctx, network, address)
-	if err != nil {
-		return nil, err
-	}
-	return boundConn{conn, context.AfterFunc(d.ctx, func() { _ = conn.Close() })}, nil
+type dialer struct {
+	ctx    context.Context
+	access Access
 }
 
-type boundConn struct {
-	net.Conn
-	unbind func() bool
-}
-
-func (c boundConn) Close() error {
-	c.unbind()
-	return c.Conn.Close()
-}
+func (d dialer) Dial(_, addr string) (net.Conn, error) { return d.access.Dial(d.ctx, addr) }

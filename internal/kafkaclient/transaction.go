@@ -21,6 +21,9 @@ func (c *Cluster) NewProducer(ctx context.Context) (p Producer, err error) {
 		p, err = initProducer(broker, &sarama.InitProducerIDRequest{Version: 1})
 		return err
 	})
+	if IsAny(err, sarama.ErrClusterAuthorizationFailed) {
+		err = fmt.Errorf("%w (no ACL allows Write on the topic; before Kafka 2.8, it also takes IdempotentWrite on the cluster)", err)
+	}
 	return p, during("get a producer id", err)
 }
 

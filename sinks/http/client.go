@@ -55,7 +55,7 @@ func newClient(s *settings) (*client, error) {
 	}
 	transport := http.DefaultTransport.(*http.Transport).Clone()
 	transport.MaxResponseHeaderBytes = answerBytes
-	if transport.TLSClientConfig, err = s.TLS.config(); err != nil {
+	if transport.TLSClientConfig, err = s.TLS.Config(); err != nil {
 		return nil, err
 	}
 	header := s.header()

@@ -2,8 +2,6 @@
 package http
 
 import (
-	"crypto/tls"
-	"errors"
 	"net/http"
 	"net/url"
 	"strconv"
@@ -12,7 +10,7 @@ import (
 
 	"golang.org/x/net/http/httpguts"
 
-	"github.com/millrace/millrace/internal/pemfile"
+	"github.com/millrace/millrace/internal/tlsblock"
 	"github.com/millrace/millrace/pipelines/component"
 	"github.com/millrace/millrace/sinks/internal/format"
 )
@@ -36,19 +34,13 @@ type settings struct {
 	URL                string            `hcl:"url,required"`
 	Headers            map[string]string `hcl:"headers"`
 	Token              *string           `hcl:"token"`
-	TLS                *tlsSettings      `hcl:"tls,block"`
+	TLS                *tlsblock.Client  `hcl:"tls,block"`
 	Compression        string            `hcl:"compression" oneof:"none,gzip"`
 	BatchSize          component.Size    `hcl:"batch_size" min:"1KiB" max:"64MiB"`
 	Linger             time.Duration     `hcl:"linger" min:"1ms" max:"1m"`
 	Timeout            time.Duration     `hcl:"timeout" min:"10ms" max:"1h"`
 	MaxRetryAfter      time.Duration     `hcl:"max_retry_after" max:"24h"`
 	DeadLetterStatuses []int             `hcl:"dead_letter_statuses"`
-}
-
-type tlsSettings struct {
-	CAFile   component.Path `hcl:"ca_file"`
-	CertFile component.Path `hcl:"cert_file"`
-	KeyFile  component.Path `hcl:"key_file"`
 }
 
 // Check quotes neither the URL nor a header's value, which may hold secrets.
@@ -63,7 +55,7 @@ func (s *settings) Check(c component.Checker) {
 	case to.User != nil && s.header().Get("Authorization") != "":
 		c.Errorf("url", "give a user in the URL, or token or an Authorization header; only one can be sent")
 	}
-	if _, err := s.TLS.config(); err != nil {
+	if _, err := s.TLS.Config(); err != nil {
 		c.Errorf("tls", "%v", err)
 	}
 	if s.Token != nil && (*s.Token == "" || !httpguts.ValidHeaderFieldValue(*s.Token)) {
@@ -115,21 +107,4 @@ func (s *settings) header() http.Header {
 		header.Set(name, value)
 	}
 	return header
-}
-
-func (t *tlsSettings) config() (_ *tls.Config, err error) {
-	config := &tls.Config{MinVersion: tls.VersionTLS12}
-	if t == nil {
-		return config, nil
-	}
-	if config.RootCAs, err = pemfile.Authorities(string(t.CAFile)); err != nil {
-		return nil, err
-	}
-	if t.CertFile != "" {
-		config.Certificates = make([]tls.Certificate, 1)
-		config.Certificates[0], err = pemfile.Certificate(string(t.CertFile), string(t.KeyFile))
-	} else if t.KeyFile != "" {
-		err = errors.New("key_file needs cert_file")
-	}
-	return config, err
 }

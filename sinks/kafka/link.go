@@ -45,6 +45,7 @@ type request struct {
 // linkWorker is a link's goroutine.
 type linkWorker struct {
 	encoder
+	access          kafkaclient.Access
 	limiter         *rate.Limiter // nil without a rate limit
 	reply           func(*request)
 	transactionalID *string // nil outside transactions
@@ -54,7 +55,7 @@ type linkWorker struct {
 func (w *linkWorker) serve(ctx context.Context, l *link) {
 	defer l.cut()
 	broker := sarama.NewBroker(l.address)
-	config := kafkaclient.NewConfig(ctx)
+	config := w.access.Config(ctx)
 	config.Net.MaxOpenRequests = maxInFlight
 	err := broker.Open(config)
 	defer broker.Close()
@@ -95,7 +96,7 @@ func (w *linkWorker) send(ctx context.Context, broker *sarama.Broker, r *request
 func (w *linkWorker) answer(r *request, response *sarama.ProduceResponse, err error) {
 	if r.response = response; err != nil {
 		// A broker answers a request over its socket.request.max.bytes by hanging up, so the size is a clue.
-		r.err = fmt.Errorf("broker %s, with a request of %s: %w", r.link.address, bytesize.Format(int64(r.bytes)), err)
+		r.err = fmt.Errorf("broker %s, with a request of %s: %w", r.link.address, bytesize.Format(int64(r.bytes)), w.access.Explain(err))
 	}
 	w.reply(r)
 }

@@ -43,7 +43,7 @@ func Type() component.Type[component.Sink] {
 
 type settings struct {
 	format.Settings
-	Brokers     []string                `hcl:"brokers"`
+	kafkaclient.Endpoint
 	Topic       component.Text          `hcl:"topic,required"`
 	Key         component.Text          `hcl:"key"`
 	Partition   component.Int           `hcl:"partition" min:"0" max:"2147483647"`
@@ -114,17 +114,7 @@ func (s *settings) Check(c component.Checker) {
 	} else if s.topicVaries() {
 		s.checkFixedText(c)
 	}
-	switch {
-	case s.Brokers == nil && !c.HasBroker():
-		c.Errorf("brokers", `there is no broker to send to: set brokers = ["host:9092"], or add a broker {} block`)
-	case s.Brokers != nil && len(s.Brokers) == 0:
-		c.Errorf("brokers", "list at least one broker, or leave brokers out to use the bundled one")
-	}
-	for _, address := range s.Brokers {
-		if err := kafkaclient.CheckAddress(address); err != nil {
-			c.Errorf("brokers", "%v", err)
-		}
-	}
+	s.CheckEndpoint(c, "send to")
 	if s.ExactlyOnce() {
 		s.checkExactlyOnce(c)
 		return

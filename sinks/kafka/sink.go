@@ -33,15 +33,14 @@ func (*settings) Undelivered(stateDir string) (uint64, error) {
 }
 
 func (s *settings) Open(env component.Env) (component.Sink, error) {
-	opened := *s
-	if opened.Brokers == nil {
-		opened.Brokers = []string{env.Broker}
+	cluster, err := s.Cluster(env)
+	if err != nil {
+		return nil, err
 	}
 	k := &sink{
-		settings: &opened, env: env, backlog: backlogIn(env.StateDir), cluster: kafkaclient.NewCluster(opened.Brokers, nil),
+		settings: s, env: env, backlog: backlogIn(env.StateDir), cluster: cluster,
 		refreshEvery: refreshInterval, troubles: troubles{status: env.Status, present: map[string]bool{}},
 	}
-	var err error
 	if s.ExactlyOnce() {
 		k.owner, err = loadOwner(env.StateDir)
 	}

@@ -25,7 +25,7 @@ func Type() component.Type[component.Source] {
 }
 
 type settings struct {
-	Brokers        []string       `hcl:"brokers"`
+	kafkaclient.Endpoint
 	Topics         []string       `hcl:"topics"`
 	TopicRegex     *wholeName     `hcl:"topic_regex"`
 	Group          *string        `hcl:"group,required"`
@@ -47,24 +47,10 @@ func (w *wholeName) UnmarshalText(text []byte) (err error) {
 }
 
 func (s *settings) Check(c component.Checker) {
-	s.checkBrokers(c)
+	s.CheckEndpoint(c, "read from")
 	s.checkTopics(c)
 	if s.Group != nil && (*s.Group == "" || len(*s.Group) > math.MaxInt16) {
 		c.Errorf("group", "a group's name has 1 to %d bytes", math.MaxInt16)
-	}
-}
-
-func (s *settings) checkBrokers(c component.Checker) {
-	switch {
-	case s.Brokers == nil && !c.HasBroker():
-		c.Errorf("brokers", `there is no broker to read from: set brokers = ["host:9092"], or add a broker {} block`)
-	case s.Brokers != nil && len(s.Brokers) == 0:
-		c.Errorf("brokers", "list at least one broker, or leave brokers out to use the bundled one")
-	}
-	for _, address := range s.Brokers {
-		if err := kafkaclient.CheckAddress(address); err != nil {
-			c.Errorf("brokers", "%v", err)
-		}
 	}
 }
 
@@ -95,12 +81,11 @@ func (s *settings) reads(topic string) bool {
 }
 
 func (s *settings) Open(env component.Env) (component.Source, error) {
-	opened := *s
-	if opened.Brokers == nil {
-		opened.Brokers = []string{env.Broker}
+	cluster, err := s.Cluster(env)
+	if err != nil {
+		return nil, err
 	}
-	src := &source{settings: &opened, env: env}
-	var err error
+	src := &source{settings: s, env: env, cluster: cluster}
 	if env.ExactlyOnce {
 		src.readings, err = loadReadings(env, *s.Group)
 	}

@@ -22,7 +22,8 @@ const (
 
 type source struct {
 	*settings
-	env component.Env
+	env     component.Env
+	cluster *kafkaclient.Cluster // until the member takes it over
 	// member stays in the group from Run until Close, and so commits what becomes safe while the channels drain.
 	member       *consumer.Consumer
 	nullLoggedAt time.Time
@@ -43,7 +44,7 @@ func (s *source) Run(ctx context.Context, out component.Emitter) error {
 		commits = s.readings.changed
 		_ = retry.Forever(ctx, s.readings.save) // fails only when ctx ends
 	}
-	s.member = consumer.Start(kafkaclient.NewCluster(s.Brokers, nil), config)
+	s.member = consumer.Start(s.cluster, config)
 	for {
 		select {
 		case <-commits:
