@@ -66,8 +66,8 @@ func demands(t *testing.T) []demand {
 		needs(&kmsg.DescribeGroupsRequest{Groups: []string{guardedGroup}}, group(describe)),
 		lists(&kmsg.ListGroupsRequest{}, guardedGroup, group(describe)),
 		lists(&kmsg.ListGroupsRequest{}, guardedGroup, cluster(describe)),
-		needs(&kmsg.CreateTopicsRequest{Topics: []kmsg.CreateTopicsRequestTopic{newTopic("new", 1)}}, onTopic(kmsg.ACLOperationCreate, "new")),
-		needs(&kmsg.CreateTopicsRequest{Topics: []kmsg.CreateTopicsRequestTopic{newTopic("newer", 1)}}, cluster(kmsg.ACLOperationCreate)),
+		needs(&kmsg.CreateTopicsRequest{TimeoutMillis: 10_000, Topics: []kmsg.CreateTopicsRequestTopic{newTopic("new", 1)}}, onTopic(kmsg.ACLOperationCreate, "new")),
+		needs(&kmsg.CreateTopicsRequest{TimeoutMillis: 10_000, Topics: []kmsg.CreateTopicsRequestTopic{newTopic("newer", 1)}}, cluster(kmsg.ACLOperationCreate)),
 		needs(&kmsg.InitProducerIDRequest{ProducerID: -1, ProducerEpoch: -1}, topic(write)),
 		needs(&kmsg.InitProducerIDRequest{ProducerID: -1, ProducerEpoch: -1}, cluster(kmsg.ACLOperationIdempotentWrite)),
 		needs(p.initRequest(), id(write)),
@@ -94,13 +94,13 @@ func demands(t *testing.T) []demand {
 		needs(incrementalRequest(ofTopic(guardedTopic), "retention.ms=-1"), topic(kmsg.ACLOperationAlterConfigs)),
 		needs(incrementalRequest(ofBroker(""), "log.retention.ms=-1"), cluster(kmsg.ACLOperationAlterConfigs)),
 		lists(&kmsg.DescribeLogDirsRequest{}, guardedTopic, cluster(describe)),
-		needs(&kmsg.CreatePartitionsRequest{Topics: []kmsg.CreatePartitionsRequestTopic{{Topic: guardedTopic, Count: 2}}}, topic(alter)),
-		needs(&kmsg.ElectLeadersRequest{Topics: []kmsg.ElectLeadersRequestTopic{{Topic: guardedTopic, Partitions: first}}}, cluster(alter)),
+		needs(&kmsg.CreatePartitionsRequest{TimeoutMillis: 10_000, Topics: []kmsg.CreatePartitionsRequestTopic{{Topic: guardedTopic, Count: 2}}}, topic(alter)),
+		needs(&kmsg.ElectLeadersRequest{TimeoutMillis: 10_000, Topics: []kmsg.ElectLeadersRequestTopic{{Topic: guardedTopic, Partitions: first}}}, cluster(alter)),
 		needs(&kmsg.AlterPartitionAssignmentsRequest{Topics: []kmsg.AlterPartitionAssignmentsRequestTopic{
 			{Topic: guardedTopic, Partitions: []kmsg.AlterPartitionAssignmentsRequestTopicPartition{{Replicas: []int32{1}}}},
 		}}, cluster(alter)),
 		needs(&kmsg.ListPartitionReassignmentsRequest{}, cluster(describe)),
-		needs(&kmsg.DescribeUserSCRAMCredentialsRequest{}, cluster(describe)),
+		needs(&kmsg.DescribeUserSCRAMCredentialsRequest{Users: []kmsg.DescribeUserSCRAMCredentialsRequestUser{{Name: "friend"}}}, cluster(describe)),
 		needs(storeUser(t, "friend", "secret", 1), cluster(alter)),
 		needs(&kmsg.DescribeProducersRequest{Topics: []kmsg.DescribeProducersRequestTopic{{Topic: guardedTopic, Partitions: first}}}, topic(read)),
 		needs(&kmsg.UnregisterBrokerRequest{BrokerID: 99}, cluster(alter)),
@@ -114,12 +114,20 @@ func demands(t *testing.T) []demand {
 		needs(&kmsg.DeleteRecordsRequest{TimeoutMillis: 10_000, Topics: []kmsg.DeleteRecordsRequestTopic{
 			{Topic: guardedTopic, Partitions: []kmsg.DeleteRecordsRequestTopicPartition{{Offset: 1}}},
 		}}, topic(remove)),
-		needs(&kmsg.DeleteTopicsRequest{TopicNames: []string{guardedTopic}, Topics: []kmsg.DeleteTopicsRequestTopic{{Topic: new(guardedTopic)}}}, topic(remove)),
+		needs(&kmsg.DeleteTopicsRequest{TimeoutMillis: 10_000, TopicNames: []string{guardedTopic}, Topics: []kmsg.DeleteTopicsRequestTopic{{Topic: new(guardedTopic)}}}, topic(remove)),
 	}
 }
 
 // userFor names the user who has all of a demand's rights but the one at lacking.
 func userFor(demand, lacking int) string { return fmt.Sprintf("u%dx%d", demand, lacking) }
+
+// allBut gives every other right on the resource, so that a check of the wrong one shows. Nobody gets to act as a broker.
+func (r right) allBut(user string) []kmsg.CreateACLsRequestCreation {
+	everything, denial, asBroker := r.to(user), r.to(user), r.to(user)
+	everything.Operation, asBroker.Operation = kmsg.ACLOperationAll, kmsg.ACLOperationClusterAction
+	denial.PermissionType, asBroker.PermissionType = kmsg.ACLPermissionTypeDeny, kmsg.ACLPermissionTypeDeny
+	return []kmsg.CreateACLsRequestCreation{everything, denial, asBroker}
+}
 
 func demandUsers(t *testing.T) []string {
 	users := []string{"nobody"}
@@ -225,6 +233,8 @@ func expectRights(t *testing.T, addr string) {
 			for lacking := range len(d.rights) + 1 {
 				if lacking != j {
 					creations = append(creations, r.to(userFor(i, lacking)))
+				} else {
+					creations = append(creations, r.allBut(userFor(i, lacking))...)
 				}
 			}
 		}
@@ -234,14 +244,17 @@ func expectRights(t *testing.T, addr string) {
 	for i, d := range all {
 		key := kmsg.Key(d.request.Key())
 		d.request.SetVersion(table[key].MaxVersion)
-		for lacking := range len(d.rights) + 1 {
-			resp := dial(t, addr).as(userFor(i, lacking)).ask(d.request)
-			switch codes := errorCodes(resp); {
-			case d.denies(resp) != (lacking < len(d.rights)):
-				t.Errorf("%s with %v but for number %d: %+v", key.Name(), d.rights, lacking, resp)
-			case lacking < len(d.rights) && d.hides == "" && key != kmsg.InitProducerID && key != kmsg.CreateTopics && codes[0] != denialCodes[d.rights[lacking].kind]:
-				t.Errorf("%s without %v: %v", key.Name(), d.rights[lacking], kerr.ErrorForCode(codes[0]))
+		t.Run(key.Name(), func(t *testing.T) {
+			for lacking, r := range d.rights {
+				resp := dial(t, addr).as(userFor(i, lacking)).ask(d.request)
+				hasAlternative := key == kmsg.InitProducerID || key == kmsg.CreateTopics // the code is then that of the other right
+				if !d.denies(resp) || d.hides == "" && !hasAlternative && errorCodes(resp)[0] != denialCodes[r.kind] {
+					t.Errorf("without %s on the %s: %+v", r.op, r.kind, resp)
+				}
 			}
-		}
+			if resp := dial(t, addr).as(userFor(i, len(d.rights))).ask(d.request); d.denies(resp) {
+				t.Errorf("with every right: %+v", resp)
+			}
+		})
 	}
 }

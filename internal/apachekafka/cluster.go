@@ -96,13 +96,14 @@ func (c *Cluster) properties(node *Node) map[string]string {
 	advertised := strings.Join(forClients, ",")
 	copies := strconv.Itoa(min(len(c.nodes), 3))
 	return map[string]string{
-		"process.roles":             "broker,controller",
-		"node.id":                   strconv.Itoa(node.id),
-		"listeners":                 advertised + ",CONTROLLER://" + node.listeners["CONTROLLER"],
-		"advertised.listeners":      advertised,
-		"controller.listener.names": "CONTROLLER",
-		"controller.quorum.voters":  strings.Join(voters, ","),
-		"log.dirs":                  filepath.Join(node.dir, "logs"),
+		"process.roles":                  "broker,controller",
+		"node.id":                        strconv.Itoa(node.id),
+		"listeners":                      advertised + ",CONTROLLER://" + node.listeners["CONTROLLER"],
+		"advertised.listeners":           advertised,
+		"controller.listener.names":      "CONTROLLER",
+		"listener.security.protocol.map": "CONTROLLER:PLAINTEXT,PLAINTEXT:PLAINTEXT,SSL:SSL,SASL_PLAINTEXT:SASL_PLAINTEXT,SASL_SSL:SASL_SSL",
+		"controller.quorum.voters":       strings.Join(voters, ","),
+		"log.dirs":                       filepath.Join(node.dir, "logs"),
 
 		"offsets.topic.num.partitions":             "1",
 		"offsets.topic.replication.factor":         copies,
