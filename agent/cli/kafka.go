@@ -2,7 +2,6 @@ package cli
 
 import (
 	"fmt"
-	"strings"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
@@ -63,8 +62,8 @@ func (f *clientFlags) target(cmd *cobra.Command, readers ...func(*kafkacli.Prope
 	if err := properties.Err(); err != nil {
 		return kafkacli.Target{}, usageError{err}
 	}
-	if unknown := properties.Unknown(); len(unknown) > 0 {
-		printWarning(cmd, "these client properties have no effect here: "+strings.Join(unknown, ", "))
+	if unused := properties.Unused(); unused != "" {
+		printWarning(cmd, "these client properties have no effect here: "+unused)
 	}
 	return target, nil
 }

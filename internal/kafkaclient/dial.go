@@ -19,6 +19,9 @@ import (
 // dialTimeout includes TLS's handshake.
 const dialTimeout = 10 * time.Second
 
+// starting is the other reason for a hang-up before any answer.
+const starting = "If not, the broker may be waiting to join its cluster: see its log"
+
 // tlsAlert begins what a Java broker answers to plain text on a TLS port. No response is that long.
 var tlsAlert = []byte{21, 3}
 
@@ -67,7 +70,7 @@ func (a Access) secure(ctx context.Context, socket net.Conn, addr string) (net.C
 	case errors.As(err, new(*tls.CertificateVerificationError)):
 		return nil, denial("the broker's certificate is not trusted: " + errors.Unwrap(err).Error())
 	case hungUp(err) || errors.As(err, new(tls.RecordHeaderError)):
-		return nil, fmt.Errorf("the server did not answer the TLS handshake; is that a listener without TLS? (%w)", err)
+		return nil, HangUp{"the server did not answer the TLS handshake; is that a listener without TLS? " + starting, err}
 	default:
 		return nil, fmt.Errorf("TLS handshake: %w", err)
 	}
@@ -107,7 +110,6 @@ func (c *conn) Read(p []byte) (int, error) {
 }
 
 func (c *conn) interpret(err error) error {
-	const starting = "If not, the broker may be waiting to join its cluster: see its log"
 	switch {
 	case err == nil || c.access.bundled != nil:
 	case !hungUp(err):

@@ -14,6 +14,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/millrace/millrace/agent/internal/kafkacli"
+	"github.com/millrace/millrace/internal/kafkaclient"
 )
 
 const (
@@ -24,6 +25,8 @@ const (
 	repeatTime = 30 * time.Second
 	// lagLimit is how long a broker's metadata may take to show a change that the controller has made.
 	lagLimit = 15 * time.Second
+	// maxRebuffs tells a listener that wants a login from a broker that was just stopping.
+	maxRebuffs = 3
 )
 
 // Request is what the user asked for. Each action reads the fields that concern it.
@@ -49,6 +52,8 @@ type Admin struct {
 	conn     *kafkacli.Conn
 	// patient is whether to wait for a cluster that does not answer. A wrong address fails at once, an outage does not.
 	patient bool
+	// rebuffs counts the brokers' hang-ups at a first request, since the last answer.
+	rebuffs int
 }
 
 // NewAdmin returns an Admin for one action, which connects when it must.
@@ -79,10 +84,16 @@ func (a *Admin) Request(ctx context.Context, request kmsg.Request) (kmsg.Respons
 		return nil, err
 	}
 	response, err := a.conn.Request(ctx, request)
-	if err != nil && !errors.Is(err, kafkacli.ErrUnsupported) {
-		return nil, pending{err, true}
+	if err == nil || errors.Is(err, kafkacli.ErrUnsupported) {
+		a.rebuffs = 0
+		return response, err
 	}
-	return response, err
+	if errors.As(err, new(kafkaclient.HangUp)) {
+		if a.rebuffs++; a.rebuffs >= maxRebuffs {
+			return nil, err
+		}
+	}
+	return nil, pending{err, true}
 }
 
 func (a *Admin) connect(ctx context.Context) error {
@@ -98,7 +109,7 @@ func (a *Admin) connect(ctx context.Context) error {
 	case a.conn != nil:
 		a.patient = true
 		return nil
-	case a.patient:
+	case a.patient && kafkaclient.Denial(failures[0]) == nil:
 		return pending{error: failures[0]}
 	}
 	return errors.Join(failures...)

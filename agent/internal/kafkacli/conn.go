@@ -21,7 +21,7 @@ const maxResponseBytes = 100 << 20
 // ErrUnsupported means that a broker does not have the API of a request.
 var ErrUnsupported = errors.New("the broker does not support this request")
 
-var errNotKafka = errors.New("the answer is not in Kafka's protocol; is that a PLAINTEXT Kafka listener?")
+var errNotKafka = errors.New("the answer is not in Kafka's protocol; is that a Kafka listener?")
 
 // Conn is a connection to one broker, for the administration that Sarama lacks: it has no UnregisterBroker, cannot
 // list all reassignments, and hides why one was refused. A Conn takes one request at a time.
@@ -39,9 +39,21 @@ func (t Target) Servers() []string { return slices.Clone(t.servers) }
 // RequestMillis is how long a broker may take over a request.
 func (t Target) RequestMillis() int32 { return int32(t.requestTimeout.Milliseconds()) }
 
-// Dial connects to the broker at addr, until Close or until ctx ends.
+// DialAny is Dial, to the first server that answers.
+func (t Target) DialAny(ctx context.Context) (_ *Conn, failures error) {
+	for _, addr := range t.servers {
+		conn, err := t.Dial(ctx, addr)
+		if err == nil {
+			return conn, nil
+		}
+		failures = errors.Join(failures, err)
+	}
+	return nil, failures
+}
+
+// Dial connects to the broker at addr and logs in, until Close or until ctx ends.
 func (t Target) Dial(ctx context.Context, addr string) (*Conn, error) {
-	conn, err := kafkaclient.NewConfig(ctx).Net.Proxy.Dialer.Dial("tcp", addr)
+	conn, err := t.access.Dial(ctx, addr)
 	if err != nil {
 		return nil, unreachable(ctx, addr, err)
 	}
@@ -57,11 +69,20 @@ func (t Target) Dial(ctx context.Context, addr string) (*Conn, error) {
 	for _, api := range response.(*kmsg.ApiVersionsResponse).ApiKeys {
 		c.versions[api.ApiKey] = api.MaxVersion
 	}
+	if t.access.Login != nil {
+		if err := t.access.Login.Perform(ctx, c); err != nil {
+			c.Close()
+			return nil, unreachable(ctx, addr, err)
+		}
+	}
 	c.timeout = t.requestTimeout + responseGrace
 	return c, nil
 }
 
 func unreachable(ctx context.Context, addr string, err error) error {
+	if denial := kafkaclient.Denial(err); denial != nil {
+		return fmt.Errorf("cannot connect to %s: %w", addr, denial)
+	}
 	return fmt.Errorf("cannot reach a Kafka broker at %s: %w", addr, connectFailure(ctx, err))
 }
 

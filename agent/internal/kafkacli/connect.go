@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"net"
+	"regexp"
 	"strconv"
 	"strings"
 	"syscall"
@@ -24,9 +25,13 @@ const (
 	responseGrace = 5 * time.Second
 )
 
+// listenerPrefix may stand before a server, and has no effect, as in Java.
+var listenerPrefix = regexp.MustCompile(`^[\w.-]+://`)
+
 // Target is a cluster, and how to talk to it.
 type Target struct {
 	servers        []string
+	access         kafkaclient.Access
 	clientID       string
 	requestTimeout time.Duration
 	setupTimeout   time.Duration // for each server
@@ -35,19 +40,17 @@ type Target struct {
 // NewTarget reads the properties that every command takes, and reports problems through them.
 func NewTarget(defaultServer string, p *Properties) Target {
 	target := Target{
+		access:         readAccess(p),
 		clientID:       strings.TrimSpace(p.Text("client.id", "millrace")),
 		requestTimeout: p.Millis("request.timeout.ms", kafkaclient.RequestTimeout),
 		setupTimeout:   p.Millis("socket.connection.setup.timeout.ms", defaultSetupTimeout),
 	}
 	for server := range strings.SplitSeq(p.Text("bootstrap.servers", defaultServer), ",") {
-		server = strings.TrimPrefix(strings.TrimSpace(server), "PLAINTEXT://")
+		server = listenerPrefix.ReplaceAllString(strings.TrimSpace(server), "")
 		if !isHostPort(server) {
-			p.Rejectf("bootstrap server %q is not of the form host:port", server)
+			p.Rejectf("bootstrap server %q is not of the form host:port", excerpt(server))
 		}
 		target.servers = append(target.servers, server)
-	}
-	if protocol := strings.TrimSpace(p.Text("security.protocol", "PLAINTEXT")); !strings.EqualFold(protocol, "PLAINTEXT") {
-		p.Rejectf("security.protocol %s is not supported: this command connects only to PLAINTEXT listeners", protocol)
 	}
 	return target
 }
@@ -69,10 +72,18 @@ func (t Target) Connect(ctx context.Context, adjust ...func(*sarama.Config)) (sa
 	limit := t.setupTimeout * time.Duration(len(t.servers))
 	defer time.AfterFunc(limit, func() { giveUp(fmt.Errorf("no answer within %s", limit)) }).Stop()
 	client, err := sarama.NewClient(t.servers, config)
-	if err != nil {
-		return nil, unreachable(ctx, strings.Join(t.servers, ","), err)
+	if err == nil {
+		return client, nil
 	}
-	return client, nil
+	if t.access.Login != nil && errors.Is(err, sarama.ErrOutOfBrokers) {
+		// Sarama keeps to itself that a listener has no SASL, or lacks the mechanism.
+		if conn, failure := t.DialAny(ctx); failure == nil {
+			conn.Close()
+		} else if kafkaclient.Denial(failure) != nil {
+			return nil, failure
+		}
+	}
+	return nil, unreachable(ctx, strings.Join(t.servers, ","), t.access.Explain(err))
 }
 
 // Cluster returns connections for the work with groups. It fails at once if no server answers.
@@ -87,14 +98,14 @@ func (t Target) Cluster(ctx context.Context) (*kafkaclient.Cluster, error) {
 
 // Connections is Cluster for a caller that has heard from a server already.
 func (t Target) Connections() *kafkaclient.Cluster {
-	return kafkaclient.NewCluster(t.servers, func(config *sarama.Config) {
+	return t.access.Cluster(t.servers, func(config *sarama.Config) {
 		config.ClientID = t.clientID
 		config.Version = sarama.V3_7_0_0 // allows ConsumerGroupDescribe; each request names its own version
 	})
 }
 
 func (t Target) config(ctx context.Context) *sarama.Config {
-	config := kafkaclient.NewConfig(ctx)
+	config := t.access.Config(ctx)
 	config.ClientID = t.clientID
 	config.Net.ReadTimeout = t.requestTimeout + responseGrace
 	config.Net.WriteTimeout = t.requestTimeout
@@ -122,8 +133,11 @@ func connectFailure(ctx context.Context, err error) error {
 	if ctx.Err() != nil {
 		return context.Cause(ctx)
 	}
+	if hangUp, ok := errors.AsType[kafkaclient.HangUp](err); ok {
+		return hangUp
+	}
 	if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, syscall.ECONNRESET) {
-		return errors.New("the server closed the connection; is that a PLAINTEXT Kafka listener? If so, it may be waiting to join its cluster: see its log")
+		return errors.New("the server closed the connection; is that a Kafka listener?")
 	}
 	if network, ok := errors.AsType[*net.OpError](err); ok {
 		return network.Err

@@ -1,21 +1,32 @@
 package kafkacli
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"maps"
 	"math"
 	"os"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
+	"unicode/utf8"
 
+	"github.com/dustin/go-humanize/english"
 	"github.com/magiconair/properties"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 )
 
 const maxFileBytes = 1 << 20
+
+// propertyName is the look of Kafka's names. Any other may be a piece of a password or a key, from a line that
+// should have been continued.
+var propertyName = regexp.MustCompile(`^([a-z][a-z0-9]*(\.[a-z][a-z0-9_]*)+|acks|retries|debug|username|password)$`)
 
 // Properties are settings under Kafka's names. The getters take a default, and collect what is
 // wrong with the values for Err to report at once.
@@ -31,28 +42,50 @@ func ParsePairs(flag string, pairs []string) (map[string]string, error) {
 	for _, pair := range pairs {
 		name, value, found := strings.Cut(pair, "=")
 		if name = strings.TrimSpace(name); !found || name == "" {
-			return nil, fmt.Errorf("%s takes name=value, not %q", flag, pair)
+			return nil, fmt.Errorf("%s takes name=value, not %q", flag, excerpt(pair))
 		}
 		values[name] = value
 	}
 	return values, nil
 }
 
-// ReadFile reads a Java properties file. As in Java, ${...} is plain text.
-func ReadFile(path string) (map[string]string, error) {
+// excerpt is the first word of a value, for a message. A stray backslash may have joined a password's line to it.
+func excerpt(value string) string {
+	value = strings.TrimSpace(value)
+	if end := strings.IndexAny(value, "= \t\n"); end >= 0 {
+		return value[:end] + "…"
+	}
+	return value
+}
+
+func readBounded(path string) ([]byte, error) {
 	file, err := os.Open(path)
 	if err != nil {
 		return nil, err
 	}
 	defer file.Close()
-	text, err := io.ReadAll(io.LimitReader(file, maxFileBytes+1))
+	data, err := io.ReadAll(io.LimitReader(file, maxFileBytes+1))
+	if len(data) > maxFileBytes {
+		return nil, &fs.PathError{Op: "read", Path: path, Err: fmt.Errorf("it is larger than %d bytes", maxFileBytes)}
+	}
+	return data, err
+}
+
+// ReadFile reads a Java properties file. As in Java, ${...} is plain text.
+func ReadFile(path string) (map[string]string, error) {
+	text, err := readBounded(path)
 	if err != nil {
 		return nil, err
 	}
-	if len(text) > maxFileBytes {
-		return nil, fmt.Errorf("%s is larger than %d bytes", path, maxFileBytes)
+	if text, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), text); err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
 	}
+	// The library continues a line neither over CRLF nor at the end of the file.
+	text = append(bytes.ReplaceAll(text, []byte("\r\n"), []byte("\n")), '\n')
 	loader := properties.Loader{Encoding: properties.UTF8, DisableExpansion: true}
+	if !utf8.Valid(text) {
+		loader.Encoding = properties.ISO_8859_1 // Java's own
+	}
 	loaded, err := loader.LoadBytes(text)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
@@ -87,13 +120,16 @@ func (p *Properties) Text(name, fallback string) string {
 	return fallback
 }
 
+// trimmed returns a value as Kafka's clients take it, or "".
+func (p *Properties) trimmed(name string) string { return strings.TrimSpace(p.Text(name, "")) }
+
 // Choice returns one of the choices, in lower case. The first is the default.
 func (p *Properties) Choice(name string, choices ...string) string {
 	value := p.Text(name, choices[0])
 	if choice := strings.ToLower(strings.TrimSpace(value)); slices.Contains(choices, choice) {
 		return choice
 	}
-	p.Rejectf("%s must be one of %s, not %q", name, strings.Join(choices, ", "), value)
+	p.Rejectf("%s must be one of %s, not %q", name, strings.Join(choices, ", "), excerpt(value))
 	return choices[0]
 }
 
@@ -107,7 +143,7 @@ func (p *Properties) Int(name string, fallback, least, most int) int {
 	value := p.Text(name, strconv.Itoa(fallback))
 	number, err := strconv.Atoi(strings.TrimSpace(value))
 	if err != nil || number < least || number > most {
-		p.Rejectf("%s must be a whole number from %d to %d, not %q", name, least, most, value)
+		p.Rejectf("%s must be a whole number from %d to %d, not %q", name, least, most, excerpt(value))
 		return fallback
 	}
 	return number
@@ -123,16 +159,26 @@ func (p *Properties) Rejectf(format string, args ...any) {
 	p.problems = append(p.problems, fmt.Errorf(format, args...))
 }
 
-// Unknown returns the names that were given and that no getter has asked for, sorted.
-func (p *Properties) Unknown() []string {
+// unknown returns the names that were given and that no getter has asked for, sorted.
+func (p *Properties) unknown() []string {
 	return slices.DeleteFunc(slices.Sorted(maps.Keys(p.values)), func(name string) bool {
 		return slices.Contains(p.known, name)
 	})
 }
 
+// Unused lists the unknown names for a warning, but only counts those that may be a secret.
+func (p *Properties) Unused() string {
+	unknown := p.unknown()
+	shown := slices.DeleteFunc(slices.Clone(unknown), func(name string) bool { return !propertyName.MatchString(name) })
+	if odd := len(unknown) - len(shown); odd > 0 {
+		shown = append(shown, english.Plural(odd, "line", "")+" with no name of Kafka's (is a backslash missing?)")
+	}
+	return strings.Join(shown, ", ")
+}
+
 // RejectUnknown makes a problem of the unknown names. Call it after the getters.
 func (p *Properties) RejectUnknown() {
-	if unknown := p.Unknown(); len(unknown) > 0 {
+	if unknown := p.unknown(); len(unknown) > 0 {
 		p.Rejectf("unknown property %s; the known ones are %s", strings.Join(unknown, ", "), strings.Join(p.known, ", "))
 	}
 }

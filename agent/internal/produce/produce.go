@@ -34,7 +34,9 @@ func (j Job) Run(ctx context.Context, target kafkacli.Target, stream io.Reader) 
 	}
 	defer client.Close()
 	producer, err := sarama.NewSyncProducerFromClient(client)
-	if err != nil {
+	if errors.Is(err, sarama.ErrClusterAuthorizationFailed) {
+		return fmt.Errorf("no ACL allows Write on topic %q; before Kafka 2.8, it also takes IdempotentWrite on the cluster", j.Topic)
+	} else if err != nil {
 		return fmt.Errorf("start the producer: %w", err)
 	}
 	defer producer.Close()
