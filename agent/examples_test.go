@@ -2,6 +2,7 @@ package main
 
 import (
 	"compress/gzip"
+	"errors"
 	"io"
 	"maps"
 	"net"
@@ -38,7 +39,8 @@ func TestExamples(t *testing.T) {
 		if err := os.CopyFS(env.WorkDir, os.DirFS(filepath.Join(examplesDir, name))); err != nil {
 			return err
 		}
-		return os.RemoveAll(filepath.Join(env.WorkDir, "data")) // of a run by hand
+		// These are of a run by hand.
+		return errors.Join(os.RemoveAll(filepath.Join(env.WorkDir, "data")), os.RemoveAll(filepath.Join(env.WorkDir, "secrets")))
 	}
 	testscript.Run(t, params)
 }

@@ -13,7 +13,9 @@ const defaultBootstrapServer = "127.0.0.1:9092"
 
 // kafkaCommands are the commands that stand in for Kafka's scripts.
 func kafkaCommands() []*cobra.Command {
-	return []*cobra.Command{newTopicsCommand(), newProduceCommand(), newConsumeCommand(), newGroupsCommand(), newClusterCommand()}
+	return []*cobra.Command{
+		newTopicsCommand(), newProduceCommand(), newConsumeCommand(), newGroupsCommand(), newClusterCommand(), newACLsCommand(), newUsersCommand(),
+	}
 }
 
 // clientFlags are the flags with which every Kafka command finds its cluster.
