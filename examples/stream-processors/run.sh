@@ -7,6 +7,7 @@ With brokers, only the job runs, against those, until it is interrupted."
 example=$(cd "$(dirname "$0")" && pwd)
 agent=${MILLRACE_AGENT:-$example/../../bin/agent}
 small_jvm="-XX:+UseSerialGC -XX:TieredStopAtLevel=1 -XX:-UsePerfData"
+work= # the temporary folder of a run on the sample
 
 fail() {
 	echo "$*" >&2
@@ -29,7 +30,7 @@ run_job() {
 	state=$1 brokers=$2
 	shift 2
 	mkdir -p "$state"
-	CLASSPATH="$target/classes:$(cat "$target/classpath")" exec java $small_jvm -Xmx768m \
+	CLASSPATH="$target/classes:$(cat "$target/classpath")" exec java $small_jvm -Xmx768m ${work:+"-Djava.io.tmpdir=$work"} \
 		-Dorg.slf4j.simpleLogger.defaultLogLevel=warn -Dbrokers="$brokers" -Dstate="$state" example.Job "$@" >&2
 }
 
@@ -43,9 +44,10 @@ start() {
 	started="$name:$! $started"
 }
 
+# Nothing is kept, and a job that is asked to stop may wait without end for a broker that Ctrl-C has stopped too.
 stop_all() {
 	for process in $started; do
-		kill "${process#*:}" 2>/dev/null || true
+		kill -9 "${process#*:}" 2>/dev/null || true
 		wait "${process#*:}" 2>/dev/null || true
 	done
 	rm -rf "$work"
@@ -72,9 +74,9 @@ agent_listens() {
 
 last_counts() { awk '{ last[$1] = $2 } END { for (level in last) print level "\t" last[level] }' "$work/consumer.out" | sort; }
 
-counts_are_whole() { [ "$(last_counts | awk '{ sum += $2 } END { print sum + 0 }')" -ge "$lines" ]; }
+counts_are_whole() { last_counts | awk -v lines="$lines" '{ sum += $2 } END { exit (sum < lines) }'; }
 
-alerts_are_whole() { [ "$(wc -l <"$work/consumer.out")" -ge "$(cat "$example"/sample/*/* | grep -cwE 'WARN|ERROR')" ]; }
+alerts_are_whole() { awk -v alerts="$alerts" 'END { exit (NR < alerts) }' "$work/consumer.out"; }
 
 consume() {
 	exec "$agent" consume --bootstrap-server "$address" --from-beginning --isolation-level read_committed --property print.key=true "$@"
@@ -87,6 +89,7 @@ demonstrate() {
 	cp "$example/pipeline.hcl" "$work"
 	cp -R "$example/sample" "$work/inbox"
 	lines=$(($(cat "$example"/sample/*/* | wc -l)))
+	alerts=$(cat "$example"/sample/*/* | grep -cwE 'WARN|ERROR')
 
 	# Port 0 takes a free port. The log says which.
 	start agent env MILLRACE_LISTEN=127.0.0.1:0 "$agent" run -f "$work/pipeline.hcl"

@@ -3,9 +3,12 @@
 package jobs
 
 import (
+	"fmt"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/millrace/millrace/internal/agenttest"
@@ -32,6 +35,35 @@ logs.shop	2026-03-02T08:00:22Z ERROR order 1042: billing answered 502
 				t.Errorf("it printed:\n%swant:\n%s", &stdout, want)
 			}
 		})
+	}
+}
+
+func TestOneCommandEndsOnCtrlCEvenIfItsJobDoesNot(t *testing.T) {
+	java, err := exec.LookPath("java")
+	must(t, err)
+	bin, temporary := t.TempDir(), t.TempDir()
+	started := filepath.Join(bin, "started")
+	must(t, os.WriteFile(filepath.Join(bin, "java"), fmt.Appendf(nil, `#!/bin/sh
+case $* in *example.Job*) ;; *) exec '%s' "$@" ;; esac
+trap '' INT TERM
+touch '%s'
+exec sleep 600
+`, java, started), 0o700))
+	cmd := exec.Command(script, "streams")
+	cmd.Env = append(os.Environ(), "MILLRACE_AGENT="+agenttest.Binary(t), "TMPDIR="+temporary, "PATH="+bin+":"+os.Getenv("PATH"))
+	demo, err := testrig.Start(cmd)
+	must(t, err)
+	killWhenDone(t, demo)
+	await(t, demo, "the job to start", func() error {
+		_, err := os.Stat(started)
+		return err
+	})
+
+	demo.Signal(syscall.SIGINT)
+	_, err = demo.Wait(agenttest.Patience)
+	must(t, err)
+	if left, err := os.ReadDir(temporary); err != nil || len(left) > 0 {
+		t.Errorf("it left %v behind: %v", left, err)
 	}
 }
 

@@ -1,5 +1,6 @@
 package example;
 
+import java.time.Duration;
 import java.util.Map;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
@@ -35,7 +36,8 @@ public final class Job {
                 // New topics are found soon, and a new run does not wait for the last one's session to end.
                 StreamsConfig.METADATA_MAX_AGE_CONFIG, 2000,
                 StreamsConfig.mainConsumerPrefix(ConsumerConfig.GROUP_INSTANCE_ID_CONFIG), "only")));
-        Runtime.getRuntime().addShutdownHook(new Thread(streams::close));
+        // Without a limit, close waits for brokers that are down.
+        Runtime.getRuntime().addShutdownHook(new Thread(() -> streams.close(Duration.ofSeconds(10))));
         streams.start();
     }
 
