@@ -32,6 +32,9 @@ public final class Job {
                 .format("kafka")
                 .option("kafka.bootstrap.servers", brokers)
                 .option("kafka.isolation.level", "read_committed")
+                // After a broker is lost, Spark's admin client can wait for it until this timeout, which is a minute by default.
+                .option("kafka.default.api.timeout.ms", 15000)
+                .option("kafka.request.timeout.ms", 15000)
                 .option("subscribePattern", "logs\\..*")
                 .option("startingOffsets", "earliest")
                 .load()
