@@ -13,6 +13,7 @@ import (
 
 	"github.com/millrace/millrace/broker"
 	"github.com/millrace/millrace/channels/wal"
+	"github.com/millrace/millrace/internal/agenttest"
 	"github.com/millrace/millrace/internal/componenttest"
 	"github.com/millrace/millrace/internal/kafkaclient/guardtest"
 	"github.com/millrace/millrace/pipelines/component"
@@ -116,6 +117,19 @@ func TestEachMissingACLIsNamedAndHoldsTheEvents(t *testing.T) {
 	}
 }
 
+func TestBatchesThatAnACLRefusesAreSentLater(t *testing.T) {
+	t.Parallel()
+	b := guardtest.Start(t, broker.Config{SASL: guardtest.SASL(), ACL: &broker.ACL{}})
+	b.Allow("Create Topic logs")
+	b.Allow("Describe Topic logs")
+	b.Allow("Write Topic other") // which gives a producer id
+	s, lines := startBeside(t, b, "at_least_once", loggingIn("PLAIN")+`batch_size = "1KiB"`), numbered(500, 20)
+	s.put(lines...)
+	s.awaitTrouble("not authorized to access this topic")
+	b.Allow("Write Topic logs")
+	s.expectAt(b, lines)
+}
+
 func TestTheBrokersOwnSinkPassesEveryGuard(t *testing.T) {
 	t.Parallel()
 	identity, _ := componenttest.Identity(t)
@@ -130,7 +144,8 @@ func TestTheBrokersOwnSinkPassesEveryGuard(t *testing.T) {
 				} else {
 					b = guardtest.StartCluster(t, size, guards)[0]
 				}
-				b.Create(topic, 3) // each member leads one
+				b.Create(topic, 3)
+				agenttest.WaitFor(t, "a leader on each member", func() bool { return b.CountLeaders(topic) == int(size) })
 				s, lines := startBeside(t, b, delivery, "key = event.body\nbatch_size = \"64KiB\""), numbered(2000, 1000)
 				s.put(lines...)
 				s.expectAt(b, lines)

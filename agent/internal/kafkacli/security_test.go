@@ -142,6 +142,7 @@ func TestEveryKindOfStoreIsRead(t *testing.T) {
 		{addr, trustP12 + showP12 + "ssl.truststore.password=hunter1", ""},
 		{addr, showP12 + "ssl.truststore.password=hunter1\nssl.truststore.location=" + p12, ""},
 		{addr, fmt.Sprintf("ssl.ca.location=%s\nssl.certificate.location=%s\nssl.key.location=%[2]s", serverFile, clientFile), ""},
+		{addr, trustPEM + showPEM + "ssl.truststore.certificates=" + inline("X509 CRL", key), ""},
 		{byName, trustPEM + showPEM + anyName, ""},
 
 		{byName, trustPEM + showPEM, "certificate is not trusted"},

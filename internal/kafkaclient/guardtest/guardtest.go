@@ -71,6 +71,19 @@ func (b *Broker) Create(topic string, partitions int32) {
 	}
 }
 
+// CountLeaders returns how many brokers lead a partition of the topic.
+func (b *Broker) CountLeaders(topic string) int {
+	leaders := map[int32]bool{}
+	request := &kmsg.MetadataRequest{Topics: []kmsg.MetadataRequestTopic{{Topic: &topic}}}
+	if response, err := request.RequestWith(b.t.Context(), b.Insider); err == nil {
+		for _, p := range response.Topics[0].Partitions {
+			leaders[p.Leader] = true
+		}
+	}
+	delete(leaders, -1)
+	return len(leaders)
+}
+
 // Allow gives User a right such as "Write Topic logs". A final "*" makes the name a prefix.
 func (b *Broker) Allow(right string) {
 	b.t.Helper()
