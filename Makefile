@@ -3,7 +3,7 @@ GOLANGCI_LINT_HOME := .cache/golangci-lint-$(GOLANGCI_LINT_VERSION)
 GOLANGCI_LINT := $(GOLANGCI_LINT_HOME)/bin/golangci-lint
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null)
 
-.PHONY: build demo test lint interop faults bench clean
+.PHONY: build demo test lint interop faults fuzz bench clean
 
 # Builds bin/agent, a static binary.
 build:
@@ -37,6 +37,20 @@ interop:
 faults:
 	go test -tags faults -count=1 -p 1 -timeout 60m -v ./internal/e2e/...
 	go test -count=1 -timeout 30m ./sources/tail -run 'Survives|Routed' -rapid.checks=5000
+
+# Fuzzes request handling, record batches and the recovery of each disk format, for FUZZTIME each. An input that fails
+# is saved in its package's testdata/fuzz, where 'make test' runs it.
+FUZZTIME ?= 10m
+FUZZ := go test -run '^$$' -fuzztime $(FUZZTIME) -fuzzminimizetime 10x -fuzz
+fuzz:
+	$(FUZZ) FuzzRequests ./broker
+	$(FUZZ) FuzzAdmit ./broker/internal/records
+	$(FUZZ) FuzzPartitionRecovery ./broker/internal/storage
+	$(FUZZ) FuzzMetadataRecovery ./broker
+	$(FUZZ) FuzzStateRecords ./broker/internal/coordinator
+	$(FUZZ) FuzzChannelRecovery ./channels/wal
+	$(FUZZ) FuzzCursorRecovery ./sources
+	$(FUZZ) FuzzSinkRecovery ./sinks
 
 # Needs the peers that README.md lists, 13 GB of disk and an otherwise idle machine.
 bench: build

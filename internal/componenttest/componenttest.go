@@ -1,4 +1,4 @@
-// Package componenttest opens channels and sinks for tests, from the HCL that a user would write.
+// Package componenttest opens components for tests, from the HCL that a user would write.
 package componenttest
 
 import (
@@ -21,11 +21,19 @@ func Env(t testing.TB) component.Env {
 	return component.Env{Name: "test", StateDir: t.TempDir(), Log: log, Status: component.NewStatus(log)}
 }
 
+// Source returns the checked settings of a source block with this body, which names no channels.
+func Source(t testing.TB, source component.Type[component.Source], body string) component.Opener[component.Source] {
+	t.Helper()
+	settings := source.Settings()
+	load(t, settings, &blank[component.Channel]{}, &blank[component.Sink]{}, body, "", "")
+	return settings
+}
+
 // Channel returns the checked settings of a channel block with this body.
 func Channel(t testing.TB, channel component.Type[component.Channel], body string) component.Opener[component.Channel] {
 	t.Helper()
 	settings := channel.Settings()
-	load(t, settings, &blank[component.Sink]{}, body, "")
+	load(t, nil, settings, &blank[component.Sink]{}, "", body, "")
 	return settings
 }
 
@@ -33,18 +41,21 @@ func Channel(t testing.TB, channel component.Type[component.Channel], body strin
 func Sink(t testing.TB, sink component.Type[component.Sink], body string) component.Opener[component.Sink] {
 	t.Helper()
 	settings := sink.Settings()
-	load(t, &blank[component.Channel]{}, settings, "", body)
+	load(t, nil, &blank[component.Channel]{}, settings, "", "", body)
 	return settings
 }
 
-func load(t testing.TB, channel component.Opener[component.Channel], sink component.Opener[component.Sink], channelBody, sinkBody string) {
+func load(t testing.TB, source component.Opener[component.Source], channel component.Opener[component.Channel], sink component.Opener[component.Sink], sourceBody, channelBody, sinkBody string) {
 	t.Helper()
 	path := filepath.Join(t.TempDir(), "pipeline.hcl")
 	text := fmt.Sprintf("channel \"t\" \"c\" {\n%s\n}\nsink \"t\" \"s\" {\nchannel = channel.c\n%s\n}\n", channelBody, sinkBody)
+	if source != nil {
+		text += fmt.Sprintf("source \"t\" \"in\" {\nchannels = [channel.c]\n%s\n}\n", sourceBody)
+	}
 	if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
 		t.Fatal(err)
 	}
-	pipeline, report := pipelines.Load([]string{path}, pipelines.Components{Channels: typeOf(channel), Sinks: typeOf(sink)})
+	pipeline, report := pipelines.Load([]string{path}, pipelines.Components{Sources: typeOf(source), Channels: typeOf(channel), Sinks: typeOf(sink)})
 	if pipeline == nil {
 		t.Fatal(report)
 	}

@@ -73,11 +73,15 @@ func (s *shard) Load() error {
 	if err := s.catchUp(); err != nil {
 		return err
 	}
+	s.restore(time.Now())
+	return nil
+}
+
+func (s *shard) restore(now time.Time) {
 	for name, record := range s.saved {
-		s.entryOf(name).Group = group.Restore(s.limits(), record, time.Now())
+		s.entryOf(name).Group = group.Restore(s.limits(), record, now)
 	}
 	s.saved = nil
-	return nil
 }
 
 // Retire answers those who wait for a rebalance.
