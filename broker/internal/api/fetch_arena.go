@@ -16,15 +16,19 @@ const (
 type arena struct {
 	pool   *buffer.Pool
 	chunks []*buffer.Buffer
+	held   int64
 	free   []byte // the rest of the last chunk
 	last   []byte // the latest piece that add returned, which ends where free begins
 }
 
 // add copies data into the arena, and appends its pieces to list. It fails, changing nothing, if the
-// pool has no memory now.
+// pool has no memory now, or the reply has half as much as is left: clients that do not read must not take all.
 func (a *arena) add(list [][]byte, data []byte) ([][]byte, bool) {
 	var next *buffer.Buffer
 	if missing := len(data) - len(a.free); missing > 0 {
+		if a.held > a.pool.FreeBytes()/2 {
+			return list, false
+		}
 		if next = a.pool.TryGet(max(missing, min(firstChunkBytes<<min(len(a.chunks), 16), maxChunkBytes))); next == nil {
 			return list, false
 		}
@@ -61,6 +65,7 @@ func (a *arena) await(ctx context.Context, size int) {
 }
 
 func (a *arena) adopt(chunk *buffer.Buffer) {
+	a.held += int64(cap(chunk.Bytes))
 	a.chunks, a.free, a.last = append(a.chunks, chunk), chunk.Bytes[:cap(chunk.Bytes)], nil
 }
 

@@ -49,7 +49,7 @@ type produced struct {
 // batches are stored in order, and many share one fsync. The check of a transaction's first write
 // holds the connection up for the same reason.
 func (s *session) produce(r request) (server.Call, error) {
-	req, err := decodeProduce(r)
+	req, err := decode[*kmsg.ProduceRequest](r)
 	if err != nil {
 		return server.Call{}, err
 	}

@@ -16,6 +16,7 @@ import (
 const (
 	maxDecodedBytes = 2 << 20                    // of any request but Produce
 	maxEntries      = 4 * settings.MaxPartitions // topics, partitions and other things that one request names
+	entryBytes      = 256                        // about what one of those takes until it is answered
 )
 
 var errTooManyEntries = fmt.Errorf("the request names more than %d topics, partitions or resources", maxEntries)
@@ -56,124 +57,28 @@ func (r *request) empty() kmsg.Request {
 	return body
 }
 
+// weigh returns the memory that the request will take, before kmsg makes room for whatever it declares.
+func (r *request) weigh() (int, error) {
+	if len(r.body) > maxDecodedBytes && r.key != kmsg.Produce {
+		return 0, fmt.Errorf("the request has %d bytes, and the limit for this API is %d", len(r.body), maxDecodedBytes)
+	}
+	w := walker{Reader: kbin.Reader{Src: r.body}, flexible: r.flexible}
+	if w.walk(layoutOf(r)); w.entries > maxEntries {
+		return 0, errTooManyEntries
+	}
+	if err := w.Complete(); err != nil {
+		return 0, fmt.Errorf("the request is malformed: %w", err)
+	}
+	return w.entries*entryBytes + w.copied, nil
+}
+
+// decode returns a request whose fields of bytes share the frame's.
 func decode[Request kmsg.Request](r request) (Request, error) {
 	body := r.empty().(Request)
-	if len(r.body) > maxDecodedBytes {
-		return body, fmt.Errorf("the request has %d bytes, and the limit for this API is %d", len(r.body), maxDecodedBytes)
-	}
 	if err := body.ReadFrom(r.body); err != nil {
 		return body, fmt.Errorf("the request is malformed: %w", err)
 	}
-	if entries(body) > maxEntries {
-		return body, errTooManyEntries
-	}
 	return body, nil
-}
-
-// entries counts the things that get an entry in the reply.
-func entries(body kmsg.Request) (count int) {
-	switch body := body.(type) {
-	case *kmsg.FetchRequest:
-		for _, t := range body.Topics {
-			count += 1 + len(t.Partitions)
-		}
-	case *kmsg.ListOffsetsRequest:
-		for _, t := range body.Topics {
-			count += 1 + len(t.Partitions)
-		}
-	case *kmsg.OffsetForLeaderEpochRequest:
-		for _, t := range body.Topics {
-			count += 1 + len(t.Partitions)
-		}
-	case *kmsg.DeleteRecordsRequest:
-		for _, t := range body.Topics {
-			count += 1 + len(t.Partitions)
-		}
-	case *kmsg.ElectLeadersRequest:
-		for _, t := range body.Topics {
-			count += 1 + len(t.Partitions)
-		}
-	case *kmsg.AlterPartitionAssignmentsRequest:
-		for _, t := range body.Topics {
-			count += 1 + len(t.Partitions)
-		}
-	case *kmsg.ListPartitionReassignmentsRequest:
-		for _, t := range body.Topics {
-			count += 1 + len(t.Partitions)
-		}
-	case *kmsg.OffsetCommitRequest:
-		for _, t := range body.Topics {
-			count += 1 + len(t.Partitions)
-		}
-	case *kmsg.TxnOffsetCommitRequest:
-		for _, t := range body.Topics {
-			count += 1 + len(t.Partitions)
-		}
-	case *kmsg.DescribeProducersRequest:
-		for _, t := range body.Topics {
-			count += 1 + len(t.Partitions)
-		}
-	case *kmsg.WriteTxnMarkersRequest:
-		for _, m := range body.Markers {
-			count++
-			for _, t := range m.Topics {
-				count += 1 + len(t.Partitions)
-			}
-		}
-	case *kmsg.OffsetDeleteRequest:
-		for _, t := range body.Topics {
-			count += 1 + len(t.Partitions)
-		}
-	case *kmsg.OffsetFetchRequest:
-		for _, t := range body.Topics {
-			count += 1 + len(t.Partitions)
-		}
-		for _, g := range body.Groups {
-			count++
-			for _, t := range g.Topics {
-				count += 1 + len(t.Partitions)
-			}
-		}
-	case *kmsg.AddPartitionsToTxnRequest:
-		for _, t := range body.Topics {
-			count += 1 + len(t.Partitions)
-		}
-	case *kmsg.DescribeTransactionsRequest:
-		return len(body.TransactionalIDs)
-	case *kmsg.ListTransactionsRequest:
-		return len(body.StateFilters)
-	case *kmsg.LeaveGroupRequest:
-		return len(body.Members)
-	case *kmsg.DescribeGroupsRequest:
-		return len(body.Groups)
-	case *kmsg.DeleteGroupsRequest:
-		return len(body.Groups)
-	case *kmsg.MetadataRequest:
-		return len(body.Topics)
-	case *kmsg.FindCoordinatorRequest:
-		return len(body.CoordinatorKeys)
-	case *kmsg.CreateTopicsRequest:
-		return len(body.Topics)
-	case *kmsg.DeleteTopicsRequest:
-		return len(body.Topics) + len(body.TopicNames)
-	case *kmsg.DescribeConfigsRequest:
-		return len(body.Resources)
-	case *kmsg.AlterConfigsRequest:
-		return len(body.Resources)
-	case *kmsg.IncrementalAlterConfigsRequest:
-		return len(body.Resources)
-	case *kmsg.CreatePartitionsRequest:
-		return len(body.Topics)
-	case *kmsg.CreateACLsRequest:
-		return len(body.Creations)
-	case *kmsg.DeleteACLsRequest:
-		return len(body.Filters)
-	case *kmsg.DescribeUserSCRAMCredentialsRequest:
-		return len(body.Users)
-	case *kmsg.AlterUserSCRAMCredentialsRequest:
-		return len(body.Deletions) + len(body.Upsertions)
-	}
-	return count
 }
 
 // replyHeader returns room for the reply's length, followed by its header.

@@ -44,7 +44,7 @@ func (s *Service) Open(client server.Client) server.Session {
 func (s *session) LoggedIn() bool { return s.realm == nil }
 
 // Begin closes the connection of a request that cannot be read, or comes before a login, as Kafka does.
-func (s *session) Begin(frame []byte) (server.Call, error) {
+func (s *session) Begin(frame []byte, reserve func(int) error) (server.Call, error) {
 	if s.failed != nil {
 		return server.Call{}, s.failed
 	}
@@ -55,14 +55,14 @@ func (s *session) Begin(frame []byte) (server.Call, error) {
 	if !ok {
 		return server.Call{}, errors.New("a request's header is malformed")
 	}
-	call, err := s.dispatch(r)
+	call, err := s.dispatch(r, reserve)
 	if err != nil {
 		err = fmt.Errorf("%s (API key %d) version %d from client %.100q: %w", r.key.Name(), r.key, r.version, r.clientID, err)
 	}
 	return call, err
 }
 
-func (s *session) dispatch(r request) (server.Call, error) {
+func (s *session) dispatch(r request, reserve func(int) error) (server.Call, error) {
 	if !s.LoggedIn() && r.key != kmsg.ApiVersions && r.key != kmsg.SASLHandshake && r.key != kmsg.SASLAuthenticate {
 		return server.Call{}, errors.New("the client has not logged in, and this listener needs SASL")
 	}
@@ -78,6 +78,13 @@ func (s *session) dispatch(r request) (server.Call, error) {
 		return server.Call{}, fmt.Errorf("this broker serves versions %d to %d", e.min, e.max)
 	}
 	if err := r.skipHeaderTags(); err != nil {
+		return server.Call{}, err
+	}
+	bytes, err := r.weigh()
+	if err == nil {
+		err = reserve(bytes)
+	}
+	if err != nil {
 		return server.Call{}, err
 	}
 	return e.begin(s, r)

@@ -8,9 +8,11 @@ import (
 	"sync/atomic"
 
 	"golang.org/x/sync/semaphore"
+	"golang.org/x/sys/unix"
 )
 
-// Buffers come in powers of two between these sizes. A larger one is made for a single use.
+// Buffers come in powers of two between these sizes. A larger one is mapped for a single use: it takes
+// memory only where it is written to, and leaves no garbage.
 const (
 	smallestShift = 12
 	largestShift  = 23
@@ -20,14 +22,16 @@ const (
 type Pool struct {
 	limitBytes int64
 	lent       *semaphore.Weighted
+	lentBytes  atomic.Int64
 	waiting    atomic.Int32
 	idle       [largestShift + 1]sync.Pool
 }
 
 // Buffer is a loan from a Pool. Bytes has the length asked for, and arbitrary content.
 type Buffer struct {
-	Bytes []byte
-	pool  *Pool
+	Bytes  []byte
+	pool   *Pool
+	mapped bool
 }
 
 // NewPool returns a pool that lends up to limitBytes at a time. A buffer larger than the limit is
@@ -49,6 +53,9 @@ func (p *Pool) Get(ctx context.Context, size int) (*Buffer, error) {
 // Wanted reports whether somebody waits for a buffer.
 func (p *Pool) Wanted() bool { return p.waiting.Load() > 0 }
 
+// FreeBytes returns how much more it would lend.
+func (p *Pool) FreeBytes() int64 { return p.limitBytes - p.lentBytes.Load() }
+
 // TryGet returns nil where Get would wait.
 func (p *Pool) TryGet(size int) *Buffer {
 	if !p.lent.TryAcquire(p.charge(size)) {
@@ -62,16 +69,23 @@ func (b *Buffer) Release() {
 	pool, size := b.pool, cap(b.Bytes)
 	if size <= 1<<largestShift {
 		pool.idle[shiftFor(size)].Put(b)
+	} else if b.mapped {
+		_ = unix.Munmap(b.Bytes[:size]) // it fails only for what was not mapped
+		b.Bytes = nil
 	}
+	pool.lentBytes.Add(-pool.charge(size))
 	pool.lent.Release(pool.charge(size))
 }
 
 func (p *Pool) take(size int) *Buffer {
+	p.lentBytes.Add(p.charge(size))
 	if size <= 1<<largestShift {
 		if b, ok := p.idle[shiftFor(size)].Get().(*Buffer); ok {
 			b.Bytes = b.Bytes[:size]
 			return b
 		}
+	} else if region, err := unix.Mmap(-1, 0, size, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_ANON|unix.MAP_PRIVATE); err == nil {
+		return &Buffer{Bytes: region, pool: p, mapped: true}
 	}
 	return &Buffer{Bytes: make([]byte, size, CapacityFor(size)), pool: p}
 }

@@ -4,8 +4,11 @@ package coordinator
 
 import (
 	"math"
+	"sync/atomic"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
+	"golang.org/x/time/rate"
 
 	"github.com/millrace/millrace/broker/internal/metadata"
 	"github.com/millrace/millrace/broker/internal/settings"
@@ -17,11 +20,14 @@ type Coordinator struct {
 	*statetopic.Topic
 	Settings settings.Groups
 	shards   *statetopic.Shards[*shard]
+
+	heldBytes  atomic.Int64 // by all shards
+	complaints rate.Sometimes
 }
 
 // Start returns at once.
 func Start(host statetopic.Host, s settings.Groups) *Coordinator {
-	c := &Coordinator{Settings: s, Topic: &statetopic.Topic{
+	c := &Coordinator{Settings: s, complaints: rate.Sometimes{Interval: 10 * time.Second}, Topic: &statetopic.Topic{
 		Host: host, Name: metadata.OffsetsTopic, Feature: "consumer groups", Protocol: metadata.GroupsProtocol,
 		Partitions: s.Partitions, Copies: s.Copies, SegmentBytes: s.SegmentBytes,
 	}}

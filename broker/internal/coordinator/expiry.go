@@ -19,6 +19,10 @@ func (s *shard) Tick() {
 				s.store(name, e)
 			}
 		}
+		if now.Sub(s.countedAt) >= recountEvery {
+			s.countedAt = now
+			s.recount()
+		}
 		// A tombstone must not land behind a commit that memory does not show yet.
 		if now.Sub(s.expiredAt) >= time.Duration(s.Settings.RetentionCheckMs)*time.Millisecond && s.log.Replayed() >= s.written {
 			s.expiredAt = now

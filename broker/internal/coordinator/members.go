@@ -39,8 +39,14 @@ func (c *Coordinator) withGroup(name string, missing error, act func(*shard, *en
 		case missing != nil:
 			return missing
 		case len(s.entries) >= maxGroups:
-			s.log.Logger.Warn("refused a new group: its partition of the offsets topic has the most that it may", "group", name, "limit", maxGroups)
+			s.complaints.Do(func() {
+				s.log.Logger.Warn("refused a new group: its partition of the offsets topic has the most that it may", "group", name, "limit", maxGroups)
+			})
 			return kerr.PolicyViolation
+		default:
+			if err := s.grow(name, entryBytes+len(name), newGroupsRoomBytes); err != nil {
+				return err
+			}
 		}
 		e := s.entryOf(name)
 		defer s.store(name, e)
@@ -49,11 +55,11 @@ func (c *Coordinator) withGroup(name string, missing error, act func(*shard, *en
 }
 
 // withMembers is withGroup for a request about membership, which needs a group with a name.
-func (c *Coordinator) withMembers(name string, missing error, act func(*group.Group, time.Time) error) error {
+func (c *Coordinator) withMembers(name string, missing error, act func(*shard, *entry, time.Time) error) error {
 	if name == "" {
 		return kerr.InvalidGroupID
 	}
-	return c.withGroup(name, missing, func(_ *shard, e *entry, now time.Time) error { return act(e.Group, now) })
+	return c.withGroup(name, missing, act)
 }
 
 // Join waits for the rebalance, or until ctx ends.
@@ -62,7 +68,7 @@ func (c *Coordinator) Join(ctx context.Context, req *kmsg.JoinGroupRequest, clie
 		return group.RefusedJoin(req.MemberID, err)
 	}
 	for i, p := range req.Protocols {
-		req.Protocols[i].Metadata = bytes.Clone(p.Metadata)
+		req.Protocols[i] = kmsg.JoinGroupRequestProtocol{Name: p.Name, Metadata: bytes.Clone(p.Metadata)} // its tags share the frame too
 	}
 	prefix, missing := clientID, error(nil)
 	if req.InstanceID != nil {
@@ -72,12 +78,12 @@ func (c *Coordinator) Join(ctx context.Context, req *kmsg.JoinGroupRequest, clie
 		missing = kerr.UnknownMemberID
 	}
 	answer := make(chan *kmsg.JoinGroupResponse, 1)
-	err := c.withMembers(req.Group, missing, func(g *group.Group, now time.Time) error {
-		g.Join(group.Joiner{
+	err := c.withMembers(req.Group, missing, func(s *shard, e *entry, now time.Time) error {
+		joiner := group.Joiner{
 			JoinGroupRequest: req, ClientID: clientID, ClientHost: clientHost, NewID: newMemberID(prefix),
 			Reply: func(resp *kmsg.JoinGroupResponse) { answer <- resp },
-		}, now)
-		return nil
+		}
+		return s.growMembers(req.Group, e, e.JoinGrowth(joiner), func() { e.Join(joiner, now) })
 	})
 	return await(ctx, answer, err, func(err error) *kmsg.JoinGroupResponse { return group.RefusedJoin(req.MemberID, err) })
 }
@@ -110,9 +116,10 @@ func (c *Coordinator) Sync(ctx context.Context, req *kmsg.SyncGroupRequest) *kms
 		req.GroupAssignment[i].MemberAssignment = bytes.Clone(a.MemberAssignment)
 	}
 	answer := make(chan *kmsg.SyncGroupResponse, 1)
-	err := c.withMembers(req.Group, kerr.UnknownMemberID, func(g *group.Group, now time.Time) error {
-		g.Sync(req, func(resp *kmsg.SyncGroupResponse) { answer <- resp }, now)
-		return nil
+	err := c.withMembers(req.Group, kerr.UnknownMemberID, func(s *shard, e *entry, now time.Time) error {
+		return s.growMembers(req.Group, e, e.SyncGrowth(req), func() {
+			e.Sync(req, func(resp *kmsg.SyncGroupResponse) { answer <- resp }, now)
+		})
 	})
 	if errors.Is(err, kerr.CoordinatorLoadInProgress) {
 		err = kerr.RebalanceInProgress // old clients know no other way to go on
@@ -137,15 +144,15 @@ func await[Response any](ctx context.Context, answer chan Response, err error, r
 
 // Heartbeat keeps a member's session.
 func (c *Coordinator) Heartbeat(name string, caller group.Caller) error {
-	return c.withMembers(name, kerr.UnknownMemberID, func(g *group.Group, now time.Time) error { return g.Heartbeat(caller, now) })
+	return c.withMembers(name, kerr.UnknownMemberID, func(_ *shard, e *entry, now time.Time) error { return e.Heartbeat(caller, now) })
 }
 
 // Leave returns the result for each member.
 func (c *Coordinator) Leave(name string, members []kmsg.LeaveGroupRequestMember) ([]error, error) {
 	results := slices.Repeat([]error{kerr.UnknownMemberID}, len(members))
-	err := c.withMembers(name, kerr.UnknownMemberID, func(g *group.Group, now time.Time) error {
+	err := c.withMembers(name, kerr.UnknownMemberID, func(_ *shard, e *entry, now time.Time) error {
 		for i, m := range members {
-			results[i] = g.Leave(m.MemberID, m.InstanceID, now)
+			results[i] = e.Leave(m.MemberID, m.InstanceID, now)
 		}
 		return nil
 	})

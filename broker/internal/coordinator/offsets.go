@@ -43,10 +43,10 @@ func (c *Coordinator) change(name string, missing error, write writer, decide fu
 
 // Commit returns once the offsets are on every in-sync replica.
 func (c *Coordinator) Commit(name string, caller group.Caller, offsets Offsets) error {
-	return c.commit(name, caller, offsets, (*group.Group).CheckCommit, (*shard).write)
+	return c.commit(name, caller, offsets, false, (*shard).write)
 }
 
-func (c *Coordinator) commit(name string, caller group.Caller, offsets Offsets, check func(*group.Group, group.Caller, time.Time) error, write writer) error {
+func (c *Coordinator) commit(name string, caller group.Caller, offsets Offsets, transactional bool, write writer) error {
 	bytes := 0
 	for key, offset := range offsets {
 		bytes += len(name) + len(key.Topic) + len(offset.Metadata)
@@ -58,8 +58,15 @@ func (c *Coordinator) commit(name string, caller group.Caller, offsets Offsets, 
 	if caller.Generation >= 0 {
 		missing = kerr.IllegalGeneration
 	}
-	return c.change(name, missing, write, func(_ *shard, e *entry, now time.Time) (all []kmsg.Record, err error) {
-		if err := check(e.Group, caller, now); err != nil {
+	return c.change(name, missing, write, func(s *shard, e *entry, now time.Time) (all []kmsg.Record, err error) {
+		check := e.CheckCommit
+		if transactional {
+			check = e.CheckPendingCommit
+		}
+		if err := check(caller, now); err != nil {
+			return nil, err
+		}
+		if err := s.grow(name, e.commitGrowth(name, offsets, transactional), roomBytes); err != nil {
 			return nil, err
 		}
 		for key, offset := range offsets {

@@ -53,7 +53,7 @@ func (c *Coordinator) CommitIn(t Transaction, name string, caller group.Caller, 
 	if err != nil {
 		return toClient(err)
 	}
-	return c.commit(name, caller, offsets, (*group.Group).CheckPendingCommit, func(s *shard, all []kmsg.Record) func() error {
+	return c.commit(name, caller, offsets, true, func(s *shard, all []kmsg.Record) func() error {
 		b := statetopic.NewBatch(all, time.Now().UnixMilli())
 		b.JoinTransaction(t.ProducerID, t.Epoch)
 		return s.append(b, permit)
@@ -86,6 +86,7 @@ func (s *shard) putMarker(m records.Marker) {
 		if e == nil {
 			continue
 		}
+		e.recount = true
 		offset, ok := e.pending[at.Name][m.ProducerID]
 		if old, exists := e.offsets[at.Name]; ok && m.Commit && (!exists || old.position < offset.position) {
 			e.offsets[at.Name] = offset

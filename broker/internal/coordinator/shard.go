@@ -32,6 +32,9 @@ type shard struct {
 	awaiting  map[int64]map[slot]bool            // where each producer has offsets pending
 	written   int64                              // the offset after the last batch
 	expiredAt time.Time
+	bytes     int64 // its part of heldBytes
+	countedAt time.Time
+	retired   bool
 }
 
 // entry is one group.
@@ -40,6 +43,9 @@ type entry struct {
 	offsets map[partition.Name]stored
 	pending map[partition.Name]map[int64]stored // by producer
 	written int64                               // the offset after its last change of offsets
+
+	offsetBytes int
+	recount     bool // its offsets have changed since that was counted
 }
 
 // stored is a committed offset, and where in the log its record is.
@@ -82,6 +88,7 @@ func (s *shard) restore(now time.Time) {
 		s.entryOf(name).Group = group.Restore(s.limits(), record, now)
 	}
 	s.saved = nil
+	s.recount()
 }
 
 // Retire answers those who wait for a rebalance.
@@ -91,6 +98,8 @@ func (s *shard) Retire() {
 	for _, e := range s.entries {
 		e.Abandon()
 	}
+	s.setBytes(0)
+	s.retired = true
 }
 
 // catchUp reads what has been committed. It fails once the leader epoch is over. The caller holds mu.
@@ -111,6 +120,7 @@ func (s *shard) entryOf(name string) *entry {
 
 // putOffset takes a record of b. A tombstone deletes what is pending too, being the later record.
 func (s *shard) putOffset(b records.Batch, at slot, value *kmsg.OffsetCommitValue) {
+	defer s.touch(at.group)
 	switch e := s.entries[at.group]; {
 	case value != nil && b.IsTransactional():
 		s.putPending(b.ProducerID(), at, stored{*value, b.BaseOffset()})
@@ -119,6 +129,12 @@ func (s *shard) putOffset(b records.Batch, at slot, value *kmsg.OffsetCommitValu
 	case e != nil:
 		delete(e.offsets, at.Name)
 		delete(e.pending, at.Name)
+	}
+}
+
+func (s *shard) touch(group string) {
+	if e := s.entries[group]; e != nil {
+		e.recount = true
 	}
 }
 

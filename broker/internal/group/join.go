@@ -29,10 +29,7 @@ func (g *Group) Join(j Joiner, now time.Time) {
 	if j.Version == 0 {
 		j.RebalanceTimeoutMillis = j.SessionTimeoutMillis
 	}
-	m := g.find(j.MemberID)
-	if j.MemberID == "" {
-		m = g.findStatic(j.InstanceID)
-	}
+	m := g.claimedBy(j)
 	_, invited := g.invited[j.MemberID]
 	switch {
 	case !g.suits(j) && j.ProtocolType == g.protocolType && g.first(func(other *member) bool { return other.restored && other != m }) != nil:
@@ -57,6 +54,14 @@ func (g *Group) Join(j Joiner, now time.Time) {
 	default:
 		g.add(j.NewID, j, now)
 	}
+}
+
+// claimedBy returns the member that the joiner says it is, or nil.
+func (g *Group) claimedBy(j Joiner) *member {
+	if j.MemberID == "" {
+		return g.findStatic(j.InstanceID)
+	}
+	return g.find(j.MemberID)
 }
 
 // suits reports whether the joiner has a protocol in common with every member. As in Kafka, that

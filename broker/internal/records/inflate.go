@@ -29,7 +29,10 @@ const (
 const MaxDecompressedBytes = 64 << 20
 
 const (
-	keptBytes = 4 << 20 // an inflater holds on to no larger buffer between batches
+	firstPlainBytes = 64 << 10
+	// usualPlainBytes is the most that each of several batches is decompressed to at once, and about the
+	// most that an inflater holds on to between batches.
+	usualPlainBytes = 4 << 20
 	// zstd's highest level declares this window when it streams, however little it then writes.
 	maxZstdWindowBytes = 128 << 20
 	xerialHeaderBytes  = 16
@@ -43,14 +46,15 @@ var (
 // inflater decompresses one batch at a time into plain, and reuses its decoders.
 type inflater struct {
 	plain  []byte
+	limit  int // of plain's length
 	source bytes.Reader
 	gzip   gzip.Reader
 	lz4    *lz4.Reader
 	zstd   *zstd.Decoder
 }
 
-func (f *inflater) inflate(codec Codec, compressed []byte) error {
-	f.plain = f.plain[:0]
+func (f *inflater) inflate(codec Codec, compressed []byte, limit int) error {
+	f.plain, f.limit = f.plain[:0], limit
 	f.source.Reset(compressed)
 	switch codec {
 	case Gzip:
@@ -73,21 +77,29 @@ func (f *inflater) inflate(codec Codec, compressed []byte) error {
 
 func (f *inflater) shrink() {
 	f.source.Reset(nil)
-	if cap(f.plain) > keptBytes {
+	if cap(f.plain) > 2*usualPlainBytes {
 		f.plain, f.zstd = nil, nil
 	}
+}
+
+// larger returns an empty buffer to follow plain. The last has room for a byte beyond the limit.
+func (f *inflater) larger() []byte {
+	size := max(2*cap(f.plain), firstPlainBytes)
+	if size >= f.limit {
+		size = f.limit + 1
+	}
+	return make([]byte, 0, size)
 }
 
 func (f *inflater) drain(r io.Reader) error {
 	for {
 		if len(f.plain) == cap(f.plain) {
-			size := min(max(2*len(f.plain), 64<<10), MaxDecompressedBytes+1)
-			f.plain = append(make([]byte, 0, size), f.plain...)
+			f.plain = append(f.larger(), f.plain...)
 		}
 		n, err := r.Read(f.plain[len(f.plain):cap(f.plain)])
 		f.plain = f.plain[:len(f.plain)+n]
 		switch {
-		case len(f.plain) > MaxDecompressedBytes:
+		case len(f.plain) > f.limit:
 			return errTooLarge
 		case errors.Is(err, io.EOF):
 			return nil
@@ -122,7 +134,7 @@ func (f *inflater) appendSnappyBlock(block []byte) error {
 		return err
 	}
 	start := len(f.plain)
-	if size > MaxDecompressedBytes-start {
+	if size > f.limit-start {
 		return errTooLarge
 	}
 	f.plain = slices.Grow(f.plain, size)[:start+size]
@@ -133,14 +145,20 @@ func (f *inflater) appendSnappyBlock(block []byte) error {
 
 func (f *inflater) inflateZstd(compressed []byte) (err error) {
 	if f.zstd == nil {
-		f.zstd, err = zstd.NewReader(nil, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxMemory(maxZstdWindowBytes))
+		f.zstd, err = zstd.NewReader(nil, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxMemory(maxZstdWindowBytes), zstd.WithDecodeAllCapLimit(true))
 		if err != nil {
 			return err
 		}
 	}
-	f.plain, err = f.zstd.DecodeAll(compressed, f.plain)
-	if errors.Is(err, zstd.ErrDecoderSizeExceeded) || len(f.plain) > MaxDecompressedBytes {
-		return errTooLarge
+	// As a stream it would take the whole window that it declares, so it begins again whenever plain is too short.
+	for ; ; f.plain = f.larger() {
+		plain, err := f.zstd.DecodeAll(compressed, f.plain)
+		switch short := errors.Is(err, zstd.ErrDecoderSizeExceeded); {
+		case len(plain) > f.limit || short && cap(f.plain) > f.limit:
+			return errTooLarge
+		case !short:
+			f.plain = plain
+			return err
+		}
 	}
-	return err
 }

@@ -1,6 +1,7 @@
 package records
 
 import (
+	"context"
 	"encoding/binary"
 	"errors"
 	"math"
@@ -8,6 +9,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
+	"github.com/millrace/millrace/broker/internal/buffer"
 	"github.com/millrace/millrace/broker/internal/refusal"
 )
 
@@ -17,11 +19,12 @@ const maxInflaters = 4
 // Inspector looks inside batches. It is safe for concurrent use.
 type Inspector struct {
 	inflaters chan *inflater
+	large     *buffer.Pool // lends to one batch at a time that is too much for those
 }
 
 // NewInspector returns an Inspector.
 func NewInspector() *Inspector {
-	in := &Inspector{make(chan *inflater, min(runtime.GOMAXPROCS(0), maxInflaters))}
+	in := &Inspector{make(chan *inflater, min(runtime.GOMAXPROCS(0), maxInflaters)), buffer.NewPool(MaxDecompressedBytes)}
 	for range cap(in.inflaters) {
 		in.inflaters <- new(inflater)
 	}
@@ -118,11 +121,19 @@ func (in *Inspector) withRecords(b Batch, use func(plain []byte) error) error {
 		return use(b[HeaderBytes:])
 	}
 	f := <-in.inflaters
-	defer func() {
+	release := func() {
 		f.shrink()
 		in.inflaters <- f
-	}()
-	switch err := f.inflate(b.Codec(), b[HeaderBytes:]); {
+	}
+	err := f.inflate(b.Codec(), b[HeaderBytes:], usualPlainBytes)
+	if errors.Is(err, errTooLarge) {
+		release()
+		room, _ := in.large.Get(context.Background(), MaxDecompressedBytes+1) // it fails only with its context
+		f, release = &inflater{plain: room.Bytes}, room.Release
+		err = f.inflate(b.Codec(), b[HeaderBytes:], MaxDecompressedBytes)
+	}
+	defer release()
+	switch {
 	case errors.Is(err, errTooLarge):
 		return refusal.New(kerr.MessageTooLarge, "the batch decompresses to more than the limit of %d bytes", MaxDecompressedBytes)
 	case err != nil:

@@ -94,7 +94,7 @@ func (w *Rewriter) open(b Batch) ([]byte, error) {
 	if b.Codec() == Uncompressed {
 		return b[HeaderBytes:], nil
 	}
-	if err := w.inflate(b.Codec(), b[HeaderBytes:]); err != nil {
+	if err := w.inflate(b.Codec(), b[HeaderBytes:], MaxDecompressedBytes); err != nil {
 		return nil, fmt.Errorf("decompress the batch at offset %d: %w", b.BaseOffset(), err)
 	}
 	return w.plain, nil

@@ -22,6 +22,9 @@ const (
 	tlsRecordBytes  = 16 << 10
 	lengthBytes     = 4
 
+	// lightBytes of decoded requests, and of a reply, are bounded by the connections alone.
+	lightBytes = 64 << 10
+
 	// loginTimeout is what a client gets for TLS's handshake and SASL together.
 	loginTimeout = 30 * time.Second
 )
@@ -35,16 +38,20 @@ type connection struct {
 	session Session
 	reader  *bufio.Reader
 	send    func(net.Buffers) error
-	calls   chan pending
+	calls   chan *pending
 
 	unanswered atomic.Int32
+	light      atomic.Int64 // the memory of the unanswered requests that is not the intake's
 	answeredAt atomic.Pointer[time.Time]
 }
 
 type pending struct {
 	Call
-	frame *frame        // nil if pipelined
-	done  chan struct{} // likewise
+	ctx     context.Context // for Finish
+	frame   *frame
+	light   int64
+	unwatch func()        // nil unless the frame holds shared memory
+	done    chan struct{} // nil if pipelined
 }
 
 func (s *Server) serve(conn net.Conn, secure *tls.Config, client Client) {
@@ -64,9 +71,9 @@ func (s *Server) serve(conn net.Conn, secure *tls.Config, client Client) {
 	written := make(chan struct{})
 	go func() {
 		defer close(written)
-		c.writeReplies(ctx)
+		c.writeReplies()
 	}()
-	c.report(c.readRequests(login))
+	c.report(c.readRequests(ctx, login))
 	hurry()
 	close(c.calls)
 	if <-written; s.closing.Err() != nil && c.answeredAt.Load() == nil {
@@ -92,7 +99,7 @@ func (c *connection) open(secure *tls.Config, client Client) error {
 			return out.Flush()
 		}
 	}
-	c.reader, c.calls = bufio.NewReaderSize(in, readBufferBytes), make(chan pending, maxPipelined)
+	c.reader, c.calls = bufio.NewReaderSize(in, readBufferBytes), make(chan *pending, maxPipelined)
 	c.session = c.server.config.Open(client)
 	return nil
 }
@@ -112,8 +119,8 @@ func (c *connection) cut(reason error) {
 	_ = c.socket.Close()
 }
 
-func (c *connection) readRequests(login *time.Timer) error {
-	var previous pending
+func (c *connection) readRequests(ctx context.Context, login *time.Timer) error {
+	var previous chan struct{} // not the whole call, which an idle connection would keep in memory
 	for stranger := true; ; {
 		if stranger && c.session.LoggedIn() {
 			stranger = false
@@ -124,29 +131,68 @@ func (c *connection) readRequests(login *time.Timer) error {
 		if err != nil {
 			return err
 		}
-		if previous.done != nil {
-			<-previous.done
+		if previous != nil {
+			<-previous
 		}
 		c.socket.readTimeout = stallTimeout
 		frame, err := c.server.intake.read(c.server.closing, c.reader, size, c.cut)
 		if err != nil {
 			return err
 		}
-		if previous, err = c.begin(frame); err != nil {
+		call, err := c.begin(ctx, frame)
+		if err != nil {
 			return err
 		}
 		c.unanswered.Add(1)
-		c.calls <- previous
+		previous = call.done
+		c.calls <- &call
 	}
 }
 
-func (c *connection) begin(frame *frame) (pending, error) {
-	call, err := c.session.Begin(frame.Bytes)
-	if err != nil || call.Pipelined {
+func (c *connection) begin(ctx context.Context, frame *frame) (p pending, err error) {
+	var light int64
+	p.Call, err = c.session.Begin(frame.Bytes, func(bytes int) error {
+		if c.light.Load()+int64(bytes) > lightBytes {
+			return frame.reserve(ctx, int64(bytes))
+		}
+		light = int64(bytes)
+		return nil
+	})
+	switch {
+	case err != nil:
 		frame.release()
-		return pending{Call: call}, err
+		return p, err
+	case p.Pipelined:
+		frame.dropBytes()
+	default:
+		p.done = make(chan struct{})
 	}
-	return pending{call, frame, make(chan struct{})}, nil
+	c.light.Add(light)
+	if p.ctx, p.frame, p.light = ctx, frame, light; frame.holdsMemory() {
+		p.ctx, p.unwatch = c.watch(ctx)
+	}
+	return p, nil
+}
+
+// watch keeps a call from holding the intake's memory for long, by a long poll or by replies that are read
+// slowly. It first ends the context that it returns, and then the connection.
+func (c *connection) watch(ctx context.Context) (_ context.Context, stop func()) {
+	ctx, hurry := context.WithCancel(ctx)
+	var answered atomic.Bool
+	wanted := c.server.intake.wanted
+	unwatch := buffer.WhenWanted(buffer.Patience, wanted, func() {
+		hurry()
+		buffer.WhenWanted(piecePatience, func() bool { return answered.Load() || wanted() }, func() {
+			if !answered.Load() {
+				c.cut(errSlow)
+			}
+		})
+	})
+	return ctx, func() {
+		answered.Store(true)
+		unwatch()
+		hurry()
+	}
 }
 
 // awaitRequest returns the size of the next request.
@@ -181,39 +227,35 @@ func (c *connection) busy() bool {
 	return at != nil && time.Since(*at) < c.server.config.IdleTimeout
 }
 
-func (c *connection) writeReplies(ctx context.Context) {
+func (c *connection) writeReplies() {
 	var err error
 	for call := range c.calls {
 		if err == nil {
-			if err = c.answer(ctx, call); err != nil {
+			if err = c.answer(call); err != nil {
 				c.cut(err)
 			}
 		}
 		c.answeredAt.Store(new(time.Now()))
 		c.unanswered.Add(-1)
-		if call.frame != nil {
-			call.frame.release()
+		c.light.Add(-call.light)
+		if call.frame.release(); call.unwatch != nil {
+			call.unwatch()
+		}
+		if call.done != nil {
 			close(call.done)
 		}
 	}
 }
 
-// answer keeps a client from holding shared memory for long, by a long poll or by reading slowly.
-func (c *connection) answer(ctx context.Context, call pending) error {
-	intake, holdsFrame := c.server.intake, call.frame != nil && call.frame.charged > 0
-	if holdsFrame {
-		var hurry context.CancelFunc
-		ctx, hurry = context.WithCancel(ctx)
-		defer hurry()
-		defer buffer.WhenWanted(buffer.Patience, intake.wanted, hurry)()
-	}
-	reply, err := call.Finish(ctx)
+func (c *connection) answer(call *pending) error {
+	reply, err := call.Finish(call.ctx)
 	if reply.Release != nil {
 		defer reply.Release()
+	} else {
+		defer c.server.outbox.hold(reply.Parts, c.cut)()
 	}
-	if holdsFrame || reply.Wanted != nil {
-		wanted := func() bool { return holdsFrame && intake.wanted() || reply.Wanted != nil && reply.Wanted() }
-		defer buffer.WhenWanted(buffer.Patience, wanted, func() { c.cut(errSlow) })()
+	if reply.Wanted != nil {
+		defer buffer.WhenWanted(buffer.Patience, reply.Wanted, func() { c.cut(errSlow) })()
 	}
 	if unsent := c.send(reply.Parts); err == nil {
 		return unsent

@@ -3,7 +3,7 @@ package server
 import (
 	"bufio"
 	"context"
-	"fmt"
+	"errors"
 	"io"
 	"math"
 	"sync"
@@ -19,30 +19,38 @@ const (
 	// usualRequestBytes is the most that is lent on the strength of a declared length.
 	usualRequestBytes = 2 << 20
 	pieceBytes        = 64 << 10
+
+	// piecePatience is how long a client may take over a piece while others wait for memory.
+	piecePatience = 2 * time.Second
 )
 
-var errSlow = fmt.Errorf("it has held memory for %s while others wait for that; it is too slow, or has stalled", buffer.Patience)
+var errSlow = errors.New("it holds memory that others wait for, and is too slow or has stalled")
 
 // intake shares out the memory for large requests. Half of it is lent in advance. The rest goes only to
-// bytes that arrive, piece by piece, so clients that declare much and send little cannot use it up. Since
-// unfinished requests could then all wait for each other, one at a time may overdraw.
+// bytes that arrive, piece by piece, so clients that declare much and send little cannot use it up, and
+// the last quarter only to requests of the usual size. Since unfinished requests could then all wait for
+// each other, one at a time may overdraw.
 type intake struct {
 	buffers *buffer.Pool
 	limit   int64
 	freed   broadcast.Signal
 
 	mu        sync.Mutex
-	lent      int64
+	lent      int64 // without the overdraft
 	waiting   int
-	overdrawn *frame
+	overdrawn bool
 }
 
-// frame is a request's bytes.
+// frame is a request's bytes, and its share of the intake.
 type frame struct {
 	*buffer.Buffer
-	intake  *intake
-	charged int64
+	intake    *intake
+	charged   int64
+	reserved  int64 // for what is decoded from it; part of charged unless it overdraws
+	overdraws bool
 }
+
+func (f *frame) holdsMemory() bool { return f.charged > 0 || f.overdraws }
 
 func newIntake(limit int64) *intake {
 	if limit <= 0 {
@@ -56,12 +64,19 @@ func (in *intake) read(ctx context.Context, from *bufio.Reader, size int, cut fu
 	f = &frame{intake: in}
 	patience := buffer.Patience // time that is spent waiting for memory does not count
 	fill := func(into []byte) error {
-		if f.charged > 0 {
-			defer buffer.WhenWanted(patience, in.wanted, func() { cut(errSlow) })()
-			defer func(began time.Time) { patience -= time.Since(began) }(time.Now())
+		if !f.holdsMemory() {
+			_, err := io.ReadFull(from, into)
+			return err
 		}
-		_, err := io.ReadFull(from, into)
-		return err
+		for len(into) > 0 {
+			began, stop := time.Now(), buffer.WhenWanted(min(patience, piecePatience), in.wanted, func() { cut(errSlow) })
+			n, err := io.ReadAtLeast(from, into, min(len(into), pieceBytes))
+			if stop(); err != nil {
+				return err
+			}
+			into, patience = into[n:], patience-time.Since(began)
+		}
+		return nil
 	}
 	arrived := 0
 	if size <= smallRequestBytes || size <= usualRequestBytes && in.advance(f, size) {
@@ -91,8 +106,8 @@ func (in *intake) gather(ctx context.Context, f *frame, size int, from *bufio.Re
 	}
 	for arrived < size {
 		length := min(max(arrived, smallRequestBytes), pieceBytes, size-arrived)
-		overdraws, err := in.claim(ctx, f, length)
-		if overdraws {
+		err := in.claim(ctx, f, int64(buffer.CapacityFor(length)), size <= usualRequestBytes)
+		if f.overdraws {
 			break
 		}
 		if err == nil {
@@ -114,20 +129,30 @@ func (in *intake) gather(ctx context.Context, f *frame, size int, from *bufio.Re
 func (in *intake) advance(f *frame, size int) bool {
 	in.mu.Lock()
 	defer in.mu.Unlock()
-	return in.charge(f, size, in.limit/2)
+	return in.charge(f, int64(buffer.CapacityFor(size)), in.limit/2)
 }
 
-// claim waits until f is charged for size more bytes, within the limit or as the one that overdraws.
-func (in *intake) claim(ctx context.Context, f *frame, size int) (overdraws bool, err error) {
+// reserve waits until f may take more memory, which it keeps when its bytes are dropped.
+func (f *frame) reserve(ctx context.Context, bytes int64) error {
+	f.reserved = bytes
+	return f.intake.claim(ctx, f, bytes, false)
+}
+
+// claim waits until f is charged within the limit, or is the one that overdraws.
+func (in *intake) claim(ctx context.Context, f *frame, cost int64, usual bool) error {
+	limit := in.limit
+	if !usual {
+		limit -= limit / 4
+	}
 	in.mu.Lock()
 	defer in.mu.Unlock()
-	for !in.charge(f, size, in.limit) {
-		if in.overdrawn == nil {
-			in.overdrawn = f
-			return in.charge(f, size, math.MaxInt64), nil
+	for !f.overdraws && !in.charge(f, cost, limit) {
+		if !in.overdrawn {
+			in.overdrawn, f.overdraws = true, true
+			return nil
 		}
 		if ctx.Err() != nil {
-			return false, ctx.Err()
+			return ctx.Err()
 		}
 		freed := in.freed.Next()
 		in.waiting++
@@ -139,11 +164,10 @@ func (in *intake) claim(ctx context.Context, f *frame, size int) (overdraws bool
 		in.mu.Lock()
 		in.waiting--
 	}
-	return false, nil
+	return nil
 }
 
-func (in *intake) charge(f *frame, size int, limit int64) bool {
-	cost := int64(buffer.CapacityFor(size))
+func (in *intake) charge(f *frame, cost, limit int64) bool {
 	if cost > limit-in.lent {
 		return false
 	}
@@ -157,18 +181,26 @@ func (in *intake) wanted() bool {
 	return in.waiting > 0
 }
 
-func (f *frame) release() {
+// dropBytes gives back all but what is reserved.
+func (f *frame) dropBytes() {
 	if f.Buffer != nil {
 		f.Release()
+		f.Buffer = nil
 	}
-	if in := f.intake; f.charged > 0 {
+	if in := f.intake; f.holdsMemory() {
 		in.mu.Lock()
 		defer in.mu.Unlock()
-		if in.lent -= f.charged; in.overdrawn == f {
-			in.overdrawn = nil
+		kept := min(f.charged, f.reserved)
+		if in.lent, f.charged = in.lent-f.charged+kept, kept; f.overdraws && kept == f.reserved {
+			in.overdrawn, f.overdraws = false, false
 		}
 		if in.waiting > 0 {
 			in.freed.Fire()
 		}
 	}
+}
+
+func (f *frame) release() {
+	f.reserved = 0
+	f.dropBytes()
 }

@@ -38,7 +38,8 @@ type Client struct {
 // Session answers one connection. Its requests reach it one at a time and in order.
 type Session interface {
 	// Begin starts on the request in frame. An error closes the connection, after the replies to earlier requests.
-	Begin(frame []byte) (Call, error)
+	// It calls reserve, which may wait, with the memory that the request will take until it is answered.
+	Begin(frame []byte, reserve func(bytes int) error) (Call, error)
 	// LoggedIn lifts the limits on strangers.
 	LoggedIn() bool
 }
@@ -86,6 +87,7 @@ type Server struct {
 	config    Config
 	listeners []Listener
 	intake    *intake
+	outbox    outbox
 	census    *census
 	warnings  *rate.Limiter
 

@@ -201,7 +201,7 @@ var serverProperties = []property[Broker]{
 		doc:  "How long a partition remembers a silent idempotent producer.",
 		kind: integer(1, math.MaxInt32, func(b *Broker) *int64 { return &b.ProducerExpirationMs }),
 	}, {
-		name: "queued.max.request.bytes", standard: "268435456",
+		name: "queued.max.request.bytes", standard: "67108864",
 		doc:  "The memory for requests in flight; -1 for no limit.",
 		kind: long(-1, func(b *Broker) *int64 { return &b.QueuedRequestBytes }),
 	}, {

@@ -33,6 +33,9 @@ func (t *Table) Init(id string, c Claim, nowMs int64) (Producer, error) {
 	case s == nil && len(t.ids)+t.arrived >= t.maxIDs:
 		return Nobody, refusal.New(kerr.PolicyViolation, "a partition of the state topic holds at most %d transactional ids", t.maxIDs)
 	case s == nil:
+		if err := t.checkRoom(id, new(Status)); err != nil {
+			return Nobody, err
+		}
 		return t.renew(id, c, nowMs)
 	case c.Current != Nobody && c.Current != s.Producer && !again:
 		return Nobody, kerr.ProducerFenced

@@ -64,6 +64,8 @@ func Replay(saved map[string]*Status, record kmsg.Record) error {
 		return fmt.Errorf("a newer release wrote it: its key is of version %d, its value of version %d, and its state is %d", key.Version, v.Version, v.State)
 	case err != nil:
 		return err
+	case v.State < Empty:
+		return fmt.Errorf("its state is %d", v.State)
 	case record.Value == nil:
 		delete(saved, key.TransactionalID)
 	default:

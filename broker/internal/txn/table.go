@@ -13,9 +13,11 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/millrace/millrace/broker/internal/partition"
+	"github.com/millrace/millrace/broker/internal/refusal"
 )
 
 // The states of a transactional id, under Kafka's numbers and names.
@@ -26,6 +28,13 @@ const (
 	PrepareAbort   = kmsg.TransactionStatePrepareAbort
 	CompleteCommit = kmsg.TransactionStateCompleteCommit
 	CompleteAbort  = kmsg.TransactionStateCompleteAbort
+)
+
+const (
+	// bytesPerID, for each id that a table may have, is its room for their names and partitions.
+	bytesPerID     = 128
+	partitionBytes = 32 // without the topic's name
+	minRoomBytes   = 1 << 20
 )
 
 // NoStart is the start of a transaction that has not begun.
@@ -86,6 +95,7 @@ type Table struct {
 	ongoing map[string]bool
 	saving  map[string]bool
 	arrived int // ids whose first Save is under way
+	bytes   int // of the ids' names and partitions, as they are once all is saved
 
 	saves   []Save
 	endings []Ending
@@ -95,6 +105,7 @@ type Table struct {
 func NewTable(saved map[string]*Status, maxIDs int) *Table {
 	t := &Table{maxIDs: maxIDs, ids: saved, ongoing: map[string]bool{}, saving: map[string]bool{}}
 	for id, status := range saved {
+		t.bytes += bytesOf(id, status)
 		t.enter(id, status)
 	}
 	slices.SortFunc(t.endings, func(a, b Ending) int { return strings.Compare(a.ID, b.ID) })
@@ -147,6 +158,7 @@ func (t *Table) Ended(e Ending, nowMs int64) {
 	if next.State, next.Partitions, next.UpdatedMs = CompleteAbort, nil, nowMs; e.Commit {
 		next.State = CompleteCommit
 	}
+	t.bytes += bytesOf(e.ID, &next) - bytesOf(e.ID, t.ids[e.ID])
 	t.ids[e.ID] = &next
 	t.saves = append(t.saves, Save{ID: e.ID, Status: &next, InForce: true})
 }
@@ -159,10 +171,36 @@ func (t *Table) enter(id string, status *Status) {
 	}
 }
 
+func bytesOf(id string, s *Status) int {
+	if s == nil {
+		return 0
+	}
+	bytes := len(id)
+	for i, name := range s.Partitions {
+		if bytes += partitionBytes; i == 0 || name.Topic != s.Partitions[i-1].Topic {
+			bytes += len(name.Topic)
+		}
+	}
+	return bytes
+}
+
+// checkRoom leaves the last quarter to the transactions of ids that exist.
+func (t *Table) checkRoom(id string, next *Status) error {
+	room := max(t.maxIDs*bytesPerID, minRoomBytes)
+	if t.ids[id] == nil {
+		room -= room / 4
+	}
+	if t.bytes+bytesOf(id, next)-bytesOf(id, t.ids[id]) > room {
+		return refusal.New(kerr.PolicyViolation, "the transactional ids of a partition of the state topic, with their open transactions, take at most %d bytes", room)
+	}
+	return nil
+}
+
 func (t *Table) propose(id string, next *Status) {
 	if t.ids[id] == nil {
 		t.arrived++
 	}
 	t.saving[id] = true
+	t.bytes += bytesOf(id, next) - bytesOf(id, t.ids[id])
 	t.saves = append(t.saves, Save{ID: id, Status: next})
 }

@@ -36,6 +36,9 @@ func (t *Table) Add(id string, p Producer, names []partition.Name, nowMs int64) 
 	if next.Partitions = slices.Compact(next.Partitions); len(next.Partitions) == len(s.Partitions) {
 		return nil
 	}
+	if err := t.checkRoom(id, &next); err != nil {
+		return err
+	}
 	if s.State != Ongoing {
 		next.State, next.StartedMs = Ongoing, nowMs
 	}
