@@ -22,11 +22,12 @@ type arena struct {
 }
 
 // add copies data into the arena, and appends its pieces to list. It fails, changing nothing, if the
-// pool has no memory now, or the reply has half as much as is left: clients that do not read must not take all.
+// pool has no memory now, or the reply has more than the pool can still spare. So clients that do not read
+// leave half of the pool to the first batches of others.
 func (a *arena) add(list [][]byte, data []byte) ([][]byte, bool) {
 	var next *buffer.Buffer
 	if missing := len(data) - len(a.free); missing > 0 {
-		if a.held > a.pool.FreeBytes()/2 {
+		if a.held > max(a.pool.SpareBytes(), 0) {
 			return list, false
 		}
 		if next = a.pool.TryGet(max(missing, min(firstChunkBytes<<min(len(a.chunks), 16), maxChunkBytes))); next == nil {

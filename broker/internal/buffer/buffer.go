@@ -53,8 +53,8 @@ func (p *Pool) Get(ctx context.Context, size int) (*Buffer, error) {
 // Wanted reports whether somebody waits for a buffer.
 func (p *Pool) Wanted() bool { return p.waiting.Load() > 0 }
 
-// FreeBytes returns how much more it would lend.
-func (p *Pool) FreeBytes() int64 { return p.limitBytes - p.lentBytes.Load() }
+// SpareBytes returns how much more it can lend and still have half. That may be negative.
+func (p *Pool) SpareBytes() int64 { return p.limitBytes/2 - p.lentBytes.Load() }
 
 // TryGet returns nil where Get would wait.
 func (p *Pool) TryGet(size int) *Buffer {

@@ -35,6 +35,7 @@ const (
 	usualPlainBytes = 4 << 20
 	// zstd's highest level declares this window when it streams, however little it then writes.
 	maxZstdWindowBytes = 128 << 20
+	zstdBlockBytes     = 128 << 10
 	xerialHeaderBytes  = 16
 )
 
@@ -153,7 +154,9 @@ func (f *inflater) inflateZstd(compressed []byte) (err error) {
 	// As a stream it would take the whole window that it declares, so it begins again whenever plain is too short.
 	for ; ; f.plain = f.larger() {
 		plain, err := f.zstd.DecodeAll(compressed, f.plain)
-		switch short := errors.Is(err, zstd.ErrDecoderSizeExceeded); {
+		// A block for which there is no room gives an error without a name.
+		short := errors.Is(err, zstd.ErrDecoderSizeExceeded) || err != nil && len(plain)+zstdBlockBytes > cap(f.plain)
+		switch {
 		case len(plain) > f.limit || short && cap(f.plain) > f.limit:
 			return errTooLarge
 		case !short:

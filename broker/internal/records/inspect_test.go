@@ -81,11 +81,24 @@ func TestEachCodecIsCheckedAndLeftAsItCame(t *testing.T) {
 	}
 }
 
+func TestABatchIsAdmittedWhateverBufferItOutgrows(t *testing.T) {
+	const lineBytes = 210
+	for name, c := range compressors {
+		in := NewInspector()
+		for _, size := range []int{firstPlainBytes, 1 << 20, usualPlainBytes - 100_000, usualPlainBytes + 500_000} {
+			if _, err := in.Admit(c.apply(lines(size/lineBytes)).Bytes(), anything); err != nil {
+				t.Errorf("%s, %d bytes: %v", name, size, err)
+			}
+		}
+	}
+}
+
 func TestACompressionBombIsRefused(t *testing.T) {
 	in, megabyte := NewInspector(), make([]byte, 1<<20)
 	for name, records := range map[string][]byte{
 		"gzip":   bytes.Repeat(compressors["gzip"].compress(megabyte), 1000),
 		"zstd":   bytes.Repeat(compressors["zstd"].compress(megabyte), 1000),
+		"lz4":    compressors["lz4"].compress(make([]byte, MaxDecompressedBytes+1)),
 		"snappy": binary.AppendUvarint(nil, 1<<30),
 	} {
 		bomb := lines(1)

@@ -180,9 +180,9 @@ func (c *connection) watch(ctx context.Context) (_ context.Context, stop func())
 	ctx, hurry := context.WithCancel(ctx)
 	var answered atomic.Bool
 	wanted := c.server.intake.wanted
-	unwatch := buffer.WhenWanted(buffer.Patience, wanted, func() {
+	unwatch := buffer.WhenWanted(piecePatience, wanted, func() {
 		hurry()
-		buffer.WhenWanted(piecePatience, func() bool { return answered.Load() || wanted() }, func() {
+		buffer.WhenWanted(buffer.Patience, func() bool { return answered.Load() || wanted() }, func() {
 			if !answered.Load() {
 				c.cut(errSlow)
 			}

@@ -20,7 +20,7 @@ const (
 	usualRequestBytes = 2 << 20
 	pieceBytes        = 64 << 10
 
-	// piecePatience is how long a client may take over a piece while others wait for memory.
+	// piecePatience is how long a client may take over a piece, or a long poll may last, while others wait for memory.
 	piecePatience = 2 * time.Second
 )
 

@@ -102,10 +102,10 @@ func TestLongPollsGiveUpTheMemoryThatOthersWant(t *testing.T) {
 		reading := r.dial().offer(request(poll, queuedBytes/2, 5))
 		go func() { _, _ = io.Copy(io.Discard, reading) }()
 		r.dial().offer(request(poll, queuedBytes, 5))
-		if took := r.dial().ask(request(pipeline, queuedBytes/2, 5)); took != buffer.Patience {
+		if took := r.dial().ask(request(pipeline, queuedBytes/2, 5)); took != piecePatience {
 			r.t.Errorf("it waited for %s", took)
 		}
-		if time.Sleep(buffer.Patience); !reading.isOpen() {
+		if time.Sleep(2 * buffer.Patience); !reading.isOpen() {
 			r.t.Error("a client that took its answer was cut")
 		}
 	})

@@ -69,6 +69,9 @@ func (s *segment) readCheckpoint(name string) (checkpoint, error) {
 	if err != nil {
 		return c, fmt.Errorf("read %s: %w", path, err)
 	}
+	if entries := c.Summary.LastEntry; uint64(c.IndexPoints) > min(entries, maxIndexPoints) || uint64(c.Aborts) > entries {
+		return c, fmt.Errorf("read %s: it counts more than a segment holds: %w", path, envelope.ErrDamaged)
+	}
 	c.state = payload[n:]
 	return c, nil
 }

@@ -22,6 +22,7 @@ import (
 const (
 	indexFile       = "index"
 	pointEveryBytes = 16 << 10
+	maxIndexPoints  = 1 << 20 // eight times those of the largest segment
 )
 
 // point says where a batch is, and what the batches before it in the segment hold.
