@@ -10,6 +10,8 @@ import (
 	"io"
 	"net"
 	"slices"
+	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -33,7 +35,8 @@ type pest struct {
 	act   func(context.Context, net.Conn)
 }
 
-func pests(t *testing.T) []pest {
+// pests also returns the number of codecs whose bomb has had no answer yet.
+func pests(t *testing.T) ([]pest, *atomic.Int32) {
 	zeros := make([]byte, maxRequestBytes)
 	fetch := &kmsg.FetchRequest{Version: 4, ReplicaID: -1, MaxBytes: 50 * mib, Topics: []kmsg.FetchRequestTopic{
 		{Topic: bulkTopic, Partitions: []kmsg.FetchRequestTopicPartition{{PartitionMaxBytes: 50 * mib}}},
@@ -62,7 +65,10 @@ func pests(t *testing.T) []pest {
 		{20, sendAndWait(frame(widePoll))},                                                   // wide long polls
 		{4, trickle(bytes.Repeat(frame(wideProduce), 128))},                                  // wide produces, not reading
 	}
+	unanswered := new(atomic.Int32)
 	for codec, records := range bombs(t) {
+		unanswered.Add(1)
+		answered := sync.OnceFunc(func() { unanswered.Add(-1) })
 		request := frame(produce(bulkTopic, int16(codec+1), records))
 		all = append(all, pest{1, func(_ context.Context, conn net.Conn) {
 			var size int32
@@ -70,12 +76,15 @@ func pests(t *testing.T) []pest {
 				return
 			}
 			reply, resp := make([]byte, size), kmsg.ProduceResponse{Version: 8}
-			if _, err := io.ReadFull(conn, reply); err == nil && (resp.ReadFrom(reply[4:]) != nil || resp.Topics[0].Partitions[0].ErrorCode != kerr.MessageTooLarge.Code) {
+			if _, err := io.ReadFull(conn, reply); err != nil {
+				return
+			}
+			if answered(); resp.ReadFrom(reply[4:]) != nil || resp.Topics[0].Partitions[0].ErrorCode != kerr.MessageTooLarge.Code {
 				t.Errorf("the bomb of codec %d got %+v", codec+1, resp)
 			}
 		}})
 	}
-	return all
+	return all, unanswered
 }
 
 func length(size uint32) []byte { return binary.BigEndian.AppendUint32(nil, size) }

@@ -5,7 +5,7 @@ package limits
 import "time"
 
 const (
-	siegeTime    = 2 * time.Second
+	siegeTime    = time.Second
 	stalledCount = 200
 	leastRounds  = 2
 )

@@ -41,7 +41,8 @@ func TestABrokerUnderSiegeServesAGoodClientWithin512MiB(t *testing.T) {
 		must(t, plain.ProduceSync(t.Context(), &kgo.Record{Topic: bulkTopic, Value: make([]byte, 900_000)}).FirstErr())
 	}
 
-	stop := besiege(t, addr, pests(t))
+	all, unansweredBombs := pests(t)
+	stop := besiege(t, addr, all)
 	var offset int64
 	var longest time.Duration
 	random := rand.NewChaCha8([32]byte{})
@@ -53,6 +54,7 @@ func TestABrokerUnderSiegeServesAGoodClientWithin512MiB(t *testing.T) {
 			offset, longest = offset+1, max(longest, time.Since(sentAt))
 		}
 	}
+	agenttest.WaitFor(t, "an answer to each bomb", func() bool { return unansweredBombs.Load() == 0 })
 	stop()
 	roundTrip(t, plain, plain, make([]byte, 900_000), offset)
 
