@@ -75,7 +75,7 @@ func (files Files) Edit(script []byte, reseal bool) Files {
 	for n := 0; n < maxEdits && len(script) >= headBytes; n++ {
 		i := int(script[0]) % len(files)
 		data := bytes.Clone(edited[i].Data)
-		kind, at, length := script[1]%kinds, int(binary.BigEndian.Uint32(script[1:])&0xffffff)%(len(data)+1), int(script[5])
+		kind, at, length := script[1]%kinds, place(data, int(binary.BigEndian.Uint32(script[1:])&0xffffff)), int(script[5])
 		text := script[headBytes:min(headBytes+length%32, len(script))]
 		script = script[headBytes+len(text):]
 		switch end := min(at+length, len(data)); kind {
@@ -102,6 +102,19 @@ func (files Files) Edit(script []byte, reseal bool) Files {
 		edited[i].Data = data
 	}
 	return slices.DeleteFunc(edited, func(f File) bool { return f.Path == "" })
+}
+
+// place turns a number into a place in data. It passes over blocks of zeros, of which a database mostly consists.
+func place(data []byte, number int) int {
+	const blockBytes = 128
+	var used []int
+	for at := 0; at <= len(data); at += blockBytes {
+		if block := data[at:min(at+blockBytes, len(data))]; bytes.Count(block, []byte{0}) < blockBytes {
+			used = append(used, at)
+		}
+	}
+	number %= (len(used)-1)*blockBytes + len(data)%blockBytes + 1 // the last block is short, or empty
+	return used[number/blockBytes] + number%blockBytes
 }
 
 // Intact reports whether edited has the file at path as it was.

@@ -161,6 +161,9 @@ func (c *Controller) start(ctx context.Context, found survey, controller *peer.G
 	if c.node.IsAlone() && c.stores.members() != 1 {
 		return fmt.Errorf("the metadata is that of a cluster of %d brokers; give this one its cluster block back", c.stores.members())
 	}
+	if alone, _ := groupOfOne(peer.RaftID(c.id)); c.node.IsAlone() && !slices.Equal(c.stores.group.Servers, alone.Servers) {
+		return fmt.Errorf("%s is damaged, or another broker's: its only member is %+v", c.config.Dir, c.stores.group.Servers[0])
+	}
 	g, err := startGroup(c.node, c.checkPartner, c.fsm, c.stores, c.logger)
 	if err != nil {
 		return err

@@ -24,7 +24,8 @@ import (
 const (
 	logFile      = "raft.db"
 	snapshotFile = "snapshot"
-	termKey      = "CurrentTerm" // Raft's own
+	termKey      = "CurrentTerm"  // Raft's own
+	voteTermKey  = "LastVoteTerm" // likewise
 	admittedKey  = "Admitted"
 
 	// reservedBytes of zeros follow a new database, so that a start on a full disk can register.
@@ -137,7 +138,7 @@ func openStores(dir string, logger *slog.Logger) (*stores, error) {
 // loadStores opens the log and the snapshot, and checks that together they hold all the metadata.
 func loadStores(dir string, logger *slog.Logger) (s *stores, err error) {
 	path := filepath.Join(dir, logFile)
-	// bbolt panics on a damaged page, and faults on a file that was cut short.
+	// bbolt and Raft panic on damage that checkPages cannot see.
 	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
 	defer func() {
 		if cause := recover(); cause != nil {
@@ -149,10 +150,19 @@ func loadStores(dir string, logger *slog.Logger) (s *stores, err error) {
 	if snapshotErr != nil && !errors.Is(snapshotErr, envelope.ErrDamaged) {
 		return nil, snapshotErr
 	}
+	if file, err := os.ReadFile(path); err != nil {
+		return nil, err
+	} else if err := checkPages(file); err != nil {
+		return nil, fmt.Errorf("%s is damaged: %w", path, err)
+	}
 	db, err := openBolt(path, false)
 	if err != nil {
 		return nil, fmt.Errorf("open %s: %w", path, err)
 	}
+	// Raft reads these later, and a value that is too short makes the store panic.
+	_, _ = db.FirstIndex()
+	_, _ = db.GetUint64([]byte(termKey))
+	_, _ = db.GetUint64([]byte(voteTermKey))
 	brokers := snapshots.brokers()
 	group, err := checkLog(db, snapshots.meta(), brokers)
 	if err := errors.Join(err, durable.RemoveTemporaries(dir), durable.SyncDir(dir)); err != nil {
