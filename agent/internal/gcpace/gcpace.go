@@ -18,6 +18,8 @@ const (
 	usualBytes = 40 << 20
 	// idlePercent is what paces a heap far below that, so that an idle agent stays small.
 	idlePercent = 300
+	// ampleBytes of garbage make collections rare enough.
+	ampleBytes = 50 << 20
 	// stepBytes spares the pause that each change of the limit costs.
 	stepBytes = 4 << 20
 )
@@ -55,7 +57,7 @@ func (p pace) after(needed int64) pace {
 	return p
 }
 
-// neededBytes is what is live and half as much garbage, and the stacks and the runtime's own.
+// neededBytes is what is live, room for garbage, and the stacks and the runtime's own.
 func neededBytes() int64 {
 	read := func(name string) int64 {
 		sample := []metrics.Sample{{Name: name}}
@@ -64,5 +66,9 @@ func neededBytes() int64 {
 	}
 	const heap = "/memory/classes/heap/"
 	other := read("/memory/classes/total:bytes") - read(heap+"released:bytes") - read(heap+"free:bytes") - read(heap+"objects:bytes")
-	return read("/gc/heap/live:bytes")*3/2 + other + stepBytes
+	live := read("/gc/heap/live:bytes")
+	return live + garbageBytes(live) + other + stepBytes
 }
+
+// garbageBytes is half of what is live, and a smaller share of a large heap, which is nearer to a cap on memory.
+func garbageBytes(live int64) int64 { return min(live/2, max(ampleBytes, live/8)) }

@@ -33,3 +33,11 @@ func TestOneSlowCollectionDoesNotRaiseTheLimit(t *testing.T) {
 		}
 	}
 }
+
+func TestALargeHeapGetsASmallerShareOfGarbage(t *testing.T) {
+	for live, want := range map[int64]int64{20 << 20: 10 << 20, 300 << 20: ampleBytes, 8 << 30: 1 << 30} {
+		if got := garbageBytes(live); got != want {
+			t.Errorf("%d bytes get %d", live, got)
+		}
+	}
+}

@@ -20,7 +20,7 @@ import (
 )
 
 // fetchMemoryBytes is the limit on the records of all fetch replies that are not yet sent.
-const fetchMemoryBytes = 128 << 20
+const fetchMemoryBytes = 96 << 20
 
 // Clients choose how often they are denied, so the log takes only so many.
 const (

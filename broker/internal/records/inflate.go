@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"io"
+	"runtime/debug"
 	"slices"
 
 	"github.com/klauspost/compress/gzip"
@@ -157,6 +158,9 @@ func (f *inflater) inflateZstd(compressed []byte) (err error) {
 		// A block for which there is no room gives an error without a name.
 		short := errors.Is(err, zstd.ErrDecoderSizeExceeded) || err != nil && len(plain)+zstdBlockBytes > cap(f.plain)
 		switch {
+		case len(plain) > MaxDecompressedBytes:
+			debug.FreeOSMemory() // the decoder has moved it all to a larger buffer, and the next bomb must not add to that
+			return errTooLarge
 		case len(plain) > f.limit || short && cap(f.plain) > f.limit:
 			return errTooLarge
 		case !short:
