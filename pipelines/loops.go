@@ -1,6 +1,8 @@
 package pipelines
 
 import (
+	"cmp"
+	"fmt"
 	"net"
 	"slices"
 	"strings"
@@ -12,14 +14,13 @@ import (
 // bundled stands for the bundled broker among addresses.
 const bundled = "bundled"
 
-// checkLoops finds sources whose events come back to them through topics. It compares addresses as they are
-// written, and looks no name up.
+// checkLoops finds sources whose events come back to them through topics or files. It compares addresses and paths
+// as they are written, and looks no name up.
 func (p *Pipeline) checkLoops() {
 	for _, source := range p.sources {
 		if sink := p.pathBack(source, source, map[*part[component.Source]]bool{}); sink != nil {
-			_, topic := sink.settings.(component.TopicWriter).WritesTo()
-			source.block.Errorf("", "this is a loop: what this source reads reaches sink %q, which writes it to topic %q "+
-				"of the same brokers, where this source reads it again", sink.name, topic)
+			source.block.Errorf("", "this is a loop: what this source reads reaches sink %q, which writes it to %s, "+
+				"where this source reads it again", sink.name, p.link(sink, source))
 		}
 	}
 }
@@ -31,11 +32,11 @@ func (p *Pipeline) pathBack(from, goal *part[component.Source], seen map[*part[c
 		if !slices.ContainsFunc(sink.channels, func(name hclconfig.ChannelName) bool { return slices.Contains(from.channels, name) }) {
 			continue
 		}
-		if p.feeds(sink, goal) {
+		if p.link(sink, goal) != "" {
 			return sink
 		}
 		for _, next := range p.sources {
-			if seen[next] || !p.feeds(sink, next) {
+			if seen[next] || p.link(sink, next) == "" {
 				continue
 			}
 			if last := p.pathBack(next, goal, seen); last != nil {
@@ -46,16 +47,37 @@ func (p *Pipeline) pathBack(from, goal *part[component.Source], seen map[*part[c
 	return nil
 }
 
-func (p *Pipeline) feeds(sink *part[component.Sink], source *part[component.Source]) bool {
+// link names a place that the sink writes and the source reads. It is empty if there is none.
+func (p *Pipeline) link(sink *part[component.Sink], source *part[component.Source]) string {
+	return cmp.Or(p.sharedTopic(sink, source), sharedFile(sink, source))
+}
+
+func sharedFile(sink *part[component.Sink], source *part[component.Source]) string {
+	writer, writesFiles := sink.settings.(component.FileWriter)
+	reader, readsFiles := source.settings.(component.FileReader)
+	if !writesFiles || !readsFiles {
+		return ""
+	}
+	paths := writer.SamplePaths()
+	if i := slices.IndexFunc(paths, reader.ReadsFile); i >= 0 {
+		return fmt.Sprintf("files such as %q", paths[i])
+	}
+	return ""
+}
+
+func (p *Pipeline) sharedTopic(sink *part[component.Sink], source *part[component.Source]) string {
 	writer, writesTopics := sink.settings.(component.TopicWriter)
 	reader, readsTopics := source.settings.(component.TopicReader)
 	if !writesTopics || !readsTopics || sink.block.Failed("brokers") || sink.block.Failed("topic") || source.block.Failed("brokers") {
-		return false
+		return ""
 	}
 	to, topic := writer.WritesTo()
 	from, reads := reader.ReadsFrom()
 	to, from = p.places(to), p.places(from)
-	return topic != "" && reads(topic) && slices.ContainsFunc(to, func(place string) bool { return slices.Contains(from, place) })
+	if topic == "" || !reads(topic) || !slices.ContainsFunc(to, func(place string) bool { return slices.Contains(from, place) }) {
+		return ""
+	}
+	return fmt.Sprintf("topic %q of the same brokers", topic)
 }
 
 // places spells a block's brokers in one way.
