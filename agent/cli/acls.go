@@ -117,6 +117,11 @@ func runAddACLs(cmd *cobra.Command, target kafkacli.Target, sets []acls.Set) err
 	case first.Pattern != kmsg.ACLResourcePatternTypeLiteral && first.Pattern != kmsg.ACLResourcePatternTypePrefixed:
 		return usageErrorf("with --add, --resource-pattern-type is literal or prefixed")
 	}
+	for _, set := range sets {
+		if err := set.CheckMatchable(); err != nil {
+			return usageError{err}
+		}
+	}
 	conn, err := target.DialAny(cmd.Context())
 	if err != nil {
 		return err

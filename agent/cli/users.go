@@ -1,6 +1,8 @@
 package cli
 
 import (
+	"strings"
+
 	"github.com/spf13/cobra"
 
 	"github.com/millrace/millrace/agent/internal/prompt"
@@ -42,6 +44,9 @@ func (f *usersFlags) run(cmd *cobra.Command) error {
 	if !f.list && f.set == "" && f.delete == "" {
 		return usageErrorf("give one of --list, --set NAME and --delete NAME")
 	}
+	if name, isPrincipal := strings.CutPrefix(f.set, "User:"); isPrincipal {
+		return usageErrorf("only ACLs put User: before a name; write --set %q", name)
+	}
 	target, err := f.client.target(cmd)
 	if err != nil {
 		return err
@@ -61,6 +66,9 @@ func (f *usersFlags) run(cmd *cobra.Command) error {
 	case f.list:
 		return users.List(ctx, conn, out, f.json)
 	case f.set != "":
+		if f.set == target.User() && users.IsMissing(ctx, conn, f.set) {
+			printWarning(cmd, "this login's password is in the broker's own settings, and stays valid until it is changed there")
+		}
 		return users.Set(ctx, conn, out, f.set, password)
 	default:
 		return users.Delete(ctx, conn, out, f.delete)

@@ -41,6 +41,9 @@ func NewLogin(mechanism, user, password string) (l *Login, err error) {
 	return l, err
 }
 
+// User returns the name.
+func (l *Login) User() string { return l.user }
+
 // CheckCredential refuses a name or a password that SASL can't carry, without quoting it.
 func CheckCredential(kind, text string) error {
 	if text == "" || len(text) > MaxCredentialBytes || strings.Contains(text, "\x00") {

@@ -7,6 +7,8 @@ import (
 	"strings"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/millrace/millrace/internal/kafkaclient"
 )
 
 const (
@@ -65,6 +67,17 @@ func (f Flags) Resources() (all []Resource, err error) {
 		all = append(all, Resource{kmsg.ACLResourceTypeCluster, "kafka-cluster", kmsg.ACLResourcePatternTypeLiteral})
 	}
 	return all, nil
+}
+
+// CheckMatchable refuses a resource that no topic can be. Brokers store its ACLs, and a denial then denies nothing.
+func (r Resource) CheckMatchable() error {
+	isAll := r.Name == "*" && r.Pattern == kmsg.ACLResourcePatternTypeLiteral
+	isDots := r.Name == "." || r.Name == ".." // a sound prefix
+	if r.Type != kmsg.ACLResourceTypeTopic || isAll || isDots || kafkaclient.CheckTopic(r.Name) == nil {
+		return nil
+	}
+	return fmt.Errorf("%q would match no topic; repeat --topic for several, give a prefix without a * and with "+
+		"--resource-pattern-type prefixed, or a literal '*' for all", r.Name)
 }
 
 // Sets returns the ACLs to add or to remove. If the flags name only resources, the sets have no entries.

@@ -55,6 +55,14 @@ func NewTarget(defaultServer string, p *Properties) Target {
 	return target
 }
 
+// User returns the name that logs in with SASL, if any does.
+func (t Target) User() string {
+	if t.access.Login == nil {
+		return ""
+	}
+	return t.access.Login.User()
+}
+
 func isHostPort(server string) bool {
 	_, port, splitErr := net.SplitHostPort(server)
 	_, portErr := strconv.ParseUint(port, 10, 16)

@@ -77,6 +77,12 @@ func describe(ctx context.Context, conn kmsg.Requestor, only []kmsg.DescribeUser
 	return all, err
 }
 
+// IsMissing reports whether the cluster says that it stores no such user.
+func IsMissing(ctx context.Context, conn kmsg.Requestor, name string) bool {
+	found, err := describe(ctx, conn, []kmsg.DescribeUserSCRAMCredentialsRequestUser{{Name: name}})
+	return err == nil && len(found) == 0
+}
+
 // Set gives a user the password under both mechanisms, so that no old one stays valid. The brokers get it only salted.
 func Set(ctx context.Context, conn kmsg.Requestor, out io.Writer, name, password string) error {
 	for i, m := range mechanisms {
