@@ -1,6 +1,8 @@
 package main
 
 import (
+	"crypto/x509"
+	"crypto/x509/pkix"
 	"fmt"
 	"os"
 	"strconv"
@@ -11,6 +13,7 @@ import (
 	"github.com/rogpeppe/go-internal/testscript"
 
 	"github.com/millrace/millrace/internal/agenttest"
+	"github.com/millrace/millrace/internal/componenttest"
 )
 
 func TestMain(m *testing.M) { testscript.Main(m, map[string]func(){"agent": main}) }
@@ -32,7 +35,7 @@ func scriptParams(t *testing.T, dir string) testscript.Params {
 		},
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
 			"status": expectStatus, "eventually": eventually, "bytes": writeBytes, "flip": flipByte,
-			"send": send, "post": post, "zcat": zcat,
+			"send": send, "post": post, "zcat": zcat, "identity": identity(t),
 		},
 	}
 }
@@ -73,4 +76,14 @@ func flipByte(ts *testscript.TestScript, _ bool, args []string) {
 	content := []byte(ts.ReadFile(args[0]))
 	content[strings.Index(string(content), args[1])] ^= 1
 	ts.Check(os.WriteFile(ts.MkAbs(args[0]), content, 0o600))
+}
+
+// identity FILE WAIT writes a key and a self-signed certificate for 127.0.0.1, which is valid after the wait.
+func identity(t *testing.T) func(*testscript.TestScript, bool, []string) {
+	return func(ts *testscript.TestScript, _ bool, args []string) {
+		wait, err := time.ParseDuration(args[1])
+		ts.Check(err)
+		path, _ := componenttest.IdentityOf(t, &x509.Certificate{Subject: pkix.Name{CommonName: args[0]}, NotBefore: time.Now().Add(wait)})
+		ts.Check(os.WriteFile(ts.MkAbs(args[0]), []byte(ts.ReadFile(string(path))), 0o600))
+	}
 }

@@ -101,6 +101,10 @@ func (s *brokerSettings) Check(c component.Checker) {
 			c.Errorf("cluster.members", "members must list this broker at least")
 		}
 	}
+	s.TLS.check(c, "tls.", cmp.Or(s.Advertise, s.Listen, defaultBootstrapServer))
+	for name, l := range s.Listeners {
+		l.TLS.check(c, "listener."+name+".tls.", cmp.Or(l.Advertise, l.Listen))
+	}
 	s.config().Check(func(attribute, message string, warning bool) {
 		if warning {
 			c.Warnf(attribute, "%s", message)

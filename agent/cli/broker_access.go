@@ -1,7 +1,12 @@
 package cli
 
 import (
+	"crypto/x509"
+	"net"
+	"os"
+
 	"github.com/millrace/millrace/broker"
+	"github.com/millrace/millrace/internal/pemfile"
 	"github.com/millrace/millrace/pipelines/component"
 )
 
@@ -36,4 +41,33 @@ func (t *tlsSettings) config() *broker.TLS {
 		return nil
 	}
 	return &broker.TLS{CertFile: string(t.CertFile), KeyFile: string(t.KeyFile), ClientCAFile: string(t.ClientCAFile), Principal: t.Principal}
+}
+
+// check warns of what starts and then does not do as meant. The broker itself reports files that it can't load.
+func (t *tlsSettings) check(c component.Checker, prefix, advertised string) {
+	if t == nil {
+		return
+	}
+	if t.Principal != "" && t.ClientCAFile == "" {
+		c.Warnf(prefix+"principal", "without client_ca_file, no client is asked for a certificate")
+	}
+	certificate, err := pemfile.Certificate(string(t.CertFile), string(t.KeyFile))
+	if err != nil {
+		return
+	}
+	// It stands for its own authority, since only the clients know whom they trust.
+	options := x509.VerifyOptions{Roots: x509.NewCertPool(), DNSName: advertisedHost(advertised)}
+	options.Roots.AddCert(certificate.Leaf)
+	if _, err := certificate.Leaf.Verify(options); err != nil {
+		c.Warnf(prefix+"cert_file", "clients that are sent to %q will refuse this certificate: %v", options.DNSName, err)
+	}
+}
+
+// advertisedHost is empty if it can't be told.
+func advertisedHost(address string) string {
+	host, _, err := net.SplitHostPort(address)
+	if err == nil && (host == "" || net.ParseIP(host).IsUnspecified()) {
+		host, _ = os.Hostname()
+	}
+	return host
 }

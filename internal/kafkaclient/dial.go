@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"crypto/tls"
+	"crypto/x509"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -68,12 +69,21 @@ func (a Access) secure(ctx context.Context, socket net.Conn, addr string) (net.C
 	case err == nil:
 		return secured, nil
 	case errors.As(err, new(*tls.CertificateVerificationError)):
-		return nil, denial("the broker's certificate is not trusted: " + errors.Unwrap(err).Error())
+		return nil, denial("the broker's certificate is not trusted: " + errors.Unwrap(err).Error() + missingAuthority(err))
 	case hungUp(err) || errors.As(err, new(tls.RecordHeaderError)):
 		return nil, HangUp{"the server did not answer the TLS handshake; is that a listener without TLS? " + starting, err}
 	default:
 		return nil, fmt.Errorf("TLS handshake: %w", err)
 	}
+}
+
+// missingAuthority ends a message with the issuer that could not be found, if that is what went wrong.
+func missingAuthority(err error) string {
+	unknown, ok := errors.AsType[x509.UnknownAuthorityError](err)
+	if !ok || unknown.Cert == nil {
+		return ""
+	}
+	return fmt.Sprintf("; its issuer is %.200q: trust that authority here, or add an intermediate one to the broker's certificate file", unknown.Cert.Issuer)
 }
 
 func hungUp(err error) bool {

@@ -1,6 +1,7 @@
 package kafkaclient
 
 import (
+	"errors"
 	"fmt"
 	"net"
 	"regexp"
@@ -20,6 +21,9 @@ func CheckTopic(name string) error {
 
 // CheckAddress refuses an item of a pipeline file's brokers that is not one host and port.
 func CheckAddress(address string) error {
+	if strings.Contains(address, "@") { // not quoted, for the password in it
+		return errors.New(`a broker's address holds no login; write it as "host:9092", and add a sasl block`)
+	}
 	if strings.Contains(address, ",") {
 		return fmt.Errorf(`%q holds several brokers; list each on its own: ["a:9092", "b:9092"]`, address)
 	}

@@ -82,6 +82,8 @@ func (b *Block) rejectUnknown(fields map[string]field, names []string) {
 	problems := b.scope.problems
 	for name, attribute := range b.syntax.Body.Attributes {
 		switch f, known := fields[name]; {
+		case f.isBlock && f.value.Kind() == reflect.Map:
+			problems.Errorf(attribute.NameRange, `%s is a block, not an attribute; write %s "NAME" { ... }`, name, name)
 		case f.isBlock:
 			problems.Errorf(attribute.NameRange, "%s is a block, not an attribute; write %s { ... }", name, name)
 		case !known:
@@ -154,9 +156,9 @@ func (b *Block) decodeAs(path string, syntax *hclsyntax.Block, target reflect.Va
 
 // owner follows a path such as "tls.cert_file" to the block that has the attribute.
 func (b *Block) owner(path string) (*Block, string) {
-	for name, nested := range b.nested {
+	for _, name := range slices.Backward(slices.Sorted(maps.Keys(b.nested))) { // a label may hold a dot, so "a.b" before "a"
 		if rest, within := strings.CutPrefix(path+".", name+"."); within {
-			return nested.owner(strings.TrimSuffix(rest, "."))
+			return b.nested[name].owner(strings.TrimSuffix(rest, "."))
 		}
 	}
 	return b, path
@@ -178,7 +180,7 @@ func (b *Block) decodeAttribute(name string, f field) bool {
 	if strings.HasSuffix(name, "regex") && value.Type() == cty.String {
 		value = cty.StringVal(expr.PatternText(eventScope{b.scope, b.scope.problems}, attribute.Expr, value.AsString()))
 	}
-	c := conversion{tag: f.tag, file: attribute.SrcRange.Filename}
+	c := conversion{tag: f.tag, file: attribute.SrcRange.Filename, secret: secretName.MatchString(name)}
 	converted := reflect.New(f.value.Type()).Elem()
 	err := c.assign(converted, value)
 	if err == nil {

@@ -131,6 +131,9 @@ func withoutPath(err error) error {
 
 // Resolve returns the absolute form of a path that is written in the file from.
 func Resolve(path, from string) (string, error) {
+	if strings.Contains(path, "-----BEGIN ") { // refused here, since any later error would quote a key as a path
+		return "", errors.New(`this is a PEM file's content; give the file's name, as in "client.key", with no file() around it`)
+	}
 	if strings.HasPrefix(path, "~/") {
 		return "", errors.New(`no shell expands ~ here; write "${env("HOME")}/...", or "./~/..." for a folder of that name`)
 	}

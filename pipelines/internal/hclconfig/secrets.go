@@ -10,8 +10,9 @@ import (
 
 var (
 	// secretName covers locals and keys too, and whole sasl blocks, where a misspelt name still has a password after it.
-	secretName  = regexp.MustCompile(`(?i)passw|secret|token|jaas|authorization|^users$|^sasl$`)
-	urlWithUser = regexp.MustCompile(`://[^/]*@`)
+	secretName = regexp.MustCompile(`(?i)passw|secret|token|jaas|authorization|^users$|^sasl$`)
+	// secretText is an address with a user in it, or a key.
+	secretText = regexp.MustCompile(`://[^/]*@|:[^/ ]+@|PRIVATE KEY-----`)
 )
 
 // secrets are the parts of a file that no problem may quote. They are found in its tokens, since it may not parse.
@@ -45,7 +46,7 @@ func beginsSecret(tokens hclsyntax.Tokens) bool {
 		return secretName.Match(first.Bytes)
 	case hclsyntax.TokenQuotedLit:
 		isKey := len(tokens) > 2 && (tokens[2].Type == hclsyntax.TokenEqual || tokens[2].Type == hclsyntax.TokenColon)
-		return isKey && secretName.Match(first.Bytes) || urlWithUser.Match(first.Bytes)
+		return isKey && secretName.Match(first.Bytes) || secretText.Match(first.Bytes)
 	default:
 		return false
 	}

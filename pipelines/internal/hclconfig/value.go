@@ -18,8 +18,9 @@ import (
 
 // conversion turns the value of one attribute into its field's type.
 type conversion struct {
-	tag  reflect.StructTag
-	file string // where relative paths start
+	tag    reflect.StructTag
+	file   string // where relative paths start
+	secret bool
 }
 
 // assign sets target, which is addressable and zero, to a known value.
@@ -43,6 +44,9 @@ func (c conversion) assign(target reflect.Value, value cty.Value) error {
 		}
 		return err
 	case reflect.String:
+		if c.secret && value.Type() == cty.Number {
+			return errors.New("put it in quotes: as a number, 007 would become 7")
+		}
 		text, err := c.word(value)
 		target.SetString(text)
 		return err
