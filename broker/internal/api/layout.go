@@ -97,6 +97,7 @@ type walker struct {
 	flexible bool
 	entries  int // the elements of arrays, and tags
 	copied   int // the bytes that decoding copies
+	longest  int // of the strings
 }
 
 func (w *walker) walk(l *layout) {
@@ -104,7 +105,8 @@ func (w *walker) walk(l *layout) {
 	case fixedLayout:
 		w.Span(l.size)
 	case stringLayout:
-		w.copied += len(w.Span(w.length(l.kind)))
+		size := len(w.Span(w.length(l.kind)))
+		w.copied, w.longest = w.copied+size, max(w.longest, size)
 	case bytesLayout:
 		w.Span(w.length(l.kind))
 	case replicasLayout:

@@ -47,6 +47,16 @@ func TestTheLayoutOfEveryServedVersionSpansItsEncoding(t *testing.T) {
 	}
 }
 
+func TestAStringThatNoNameNeedsIsRefused(t *testing.T) {
+	for _, size := range []int{maxStringBytes, maxStringBytes + 1} {
+		body := kmsg.HeartbeatRequest{Version: 4, Group: string(make([]byte, size))}
+		r := request{key: kmsg.Heartbeat, version: 4, flexible: true, body: body.AppendTo(nil)}
+		if _, err := r.weigh(); (err != nil) != (size > maxStringBytes) {
+			t.Errorf("%d bytes: %v", size, err)
+		}
+	}
+}
+
 func TestEntriesAreCountedBeforeRoomIsMadeForThem(t *testing.T) {
 	weigh := func(body kmsg.Request) error {
 		_, err := (&request{key: kmsg.Key(body.Key()), version: body.GetVersion(), flexible: body.IsFlexible(), body: body.AppendTo(nil)}).weigh()

@@ -16,6 +16,7 @@ import (
 const (
 	maxDecodedBytes = 2 << 20                    // of any request but Produce
 	maxEntries      = 4 * settings.MaxPartitions // topics, partitions and other things that one request names
+	maxStringBytes  = 64 << 10                   // twice Kafka's, so that a name just over that gets its own error
 	entryBytes      = 256                        // about what one of those takes until it is answered
 )
 
@@ -65,6 +66,9 @@ func (r *request) weigh() (int, error) {
 	w := walker{Reader: kbin.Reader{Src: r.body}, flexible: r.flexible}
 	if w.walk(layoutOf(r)); w.entries > maxEntries {
 		return 0, errTooManyEntries
+	}
+	if w.longest > maxStringBytes {
+		return 0, fmt.Errorf("a string in the request has %d bytes, and the limit is %d", w.longest, maxStringBytes)
 	}
 	if err := w.Complete(); err != nil {
 		return 0, fmt.Errorf("the request is malformed: %w", err)
