@@ -75,6 +75,10 @@ linters:
       # A deferred Close is clean-up; code that wrote something checks its Close in line.
       - linters: [errcheck]
         source: '^\s*defer .*\.Close\(\)$'
+      # The speed of += on strings does not matter in a test.
+      - linters: [modernize]
+        path: _test\.go$
+        text: ^stringsbuilder
 
 formatters:
   enable: [gofmt, goimports]
