@@ -9,6 +9,7 @@ import (
 	"os"
 	"reflect"
 	"runtime/metrics"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -34,7 +35,10 @@ func FuzzRequests(f *testing.F) {
 	b := startFuzzed(f, dir)
 	f.Cleanup(func() { must(f, b.Close()) })
 	for _, api := range dial(f, b.Addr()).ask(&kmsg.ApiVersionsRequest{}).(*kmsg.ApiVersionsResponse).ApiKeys {
-		f.Add(true, plausible(api.ApiKey, api.MinVersion), plausible(api.ApiKey, api.MaxVersion))
+		oldest, newest := plausible(api.ApiKey, api.MinVersion), plausible(api.ApiKey, api.MaxVersion)
+		if f.Add(true, oldest, newest); mayWait(oldest) {
+			f.Add(true, newest, oldest)
+		}
 	}
 	f.Add(true, plausible(kmsg.Produce.Int16(), 9), plausible(kmsg.Fetch.Int16(), 12))
 	f.Add(false, plausible(kmsg.ApiVersions.Int16(), 3), plausible(kmsg.Metadata.Int16(), 12))
@@ -54,6 +58,9 @@ func FuzzRequests(f *testing.F) {
 		}
 		for _, frame := range [][]byte{first, second} {
 			_, _ = c.Write(append(binary.BigEndian.AppendUint32(nil, uint32(len(frame))), frame...)) // it may be closed already
+			if mayWait(frame) {
+				break
+			}
 		}
 		_ = c.Conn.(*net.TCPConn).CloseWrite()
 		must(t, c.SetReadDeadline(time.Now().Add(patience)))
@@ -70,6 +77,12 @@ func FuzzRequests(f *testing.F) {
 		}
 		equal(t, "the brokers", len(good.ask(&kmsg.MetadataRequest{Version: 12, Topics: []kmsg.MetadataRequestTopic{}}).(*kmsg.MetadataResponse).Brokers), 1)
 	})
+}
+
+// mayWait reports whether a request may rightly take longer than the fuzzer allows. The broker sees that
+// its client has hung up only if no other request follows it.
+func mayWait(frame []byte) bool {
+	return len(frame) >= 2 && slices.Contains([]kmsg.Key{kmsg.Fetch, kmsg.JoinGroup, kmsg.SyncGroup}, kmsg.Key(binary.BigEndian.Uint16(frame)))
 }
 
 // startFuzzed returns a broker with the topic, the group and the transactional id that the seeds name.
