@@ -54,12 +54,17 @@ func startRun(t *testing.T, j job) *run {
 }
 
 func (r *run) startJob() {
-	cmd := exec.Command(script, append([]string{r.name, strings.Join(r.cluster.Addrs(), ",")}, r.args...)...)
-	cmd.Env = append(os.Environ(), "MILLRACE_DATA="+r.state, "JDK_JAVA_OPTIONS=-Djava.io.tmpdir="+r.t.TempDir()) // a killed JVM leaves files there
-	var err error
-	r.jvm, err = testrig.Start(cmd)
-	must(r.t, err)
-	killWhenDone(r.t, r.jvm)
+	r.jvm = startScript(r.t, r.state, nil, append([]string{r.name, strings.Join(r.cluster.Addrs(), ",")}, r.args...)...)
+}
+
+func startScript(t *testing.T, state string, env []string, args ...string) *testrig.Process {
+	cmd := exec.Command(script, args...)
+	cmd.Env = append(os.Environ(), "MILLRACE_DATA="+state, "JDK_JAVA_OPTIONS=-Djava.io.tmpdir="+t.TempDir()) // a killed JVM leaves files there
+	cmd.Env = append(cmd.Env, env...)
+	jvm, err := testrig.Start(cmd)
+	must(t, err)
+	killWhenDone(t, jvm)
+	return jvm
 }
 
 func (r *run) awaitExact() {

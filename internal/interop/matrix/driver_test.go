@@ -25,6 +25,11 @@ func (d driver) command(args ...string) *exec.Cmd {
 	return exec.Command(d[0], slices.Concat(d[1:], args)...)
 }
 
+// with gives the driver a file of further settings.
+func (d driver) with(settingsFile string) driver {
+	return append(driver{"env", "DRIVER_SETTINGS=" + settingsFile}, d...)
+}
+
 func (d driver) Create(_ context.Context, addr, topic string, partitions, replicas int) error {
 	_, err := output(d.command("create", addr, topic, strconv.Itoa(partitions), strconv.Itoa(replicas), matrix.Retention), agenttest.Patience)
 	return err

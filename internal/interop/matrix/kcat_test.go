@@ -3,6 +3,7 @@
 package matrix_test
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -15,11 +16,11 @@ import (
 )
 
 // kcat is a matrix.Client.
-type kcat struct{}
+type kcat struct{ settingsFile string }
 
-// kcatCommand keeps kcat from reading the user's own configuration.
-func kcatCommand(addr string, args ...string) *exec.Cmd {
-	return exec.Command("kcat", append([]string{"-F", "/dev/null", "-b", addr}, args...)...)
+// command keeps kcat from reading the user's own configuration.
+func (k kcat) command(addr string, args ...string) *exec.Cmd {
+	return exec.Command("kcat", append([]string{"-F", cmp.Or(k.settingsFile, "/dev/null"), "-b", addr}, args...)...)
 }
 
 func (kcat) Create(context.Context, string, string, int, int) error { return errors.ErrUnsupported }
@@ -33,8 +34,8 @@ func (brokers kcatBrokers) ids() (ids []int) {
 	return ids
 }
 
-func (kcat) Describe(_ context.Context, addr, topic string) (lines []string, err error) {
-	text, err := output(kcatCommand(addr, "-L", "-J", "-t", topic), agenttest.Patience)
+func (k kcat) Describe(_ context.Context, addr, topic string) (lines []string, err error) {
+	text, err := output(k.command(addr, "-L", "-J", "-t", topic), agenttest.Patience)
 	if err != nil {
 		return nil, err
 	}
@@ -55,12 +56,12 @@ func (kcat) Describe(_ context.Context, addr, topic string) (lines []string, err
 	return lines, nil
 }
 
-func (kcat) Produce(_ context.Context, addr, topic, codec string, records []matrix.Record) error {
-	return send(kcatCommand(addr, "-P", "-t", topic, "-K", " ", "-H", "codec="+codec, "-X", "compression.codec="+codec), records)
+func (k kcat) Produce(_ context.Context, addr, topic, codec string, records []matrix.Record) error {
+	return send(k.command(addr, "-P", "-t", topic, "-K", " ", "-H", "codec="+codec, "-X", "compression.codec="+codec), records)
 }
 
 // Consume commits every 5 s: kcat takes auto.commit.interval.ms for an old property that groups ignore.
-func (kcat) Consume(ctx context.Context, as matrix.Membership, deliver func(matrix.Delivery)) error {
+func (k kcat) Consume(ctx context.Context, as matrix.Membership, deliver func(matrix.Delivery)) error {
 	tick := milliseconds(matrix.Tick)
 	args := []string{
 		"-G", as.Group, "-u", "-f", `%p %o %k %s\n`,
@@ -70,5 +71,5 @@ func (kcat) Consume(ctx context.Context, as matrix.Membership, deliver func(matr
 	if as.Cooperative {
 		args = append(args, "-X", "partition.assignment.strategy=cooperative-sticky")
 	}
-	return follow(ctx, kcatCommand(as.Addr, append(args, as.Topic)...), deliver, func(p *testrig.Process) { p.Signal(syscall.SIGTERM) })
+	return follow(ctx, k.command(as.Addr, append(args, as.Topic)...), deliver, func(p *testrig.Process) { p.Signal(syscall.SIGTERM) })
 }

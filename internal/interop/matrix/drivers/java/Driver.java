@@ -1,8 +1,11 @@
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import java.io.BufferedReader;
+import java.io.IOException;
 import java.io.InputStreamReader;
 import java.io.PrintStream;
+import java.nio.file.Files;
+import java.nio.file.Path;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.HashMap;
@@ -27,9 +30,16 @@ final class Driver {
     private final Map<String, Object> config = new HashMap<>();
     private final String topic;
 
-    private Driver(String broker, String topic) {
+    private Driver(String broker, String topic) throws IOException {
         config.put("bootstrap.servers", broker);
         this.topic = topic;
+        var settings = System.getenv("DRIVER_SETTINGS");
+        if (settings != null) {
+            for (var line : Files.readAllLines(Path.of(settings))) {
+                var parts = line.split("=", 2);
+                config.put(parts[0], parts[1]);
+            }
+        }
     }
 
     public static void main(String[] args) throws Exception {
