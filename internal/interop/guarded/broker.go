@@ -15,12 +15,11 @@ import (
 
 // The roles. Each has a user for PLAIN in the broker's settings, and one for SCRAM that the cluster stores.
 const (
-	Admin    = "admin" // a super user
-	App      = "app"   // has the rights that the test gives it
-	Stranger = "stranger"
+	Admin = "admin" // a super user
+	App   = "app"   // has the rights that the test gives it
 )
 
-var roles = []string{Admin, App, Stranger}
+var roles = []string{Admin, App}
 
 // password has characters that SCRAM's messages and properties files give a meaning.
 const password = "s3cr=t, #word"

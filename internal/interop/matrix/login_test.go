@@ -22,7 +22,11 @@ type loginClient interface {
 }
 
 // refusals are a client's own words for each failure.
-type refusals struct{ password, topic, group, authority string }
+type refusals struct {
+	password, topic, group, authority string
+	// awaitsHiddenTopic is set if the client takes a topic that it may not describe for one that is yet to come.
+	awaitsHiddenTopic bool
+}
 
 func TestKcatLogsIn(t *testing.T) {
 	must(t, testrig.Require("kcat", "kcat"))
@@ -31,28 +35,41 @@ func TestKcatLogsIn(t *testing.T) {
 			"security.protocol": l.Protocol, "sasl.mechanism": l.Mechanism, "sasl.username": l.User, "sasl.password": l.Password,
 			"ssl.ca.location": l.CAFile,
 		})}
-	}, refusals{"SASL authentication error", "Broker: Topic authorization failed", "Broker: Group authorization failed", "certificate verify failed"})
+	}, refusals{
+		password: "SASL authentication error", authority: "certificate verify failed",
+		topic: "Broker: Topic authorization failed", group: "FindCoordinator response error: Authorization failed",
+	})
 }
 
 func TestJavaLogsIn(t *testing.T) {
+	t.Parallel()
 	java := installJava(t, "4.4.0")
-	logIn(t, func(t *testing.T, l guarded.Login) loginClient { return java.with(l.JavaFile(t)) },
-		refusals{"SaslAuthenticationException", "TopicAuthorizationException", "GroupAuthorizationException", "SslAuthenticationException"})
+	logIn(t, func(t *testing.T, l guarded.Login) loginClient { return java.with(l.JavaFile(t)) }, refusals{
+		password: "SaslAuthenticationException", authority: "SslAuthenticationException",
+		topic: "TopicAuthorizationException", group: "GroupAuthorizationException",
+	})
 }
 
 // kafka-python uses the first SASL handshake, in which a broker can refuse only by closing the connection.
 func TestKafkaPythonLogsIn(t *testing.T) {
+	t.Parallel()
 	python := debiansKafkaPython(t)
 	logIn(t, func(t *testing.T, l guarded.Login) loginClient {
 		return python.with(guarded.SettingsFile(t, map[string]string{
 			"security_protocol": l.Protocol, "sasl_mechanism": l.Mechanism, "sasl_plain_username": l.User, "sasl_plain_password": l.Password,
 			"ssl_cafile": l.CAFile,
 		}))
-	}, refusals{"NoBrokersAvailable", "TopicAuthorizationFailedError", "GroupAuthorizationFailedError", "CERTIFICATE_VERIFY_FAILED"})
+	}, refusals{
+		password: "NoBrokersAvailable", authority: "CERTIFICATE_VERIFY_FAILED",
+		topic: "TopicAuthorizationFailedError", group: "GroupAuthorizationFailedError", awaitsHiddenTopic: true,
+	})
 }
 
 func logIn(t *testing.T, connect func(*testing.T, guarded.Login) loginClient, want refusals) {
 	b := guarded.Start(t)
+	agenttest.CreateTopic(t, b.Open, "hidden", 1, 1, nil)
+	agenttest.CreateTopic(t, b.Open, "read-only", 1, 1, nil)
+	b.Allow(t, "*", "--topic", "read-only", "--operation", "Read")
 	records := []matrix.Record{{Key: "a", Value: "first"}, {Key: "b", Value: "日志 line"}}
 	produce := func(t *testing.T, l guarded.Login, topic string) error {
 		return connect(t, l).Produce(t.Context(), l.Addr, topic, "none", records)
@@ -76,18 +93,21 @@ func logIn(t *testing.T, connect func(*testing.T, guarded.Login) loginClient, wa
 
 		expectError(t, "a wrong password", produce(t, app.WithWrongPassword(), name), want.password)
 		agenttest.WaitFor(t, "the broker to log the failed login", func() bool {
-			return slices.ContainsFunc(strings.Split(b.Log(), "\n"), func(line string) bool {
-				return strings.Contains(line, "login") && strings.Contains(line, app.User)
-			})
+			return strings.Contains(b.Log(), `the login of \"`+app.User+`\" failed`)
 		})
-		expectError(t, "no right to the topic", produce(t, as(guarded.Stranger), name), want.topic)
+		expectError(t, "no right to write", produce(t, app, "read-only"), want.topic)
+		if !want.awaitsHiddenTopic {
+			expectError(t, "no right to the topic", produce(t, app, "hidden"), want.topic)
+		}
 		_, err = consume(t, app, name, "another")
 		expectError(t, "no right to the group", err, want.group)
 		if app.CAFile != "" {
 			expectError(t, "another authority", produce(t, app.WithWrongAuthority(t), name), want.authority)
 		}
-		if stored := agenttest.CountRecords(t, b.Open, name); stored != len(records) {
-			t.Errorf("%d records are stored, want %d", stored, len(records))
+		for topic, count := range map[string]int{name: len(records), "read-only": 0, "hidden": 0} {
+			if stored := agenttest.CountRecords(t, b.Open, topic); stored != count {
+				t.Errorf("%s holds %d records, want %d", topic, stored, count)
+			}
 		}
 	})
 }

@@ -18,9 +18,10 @@ import (
 )
 
 func TestSaramaLogsIn(t *testing.T) {
+	t.Parallel()
 	logIn(t, newSarama, refusals{
-		sarama.ErrSASLAuthenticationFailed.Error(), sarama.ErrTopicAuthorizationFailed.Error(),
-		sarama.ErrGroupAuthorizationFailed.Error(), "certificate signed by unknown authority",
+		password: sarama.ErrSASLAuthenticationFailed.Error(), authority: "certificate signed by unknown authority",
+		topic: sarama.ErrTopicAuthorizationFailed.Error(), group: sarama.ErrGroupAuthorizationFailed.Error(),
 	})
 }
 
