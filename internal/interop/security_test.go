@@ -59,7 +59,7 @@ func TestJavasToolsManageACLsAndUsers(t *testing.T) {
 	expectTopic(t, b.Open, "logs-web", []string{"line"})
 
 	javaAs(t, admin, aclTool, append([]string{"--remove", "--force"}, right...)...)
-	expectRefused(t, produce(), `(?i)authoriz`)
+	expectRefused(t, produce(), `no ACL allows Write on topic "logs-web"`)
 	configs("--alter", "--delete-config", "SCRAM-SHA-256")
 	expectRefused(t, produce(), "SASL authentication failed")
 }
