@@ -20,6 +20,7 @@ const (
 	UserPrefix = "User:"
 
 	wildcard     = "*"
+	everybody    = UserPrefix + wildcard
 	maxTextBytes = 512 // of a resource's name, and of a principal
 
 	literal  = kmsg.ACLResourcePatternTypeLiteral
@@ -63,6 +64,8 @@ func (e Entry) Check() error {
 		return invalid("the cluster's resource is named %s, not %q", ClusterName, e.Name)
 	case !typed || kind == "" || name == "":
 		return invalid("the principal %q lacks a type or a name; write %sNAME", e.Principal, UserPrefix)
+	case kind+":" != UserPrefix && strings.EqualFold(strings.TrimSpace(kind)+":", UserPrefix):
+		return invalid("the principal %q would match nobody; write %s%s", e.Principal, UserPrefix, name)
 	case e.Host != wildcard && hostErr != nil: // a denial by name would silently deny nobody
 		return invalid(`an ACL's host is "*", an IP address or a network such as 10.0.0.0/8, not %.100q`, e.Host)
 	}
@@ -77,7 +80,12 @@ func parseHosts(text string) (netip.Prefix, error) {
 	if addr, err := netip.ParseAddr(text); err == nil && addr.Zone() == "" {
 		return addr.Unmap().Prefix(addr.Unmap().BitLen())
 	}
-	return netip.ParsePrefix(text)
+	const mappedBits = 96 // a caller's IPv4 address is never in IPv6's form
+	hosts, err := netip.ParsePrefix(text)
+	if hosts.Addr().Is4In6() && hosts.Bits() >= mappedBits {
+		return hosts.Addr().Unmap().Prefix(hosts.Bits() - mappedBits)
+	}
+	return hosts, err
 }
 
 func (p Pattern) covers(name string) bool {
@@ -85,7 +93,7 @@ func (p Pattern) covers(name string) bool {
 }
 
 func (e Entry) concerns(c Caller) bool {
-	if e.Principal != c.Principal && e.Principal != UserPrefix+wildcard {
+	if e.Principal != c.Principal && e.Principal != everybody {
 		return false
 	}
 	if e.Host == wildcard {

@@ -25,14 +25,27 @@ func (p *Policy) Allows(l List, c Caller, op kmsg.ACLOperation, kind kmsg.ACLRes
 		return true
 	}
 	covered, allowed := false, false
-	for e := range l.covering(kind, name) {
-		if covered = true; e.governs(op) && e.concerns(c) {
-			if allowed = e.Permission == kmsg.ACLPermissionTypeAllow; !allowed {
-				return false
-			}
+	for entries := range l.covering(kind, name) {
+		own, deniedAlone := entries.of(c.Principal).decide(c, op)
+		shared, deniedToAll := entries.of(everybody).decide(c, op)
+		if deniedAlone || deniedToAll {
+			return false
 		}
+		covered, allowed = true, allowed || own || shared
 	}
 	return allowed || !covered && p.AllowIfNoACL
+}
+
+func (l List) decide(c Caller, op kmsg.ACLOperation) (allowed, denied bool) {
+	for _, e := range l {
+		if e.governs(op) && e.concerns(c) {
+			if e.Permission == kmsg.ACLPermissionTypeDeny {
+				return false, true
+			}
+			allowed = true
+		}
+	}
+	return allowed, false
 }
 
 // AllowsSome reports whether there can be a resource of this kind on which the operation is allowed.
