@@ -145,6 +145,9 @@ func (a *assembly) join(ctx context.Context, waiting func()) error {
 	if err := a.disks.ForgetLosses(); err != nil {
 		return err
 	}
+	if err := a.checkGuards(member.Image()); err != nil {
+		return err
+	}
 	a.serve()
 	c.Logger.Info("the broker is serving", "id", c.ID, "listen", a.mainListen, "advertise", a.mainAdvertise, "protocol", member.Image().Protocol)
 	return nil

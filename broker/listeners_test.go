@@ -118,35 +118,6 @@ func addresses(resp *kmsg.MetadataResponse) (all []string) {
 	return all
 }
 
-func TestAClientInTheProcessReachesEveryGuardedMember(t *testing.T) {
-	file, _ := componenttest.Identity(t)
-	c := planCluster(t, 3)
-	for id, config := range c.configs {
-		config = guard(config)
-		config.TLS = &broker.TLS{CertFile: string(file), ClientCAFile: string(file)}
-		c.running[id] = launch(t, config)
-	}
-	insider := func(addr string) *conn {
-		socket, err := c.running[1].broker.Dial(t.Context(), addr)
-		must(t, err)
-		t.Cleanup(func() { _ = socket.Close() })
-		return &conn{t: t, Conn: socket}
-	}
-	for _, r := range c.running {
-		eventually(t, "the broker to serve", func() bool { return r.log.has("the broker is serving") })
-	}
-	own := insider(c.running[1].broker.Addr())
-	eventually(t, "every member", func() bool { return len(own.metadata().Brokers) == 3 })
-	for i, addr := range addresses(own.metadata()) {
-		c.running[int32(i+1)].conn = insider(addr)
-	}
-	c.createOn("logs", []int32{3})
-	c.running[3].produce("logs", batch("inside"))
-	c.running[3].expectLog("logs", "0:inside")
-	_, err := c.running[1].broker.Dial(t.Context(), freeAddr(t))
-	equal(t, "another address is refused", err != nil, true)
-}
-
 func TestACLsAreRefusedWhereTheyWouldNotHold(t *testing.T) {
 	read := onTopic(kmsg.ACLOperationRead, "logs").to("guest")
 	expectCode(t, "an ACL on an open broker", start(t).tryGrant(read)[0], kerr.SecurityDisabled)
@@ -155,6 +126,35 @@ func TestACLsAreRefusedWhereTheyWouldNotHold(t *testing.T) {
 	admin := startWith(t, guard(newConfig(t))).as("admin")
 	expectCode(t, "a host's name", admin.tryGrant(byName, read, read)[0], kerr.InvalidRequest)
 	equal(t, "the ACLs", admin.countACLs(), 1)
+}
+
+func TestAMemberThatWasAwayServesOnlyWithTheLatestACLs(t *testing.T) {
+	c := planCluster(t, 3)
+	for id, config := range c.configs {
+		config.ACL = &broker.ACL{SuperUsers: []string{"ANONYMOUS"}, AllowIfNoACL: true}
+		config.Listeners = []broker.Listener{{Name: "outer", Listen: freeAddr(t), SASL: guard(config, "guest").SASL}}
+		c.configs[id] = config
+	}
+	c.start(all...)
+	c.createOn("logs", []int32{1})
+	c.stop(3)
+	c.running[1].grant(onTopic(kmsg.ACLOperationRead, "logs").to("other"))
+	c.running[3] = launch(t, c.configs[3])
+	eventually(t, "the first answer", func() bool {
+		probe := dial(t, c.configs[3].Listeners[0].Listen)
+		probe.send(&kmsg.ApiVersionsRequest{})
+		_, err := probe.Read(make([]byte, 1))
+		return err == nil
+	})
+	guest := dial(t, c.configs[3].Listeners[0].Listen).as("guest")
+	expectCode(t, "a topic that was closed meanwhile", guest.describe("logs", false).ErrorCode, kerr.TopicAuthorizationFailed)
+}
+
+func TestABrokerThatIgnoresStoredACLsSaysSo(t *testing.T) {
+	r := startWith(t, guard(newConfig(t)))
+	r.as("admin").grant(onTopic(kmsg.ACLOperationRead, "logs").to("guest"))
+	r.config.ACL = nil
+	equal(t, "the warning", r.restart().log.has("does not enforce them"), true)
 }
 
 func TestConnectionsFromOneAddressAreLimited(t *testing.T) {

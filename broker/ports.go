@@ -3,8 +3,7 @@ package broker
 import (
 	"cmp"
 	"crypto/x509"
-	"crypto/x509/pkix"
-	"encoding/asn1"
+	"fmt"
 	"net"
 	"strings"
 
@@ -57,9 +56,9 @@ func (a *assembly) bind(l Listener) (_ *net.TCPAddr, err error) {
 }
 
 func (a *assembly) door(l Listener) api.Door {
-	door := api.Door{UserOf: subjectOf}
+	door := api.Door{UserOf: login.Subject}
 	if l.TLS != nil && l.TLS.Principal == byCommonName {
-		door.UserOf = func(c *x509.Certificate) string { return cmp.Or(c.Subject.CommonName, subjectOf(c)) }
+		door.UserOf = func(c *x509.Certificate) string { return cmp.Or(c.Subject.CommonName, login.Subject(c)) }
 	}
 	if l.SASL != nil {
 		stored := func(user string) login.Credentials { return a.parts.Controller.Image().Users[user] }
@@ -68,13 +67,18 @@ func (a *assembly) door(l Listener) api.Door {
 	return door
 }
 
-// subjectOf writes the subject as RFC 2253 and Java do. Subject.String would put the parts in an order of its own.
-func subjectOf(c *x509.Certificate) string {
-	var parts pkix.RDNSequence
-	if _, err := asn1.Unmarshal(c.RawSubject, &parts); err != nil {
-		return c.Subject.String()
+// checkGuards compares the settings with the cluster that the broker has joined.
+func (a *assembly) checkGuards(image *metadata.Image) error {
+	if a.config.ACL == nil && len(image.ACLs) > 0 {
+		a.config.Logger.Warn("the cluster has ACLs, and this broker does not enforce them; add an acl block", "acls", len(image.ACLs))
 	}
-	return parts.String()
+	for _, id := range image.BrokerIDs() {
+		// An older release drops the listeners from its copy of the metadata, and would lack them after its upgrade too.
+		if b := image.Brokers[id]; len(a.config.Listeners) > 0 && b.Host != "" && b.Protocols.Max < metadata.SecurityProtocol {
+			return fmt.Errorf("listener blocks must wait until every member of the cluster has been upgraded, and broker %d has not", id)
+		}
+	}
+	return nil
 }
 
 // protocol returns what Kafka's clients call security.protocol.

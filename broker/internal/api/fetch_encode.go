@@ -41,6 +41,9 @@ func encodeFetch(header []byte, req *kmsg.FetchRequest, parts []fetchPart) net.B
 		e.noTags()
 	}
 	e.noTags()
+	if len(e.open) == 0 { // within the process, even an empty write waits until the client reads
+		return e.done
+	}
 	return append(e.done, e.open)
 }
 

@@ -29,7 +29,7 @@ func (s *session) findCoordinator(req *kmsg.FindCoordinatorRequest) kmsg.Respons
 
 func (s *session) coordinatorOf(kind int8, key string) kmsg.FindCoordinatorResponseCoordinator {
 	b, err := s.brokerFor(kind, key)
-	on, listens := b.On(s.listener)
+	on, listens := s.addressOf(b)
 	if err == nil && !listens {
 		err = refusal.New(kerr.CoordinatorNotAvailable, "broker %d has no listener %q", b.ID, s.listener)
 	}

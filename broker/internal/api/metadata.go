@@ -90,7 +90,7 @@ func (ref topicRef) find(image *metadata.Image) (*metadata.Topic, error) {
 	if topic := image.Topics[ref.name]; topic != nil {
 		return topic, nil
 	}
-	return nil, refusal.New(kerr.UnknownTopicOrPartition, "there is no topic %q", ref.name)
+	return nil, refusal.New(kerr.UnknownTopicOrPartition, "there is no topic %.300q", ref.name)
 }
 
 // findVisible tells a caller who may not describe a topic neither whether it exists nor, for an id, its name.
@@ -149,9 +149,16 @@ func (s *session) autoCreate(ref topicRef) (*metadata.Topic, error) {
 	return topic, err
 }
 
-// describeBroker gives the address of the listener that is named as the caller's, if the broker has one.
+// addressOf gives that of the listener that is named as the caller's, if the broker has one.
+func (s *session) addressOf(b metadata.Broker) (_ metadata.Address, listens bool) {
+	if s.inside {
+		return s.Controller.Image().InsideAddress(b), true
+	}
+	return b.On(s.listener)
+}
+
 func (s *session) describeBroker(b metadata.Broker) (_ kmsg.MetadataResponseBroker, listens bool) {
-	on, listens := b.On(s.listener)
+	on, listens := s.addressOf(b)
 	out := kmsg.MetadataResponseBroker{NodeID: b.ID, Host: on.Host, Port: on.Port}
 	if b.Rack != "" {
 		out.Rack = &b.Rack

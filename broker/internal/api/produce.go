@@ -120,7 +120,8 @@ func (s *session) store(p *produced, toCommit bool, now time.Time) {
 	switch {
 	case p.err == nil:
 		p.receipt, p.err = p.target.Append(p.batch, p.permit, partition.NoEpoch, toCommit, now)
-	case kerr.IsRetriable(p.err) && len(p.batch) >= records.HeaderBytes: // the next batch may find the way clear
+	case kerr.IsRetriable(p.err) && len(p.batch) >= records.HeaderBytes && metadata.CheckName(p.name.Topic) == nil:
+		// The next batch may find the way clear. The name is kept, so it must be one that a topic can have.
 		s.Replicas.Refused(p.name, p.batch, now)
 	}
 	p.batch = nil

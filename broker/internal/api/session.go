@@ -19,6 +19,7 @@ const anonymous = "ANONYMOUS"
 type session struct {
 	*Service
 	listener string
+	inside   bool // the client is in a member's process
 	caller   acl.Caller
 	policy   *acl.Policy // nil allows everything
 
@@ -31,7 +32,7 @@ type session struct {
 // Open returns the session of a new connection.
 func (s *Service) Open(client server.Client) server.Session {
 	opened := &session{Service: s, listener: client.Listener, caller: acl.Caller{Principal: acl.UserPrefix + anonymous, Host: client.Host}}
-	if client.Trusted {
+	if opened.inside = client.Trusted; opened.inside {
 		return opened
 	}
 	door := s.Doors[client.Listener]

@@ -51,6 +51,11 @@ func (c *Controller) compareWithOthers() {
 		if other.Host == self.Host && other.Port == self.Port {
 			c.logger.Error("another broker sends clients to the same address, so they cannot reach both; set advertise on each", "broker", id, "host", self.Host, "port", self.Port)
 		}
+		for name, on := range self.Listeners {
+			if other.Listeners[name] == on {
+				c.logger.Error("another broker's listener sends clients to the same address, so they cannot reach both; set advertise on each", "broker", id, "listener", name, "host", on.Host, "port", on.Port)
+			}
+		}
 		if (other.Rack == "") != (self.Rack == "") {
 			c.logger.Warn("only one of this broker and another has a broker.rack; those without count as one rack", "broker", id)
 		}

@@ -1,4 +1,4 @@
-// Package login is the server's side of SASL/PLAIN and SASL/SCRAM.
+// Package login is the server's side of SASL/PLAIN and SASL/SCRAM, and names the users of certificates.
 package login
 
 import (

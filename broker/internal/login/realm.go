@@ -97,8 +97,8 @@ func (e *Exchange) checkPlain(token string) error {
 	return nil
 }
 
-// credential makes one up for an unknown user, with a steady salt and for the same work as for a
-// known one, so that a client cannot tell which names exist.
+// credential makes one up for an unknown user, with a steady salt and for the same work as for one in
+// the settings. A stored user's salt and iterations are its own, and SCRAM shows them to whoever asks.
 func (r *Realm) credential(m Mechanism, user string) Credential {
 	password, listed := r.passwords[user]
 	if !listed {

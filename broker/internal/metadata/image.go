@@ -3,6 +3,7 @@
 package metadata
 
 import (
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -89,6 +90,17 @@ func (b Broker) On(listener string) (Address, bool) {
 	return address, has
 }
 
+// InsideAddress is where a client in a member's process is sent to reach b. It is the main listener's
+// unless another broker advertises that too, as when each keeps it on loopback.
+func (im *Image) InsideAddress(b Broker) Address {
+	for id, other := range im.Brokers {
+		if id != b.ID && other.Host == b.Host && other.Port == b.Port {
+			return Address{fmt.Sprintf("broker-%d.invalid", b.ID), b.Port}
+		}
+	}
+	return Address{b.Host, b.Port}
+}
+
 // Active reports whether the broker may lead, and join an ISR.
 func (b Broker) Active() bool { return b.Host != "" && !b.Fenced }
 
@@ -128,7 +140,7 @@ func (im *Image) SortedTopics() []*Topic {
 func (im *Image) FindPartition(topic string, index int32) (PartitionID, Partition, error) {
 	t := im.Topics[topic]
 	if t == nil || index < 0 || int(index) >= len(t.Partitions) {
-		return PartitionID{}, Partition{}, refusal.New(kerr.UnknownTopicOrPartition, "there is no topic %q with a partition %d", topic, index)
+		return PartitionID{}, Partition{}, refusal.New(kerr.UnknownTopicOrPartition, "there is no topic %.300q with a partition %d", topic, index)
 	}
 	return PartitionID{t.ID, index}, t.Partitions[index], nil
 }
