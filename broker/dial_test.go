@@ -80,6 +80,7 @@ func TestAClientInTheProcessGoesOnAfterAnOldFetch(t *testing.T) {
 	fetch := fetchRequest("logs", 0)
 	fetch.Version = 11
 	c.ask(fetch)
+	must(t, c.SetWriteDeadline(time.Now().Add(patience/2))) // the broker would free itself after 30 s
 	c.produce("logs", batch(padded("large", 100_000)))
 }
 

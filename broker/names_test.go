@@ -18,3 +18,18 @@ func TestALongTopicNameIsNotKeptForEachPartition(t *testing.T) {
 	runtime.ReadMemStats(&after)
 	equal(t, "less than 20 MiB are allocated", after.TotalAlloc-before.TotalAlloc < 20<<20, true)
 }
+
+func TestARefusedBatchIsNotRememberedByANameThatNoTopicCanHave(t *testing.T) {
+	r, name := start(t), strings.Repeat("x", 30_000)
+	heap := func() int64 {
+		var stats runtime.MemStats
+		runtime.GC()
+		runtime.ReadMemStats(&stats)
+		return int64(stats.HeapAlloc)
+	}
+	before := heap()
+	for id := range int64(1000) {
+		expectCode(t, "the produce", r.tryProduce(name, batch("lost").From(id, 0, 0)).ErrorCode, kerr.UnknownTopicOrPartition)
+	}
+	equal(t, "less than 15 MiB are kept", heap()-before < 15<<20, true)
+}

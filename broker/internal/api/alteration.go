@@ -130,7 +130,7 @@ func (r resource) find(image *metadata.Image) (*metadata.ChangeConfigs, settings
 	if err := metadata.CheckName(r.name); err != nil {
 		return nil, 0, err
 	}
-	topic, err := topicRef{name: r.name}.find(image)
+	topic, err := findTopic(image, r.name)
 	if err != nil {
 		return nil, 0, err
 	}

@@ -27,7 +27,7 @@ func (s *session) growTopic(t kmsg.CreatePartitionsRequestTopic, validateOnly bo
 		return err
 	}
 	image := s.Controller.Image()
-	topic, err := topicRef{name: t.Topic}.find(image)
+	topic, err := findTopic(image, t.Topic)
 	if err != nil {
 		return err
 	}

@@ -75,7 +75,7 @@ func (s *session) createTopic(t kmsg.CreateTopicsRequestTopic, validateOnly bool
 	if !validateOnly {
 		s.Logger.Info("created a topic", "topic", t.Topic, "partitions", len(replicas))
 	}
-	return topicRef{name: t.Topic}.find(image)
+	return findTopic(image, t.Topic)
 }
 
 // change tries a command on the current image first, so that one that is refused costs no fsync.

@@ -39,7 +39,7 @@ func (s *session) propertiesOf(r resource) ([]settings.Description, error) {
 		if err := metadata.CheckName(name); err != nil {
 			return nil, err
 		}
-		topic, err := topicRef{name: name}.find(s.Controller.Image())
+		topic, err := findTopic(s.Controller.Image(), name)
 		if err != nil {
 			return nil, err
 		}

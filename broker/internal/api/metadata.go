@@ -80,28 +80,27 @@ func refTo(name *string, id uuid.UUID) topicRef {
 	return topicRef{name: *name}
 }
 
-func (ref topicRef) find(image *metadata.Image) (*metadata.Topic, error) {
-	if ref.id != uuid.Nil {
-		if topic := image.TopicByID(ref.id); topic != nil {
-			return topic, nil
-		}
-		return nil, refusal.New(kerr.UnknownTopicID, "no topic has the id %s", ref.id)
-	}
-	if topic := image.Topics[ref.name]; topic != nil {
+func findTopic(image *metadata.Image, name string) (*metadata.Topic, error) {
+	if topic := image.Topics[name]; topic != nil {
 		return topic, nil
 	}
-	return nil, refusal.New(kerr.UnknownTopicOrPartition, "there is no topic %.300q", ref.name)
+	return nil, refusal.New(kerr.UnknownTopicOrPartition, "there is no topic %.300q", name)
 }
 
 // findVisible tells a caller who may not describe a topic neither whether it exists nor, for an id, its name.
 func (s *session) findVisible(image *metadata.Image, ref topicRef) (*metadata.Topic, error) {
-	topic, err := ref.find(image)
 	if ref.id == uuid.Nil {
-		err = cmp.Or(s.need(toDescribe, theTopic(ref.name)), err)
-	} else if err == nil && s.need(toDescribe, theTopic(topic.Name)) != nil {
-		err = kerr.TopicAuthorizationFailed
+		topic, err := findTopic(image, ref.name)
+		return topic, cmp.Or(s.need(toDescribe, theTopic(ref.name)), err)
 	}
-	return topic, err
+	topic := s.topicIDs.find(image, ref.id)
+	switch {
+	case topic == nil:
+		return nil, refusal.New(kerr.UnknownTopicID, "no topic has the id %s", ref.id)
+	case s.need(toDescribe, theTopic(topic.Name)) != nil:
+		return nil, kerr.TopicAuthorizationFailed
+	}
+	return topic, nil
 }
 
 func (s *session) findOrCreate(image *metadata.Image, ref topicRef, mayCreate bool) (*metadata.Topic, error) {
@@ -139,7 +138,7 @@ func (s *session) autoCreate(ref topicRef) (*metadata.Topic, error) {
 	topic, err := s.createTopic(kmsg.CreateTopicsRequestTopic{Topic: ref.name, NumPartitions: -1, ReplicationFactor: -1}, false)
 	switch {
 	case errors.Is(err, kerr.TopicAlreadyExists): // another client was quicker
-		return ref.find(s.Controller.Image())
+		return findTopic(s.Controller.Image(), ref.name)
 	case errors.Is(err, kerr.RequestTimedOut), errors.Is(err, kerr.InvalidReplicationFactor) && s.defaultCopies() <= s.Controller.Members():
 		// The controller is changing, or members have yet to join. On this code clients ask again.
 		return nil, refusal.New(kerr.LeaderNotAvailable, "%v", err)

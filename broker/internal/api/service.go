@@ -55,6 +55,7 @@ type Service struct {
 	endpoints   []endpoint
 	fetchMemory *buffer.Pool
 	denialLog   *rate.Limiter
+	topicIDs    topicIndex
 	altering    sync.Mutex // held while properties are changed, so that only other brokers can come between
 }
 
