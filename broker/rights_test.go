@@ -100,6 +100,7 @@ func demands(t *testing.T) []demand {
 			{Topic: guardedTopic, Partitions: []kmsg.AlterPartitionAssignmentsRequestTopicPartition{{Replicas: []int32{1}}}},
 		}}, cluster(alter)),
 		needs(&kmsg.ListPartitionReassignmentsRequest{}, cluster(describe)),
+		needs(&kmsg.DescribeClientQuotasRequest{}, cluster(kmsg.ACLOperationDescribeConfigs)),
 		needs(&kmsg.DescribeUserSCRAMCredentialsRequest{Users: []kmsg.DescribeUserSCRAMCredentialsRequestUser{{Name: "friend"}}}, cluster(describe)),
 		needs(storeUser(t, "friend", "secret", 1), cluster(alter)),
 		needs(&kmsg.DescribeProducersRequest{Topics: []kmsg.DescribeProducersRequestTopic{{Topic: guardedTopic, Partitions: first}}}, topic(read)),

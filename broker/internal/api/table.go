@@ -59,6 +59,7 @@ func endpoints() []endpoint {
 		{kmsg.AlterPartitionAssignments, 0, 1, changing((*session).alterPartitionReassignments)},
 		{kmsg.ListPartitionReassignments, 0, 0, inTurn((*session).listPartitionReassignments)},
 		{kmsg.OffsetDelete, 0, 0, inTurn((*session).offsetDelete)},
+		{kmsg.DescribeClientQuotas, 0, 1, inTurn((*session).describeClientQuotas)},
 		{kmsg.DescribeUserSCRAMCredentials, 0, 0, inTurn((*session).describeUsers)},
 		{kmsg.AlterUserSCRAMCredentials, 0, 0, changing((*session).alterUsers)},
 		{kmsg.DescribeCluster, 0, 2, inTurn((*session).describeCluster)},
