@@ -59,13 +59,16 @@ func movedTo(was metadata.Broker, addr string) string {
 
 // checkPartner decides with whom Raft may speak.
 func (c *Controller) checkPartner(other peer.Greeting) error {
+	image, g, members := c.knownBrokers(), c.group.Load(), c.stores.members() // Raft takes connections before group is set
+	if g != nil {
+		members = len(g.servers())
+	}
 	// A founder that has admitted nobody can only be called by a cluster that it belonged to before it was
 	// wiped, and until it has a cluster id neither end can tell.
-	if c.stores.admitted == 0 && c.node.Self().Members == 1 {
+	if c.stores.admitted == 0 && members == 1 {
 		return errors.New("this broker is the only member of its cluster")
 	}
 	// One that was removed after a take-over may have later terms than any member, and so win their votes.
-	image, g := c.knownBrokers(), c.group.Load()
 	if removed, ok := image.Removed[other.ID]; ok && removed == other.DirectoryID && (g == nil || !g.has(peer.RaftID(other.ID))) {
 		return image.CheckDirectory(other.ID, other.DirectoryID, false)
 	}
