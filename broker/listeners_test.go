@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"testing"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -42,6 +43,11 @@ func TestARenewedCertificateServesWithoutARestart(t *testing.T) {
 	must(t, err)
 	old.produce("logs", batch(padded("large", 500_000)))
 	renewed.expectLog("logs", "0:large...")
+
+	early, third := componenttest.IdentityOf(t, &x509.Certificate{NotBefore: time.Now().Add(time.Hour / 2)})
+	must(t, os.Rename(string(early), string(file)))
+	_, err = dialTLS(t, r.broker.Addr(), third)
+	equal(t, "one that clients refuse is reported", err != nil && r.log.has("is not valid now"), true)
 
 	r.send(&kmsg.ApiVersionsRequest{})
 	r.expectClosed()

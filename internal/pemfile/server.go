@@ -3,10 +3,12 @@ package pemfile
 import (
 	"crypto/sha256"
 	"crypto/tls"
+	"crypto/x509"
 	"fmt"
 	"log/slog"
 	"os"
 	"sync"
+	"time"
 )
 
 // Server is the files of a port that takes TLS. With ClientCAFile, every client must show a certificate.
@@ -39,11 +41,19 @@ func (s Server) Config(log *slog.Logger) (*tls.Config, error) {
 				log.Warn("the TLS files have changed and cannot be loaded, so the earlier ones still serve", "cert_file", s.CertFile, "error", err)
 			} else {
 				current = renewed
-				log.Info("loaded renewed TLS files", "cert_file", s.CertFile, "expires", renewed.Certificates[0].Leaf.NotAfter)
+				s.reportRenewal(log, renewed.Certificates[0].Leaf)
 			}
 		}
 		return current, nil
 	}}, err
+}
+
+func (s Server) reportRenewal(log *slog.Logger, leaf *x509.Certificate) {
+	if now := time.Now(); now.Before(leaf.NotBefore) || now.After(leaf.NotAfter) {
+		log.Warn("the renewed certificate is not valid now, so clients refuse it", "cert_file", s.CertFile, "from", leaf.NotBefore, "expires", leaf.NotAfter)
+		return
+	}
+	log.Info("loaded renewed TLS files", "cert_file", s.CertFile, "expires", leaf.NotAfter)
 }
 
 func (s Server) load() (*tls.Config, error) {
