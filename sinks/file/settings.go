@@ -43,11 +43,12 @@ func (s *settings) Check(c component.Checker) {
 		return
 	}
 	name, constant := s.Path.Constant()
-	if constant {
+	switch {
+	case constant:
 		s.checkConstant(c, name)
-	} else if filepath.Clean(s.Path.Dir()) == "/" {
+	case filepath.Clean(s.Path.Dir()) == "/":
 		c.Errorf("path", `events could name any file; begin the path with a fixed folder, such as "/var/archive/"`)
-	} else {
+	default:
 		name = s.sampleName()
 	}
 	if timeDirective.MatchString(filepath.Join(s.Path.Dir(), name)) {

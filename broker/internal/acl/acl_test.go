@@ -108,7 +108,8 @@ func TestAChangeLeavesTheEntriesInOrderAndEachOnce(t *testing.T) {
 }
 
 func TestAPrincipalThatOnlyLooksLikeAUserIsRefused(t *testing.T) {
-	for principal, want := range map[string]bool{"User:app": true, "Group:staff": true, "user:app": false, " User:app": false, "app": false} {
+	const indented = " User:app"
+	for principal, want := range map[string]bool{"User:app": true, "Group:staff": true, "user:app": false, indented: false, "app": false} {
 		e := entry(deny, read, literal, "logs")
 		if e.Principal = principal; (e.Check() == nil) != want {
 			t.Errorf("%q: %v", principal, e.Check())
