@@ -88,14 +88,24 @@ func (s *source) isBeingPacked(f *file) bool {
 	return disk.IsArchive(f.location) && f.changedAt.Equal(s.now) && (f.unfinished || s.byLocation[stem(f.location)] != nil)
 }
 
-func (s *source) identify(f *file) error {
-	samples, err := s.fingerprint(f)
-	if err != nil || samples.isEmpty() {
-		return err
+// examine returns what f holds, and the stream that it is a copy of, if any.
+func (s *source) examine(f *file) (samples fingerprint, original *stream, err error) {
+	if samples, err = s.fingerprint(f); err != nil || samples.isEmpty() {
+		return samples, nil, err
 	}
-	original, err := s.originalOf(f, samples)
-	if err != nil {
+	if original, err = s.originalOf(f, samples); err != nil {
 		f.checked = disk.Info{}
+	}
+	return samples, original, err
+}
+
+func (s *source) identify(f *file) error {
+	samples, original, err := s.examine(f)
+	// A copy may have been sampled half made, and its original truncated before the two were compared. It is whole now.
+	if err == nil && !samples.isEmpty() && original == nil && !disk.IsArchive(f.location) && len(s.relativesOf(f, samples)) > 0 {
+		samples, original, err = s.examine(f)
+	}
+	if err != nil || samples.isEmpty() {
 		return err
 	}
 	if original != nil {

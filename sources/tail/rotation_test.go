@@ -285,3 +285,26 @@ func TestDeletedFilesAreHeldUpToTheCapAndLetGoOnceRead(t *testing.T) {
 		t.Errorf("%d things are still remembered, and %d bytes pinned", left, r.counter("pinned_bytes"))
 	}
 }
+
+func TestACopyThatIsFinishedWhileItIsComparedIsNoNewFile(t *testing.T) {
+	r := newRig(t, "app.log").start()
+	r.append("app.log", numbered(1, 1000))
+	r.catchUp()
+	r.overwrite("app.log.1", numbered(1, 600))
+	halfSeen := false
+	r.statOpen = func(f *os.File) (disk.Info, error) {
+		if halfSeen && f.Name() == r.path("app.log") {
+			r.statOpen = disk.Of
+			r.append("app.log.1", numbered(601, 1000))
+			r.overwrite("app.log", "")
+		}
+		halfSeen = halfSeen || f.Name() == r.path("app.log.1")
+		return disk.Of(f)
+	}
+	r.catchUp()
+	if r.content("app.log") != "" {
+		t.Fatal("the copy was never compared with its original")
+	}
+	r.append("app.log", numbered(1001, 1002))
+	r.expect(numbered(1, 1002))
+}
