@@ -67,7 +67,7 @@ func TestABrokerUnderSiegeServesAGoodClientWithin512MiB(t *testing.T) {
 }
 
 func newClient(t *testing.T, addr string, options ...kgo.Opt) *kgo.Client {
-	client, err := kgo.NewClient(append(options, kgo.SeedBrokers(addr), kgo.ProducerLinger(0))...)
+	client, err := kgo.NewClient(append(options, kgo.SeedBrokers(addr), kgo.ProducerLinger(0), kgo.AllowIdempotentProduceCancellation())...)
 	must(t, err)
 	t.Cleanup(client.Close)
 	return client
