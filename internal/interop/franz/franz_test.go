@@ -24,23 +24,30 @@ var only = flag.String("kgo.run", "", "run only those of franz-go's tests that m
 var excuses = map[string]kmsg.Key{
 	"broker does not support KIP-848":      kmsg.ConsumerGroupHeartbeat,
 	"broker does not support share groups": kmsg.ShareFetch,
-	"skipping SCRAM":                       kmsg.SASLHandshake,
-	"skipping OAUTHBEARER":                 kmsg.SASLHandshake,
 }
 
 // oldProduce skips the test of a broker that has dropped Produce 0 to 2 from its list. Apache Kafka 4 still
 // lists them too, or librdkafka would not compress.
 const oldProduce = "broker still takes produce v2"
 
+// noOAuth skips the test of a mechanism that no listener offers.
+const noOAuth = "skipping OAUTHBEARER"
+
 func TestFranzGosOwnTestsPass(t *testing.T) {
 	for _, size := range []int{1, 3} {
 		t.Run(fmt.Sprint(size, "_brokers"), func(t *testing.T) {
-			cluster := agenttest.StartCluster(t, size, nil)
+			cluster := agenttest.NewCluster(t, size, nil)
+			var guarded []string
+			for i, b := range cluster.Brokers {
+				guarded = append(guarded, agenttest.FreeAddr(t))
+				b.Blocks = fmt.Sprintf("listener \"scram\" {\nlisten = %q\nsasl { users = { franz = \"sesame\" } }\n}\n", guarded[i])
+			}
+			cluster.Start()
 			versions, err := agenttest.Ask(t.Context(), cluster.Addrs()[0], kmsg.NewPtrApiVersionsRequest())
 			if err != nil {
 				t.Fatal(err)
 			}
-			judge(t, runSuite(t, cluster), versions.(*kmsg.ApiVersionsResponse))
+			judge(t, runSuite(t, cluster, guarded), versions.(*kmsg.ApiVersionsResponse))
 		})
 	}
 }
@@ -51,10 +58,10 @@ type result struct {
 	output strings.Builder
 }
 
-func runSuite(t *testing.T, cluster *agenttest.Cluster) map[string]*result {
+func runSuite(t *testing.T, cluster *agenttest.Cluster, guarded []string) map[string]*result {
 	cmd := exec.CommandContext(t.Context(), "go", "test", "-json", "-count=1", "-vet=off", "-timeout=12m", "-run="+*only, "github.com/twmb/franz-go/pkg/kgo")
 	cmd.Env = append(os.Environ(), "KGO_SEEDS="+strings.Join(cluster.Addrs(), ","), fmt.Sprint("KGO_TEST_RF=", len(cluster.Brokers)),
-		"KGO_TEST_RECORDS=20000", "KGO_LOG_LEVEL=none")
+		"KGO_TEST_RECORDS=20000", "KGO_LOG_LEVEL=none", "KGO_TEST_SCRAM=franz:sesame", "KGO_TEST_SCRAM_SEEDS="+strings.Join(guarded, ","))
 	cmd.Stderr = t.Output()
 	output, err := cmd.Output()
 	if err != nil {
@@ -101,5 +108,5 @@ func isExcused(output string, versions *kmsg.ApiVersionsResponse) bool {
 			return !slices.ContainsFunc(versions.ApiKeys, func(api kmsg.ApiVersionsResponseApiKey) bool { return api.ApiKey == key.Int16() })
 		}
 	}
-	return strings.Contains(output, oldProduce)
+	return strings.Contains(output, oldProduce) || strings.Contains(output, noOAuth)
 }
