@@ -107,7 +107,7 @@ func isRemote(address string) bool {
 // Cluster is for settings that have passed their checks. It connects to nothing yet.
 func (e *Endpoint) Cluster(env component.Env) (_ *Cluster, err error) {
 	if e.Brokers == nil {
-		return Access{bundled: env.DialBroker}.Cluster([]string{env.Broker}, nil), nil
+		return Bundled(env.DialBroker).Cluster([]string{env.Broker}, nil), nil
 	}
 	var access Access
 	if e.TLS != nil {

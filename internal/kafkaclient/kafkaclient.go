@@ -26,6 +26,11 @@ type Access struct {
 	bundled func(ctx context.Context, addr string) (net.Conn, error) // takes the place of TCP
 }
 
+// Bundled is the agent's access to its own broker's cluster. dial is component.Env.DialBroker.
+func Bundled(dial func(ctx context.Context, addr string) (net.Conn, error)) Access {
+	return Access{bundled: dial}
+}
+
 // NewConfig is Config for brokers that ask for neither TLS nor a login.
 func NewConfig(ctx context.Context) *sarama.Config { return Access{}.Config(ctx) }
 

@@ -62,18 +62,16 @@ func (a *Admin) describe(ctx context.Context) (description, error) {
 	if err != nil {
 		return description{}, err
 	}
-	minimum, err := a.minimumISR(ctx, s)
+	minimum, err := s.minimumISR(ctx, a, a.log)
 	if err != nil {
 		return description{}, err
 	}
 	return description{
 		ClusterID: s.id, Controller: s.controller, Members: s.loads(), Partitions: len(s.partitions),
 		UnderReplicated: filter(s.partitions, partition.underReplicated),
-		BelowMinimum: filter(s.partitions, func(p partition) bool {
-			return p.offline() || len(p.ISR) < min(minimum[p.Topic], len(p.Replicas)-len(p.Adding))
-		}),
-		Offline: filter(s.partitions, partition.offline),
-		Moving:  filter(s.partitions, func(p partition) bool { return p.moving }),
+		BelowMinimum:    filter(s.partitions, func(p partition) bool { return p.belowMinimum(minimum) }),
+		Offline:         filter(s.partitions, partition.offline),
+		Moving:          filter(s.partitions, func(p partition) bool { return p.moving }),
 	}, nil
 }
 
@@ -104,7 +102,7 @@ func (a *Admin) answers(ctx context.Context, m member) bool {
 }
 
 // minimumISR returns min.insync.replicas for the topics that could be below it.
-func (a *Admin) minimumISR(ctx context.Context, s *state) (map[string]int, error) {
+func (s *state) minimumISR(ctx context.Context, broker kmsg.Requestor, log io.Writer) (map[string]int, error) {
 	minimum, request := map[string]int{}, kmsg.NewPtrDescribeConfigsRequest()
 	for _, p := range filter(s.partitions, partition.underReplicated) {
 		if minimum[p.Topic] == 0 {
@@ -117,13 +115,13 @@ func (a *Admin) minimumISR(ctx context.Context, s *state) (map[string]int, error
 	if len(minimum) == 0 {
 		return minimum, nil
 	}
-	response, err := request.RequestWith(ctx, a)
+	response, err := request.RequestWith(ctx, broker)
 	if err != nil {
 		return nil, err
 	}
 	for _, topic := range response.Resources {
 		if err := refusal(topic.ErrorCode, topic.ErrorMessage); err != nil {
-			fmt.Fprintf(a.log, "Warning: cannot read %s of topic %q: %v\n", minISRProperty, topic.ResourceName, err)
+			fmt.Fprintf(log, "Warning: cannot read %s of topic %q: %v\n", minISRProperty, topic.ResourceName, err)
 		}
 		for _, config := range topic.Configs {
 			if n, err := strconv.Atoi(orEmpty(config.Value)); err == nil && config.Name == minISRProperty {

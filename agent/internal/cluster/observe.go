@@ -37,7 +37,7 @@ func (a *Admin) look(ctx context.Context) (s *state, err error) {
 // observe asks for the moves first. The other way round, one that ended in between would leave its old and new
 // replicas looking like the partition's own.
 func (a *Admin) observe(ctx context.Context) (*state, error) {
-	moves, err := a.listMoves(ctx)
+	moves, err := listMoves(ctx, a, a.target.RequestMillis())
 	if err != nil {
 		return nil, err
 	}
@@ -54,10 +54,10 @@ func (a *Admin) observe(ctx context.Context) (*state, error) {
 
 type moveStatus = kmsg.ListPartitionReassignmentsResponseTopicPartition
 
-func (a *Admin) listMoves(ctx context.Context) (map[PartitionID]moveStatus, error) {
+func listMoves(ctx context.Context, broker kmsg.Requestor, timeoutMillis int32) (map[PartitionID]moveStatus, error) {
 	request := kmsg.NewPtrListPartitionReassignmentsRequest()
-	request.TimeoutMillis = a.target.RequestMillis()
-	response, err := request.RequestWith(ctx, a)
+	request.TimeoutMillis = timeoutMillis
+	response, err := request.RequestWith(ctx, broker)
 	if errors.Is(err, kafkacli.ErrUnsupported) {
 		return nil, nil
 	}
@@ -83,17 +83,20 @@ func (s *state) addMoves(moves map[PartitionID]moveStatus) {
 }
 
 // survey returns the state without its moves, which a broker can tell also when there is no controller.
-func (a *Admin) survey(ctx context.Context) (*state, error) {
-	metadata, err := kmsg.NewPtrMetadataRequest().RequestWith(ctx, a)
+func (a *Admin) survey(ctx context.Context) (*state, error) { return survey(ctx, a, a.learn) }
+
+// survey passes the address of each member that is up to learn.
+func survey(ctx context.Context, broker kmsg.Requestor, learn func(addr string)) (*state, error) {
+	metadata, err := kmsg.NewPtrMetadataRequest().RequestWith(ctx, broker)
 	if err != nil {
 		return nil, err
 	}
 	s := &state{id: orEmpty(metadata.ClusterID), controller: metadata.ControllerID}
 	for _, b := range metadata.Brokers {
 		s.addMember(member{b.NodeID, address(b.Host, b.Port), orEmpty(b.Rack), true})
-		a.learn(address(b.Host, b.Port))
+		learn(address(b.Host, b.Port))
 	}
-	if err := a.addCluster(ctx, s); err != nil {
+	if err := s.addCluster(ctx, broker); err != nil {
 		return nil, err
 	}
 	for _, topic := range metadata.Topics {
@@ -108,10 +111,10 @@ func (a *Admin) survey(ctx context.Context) (*state, error) {
 
 // addCluster adds the members that are down; before Kafka 4.0, only those that hold a replica can be known. It also
 // corrects the controller, since Metadata names some broker for admin requests even when there is none.
-func (a *Admin) addCluster(ctx context.Context, s *state) error {
+func (s *state) addCluster(ctx context.Context, broker kmsg.Requestor) error {
 	request := kmsg.NewPtrDescribeClusterRequest()
 	request.IncludeFencedBrokers = true
-	response, err := request.RequestWith(ctx, a)
+	response, err := request.RequestWith(ctx, broker)
 	if errors.Is(err, kafkacli.ErrUnsupported) {
 		return nil
 	}
@@ -145,6 +148,7 @@ func (s *state) addTopic(topic kmsg.MetadataResponseTopic) error {
 		}
 		s.partitions = append(s.partitions, partition{
 			PartitionID: PartitionID{name, p.Partition}, Leader: p.Leader, Replicas: p.Replicas, ISR: append([]int32{}, p.ISR...),
+			internal: topic.IsInternal,
 		})
 	}
 	return nil

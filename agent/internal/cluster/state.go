@@ -47,6 +47,7 @@ type partition struct {
 	Adding   []int32 `json:"adding,omitempty"`
 	Removing []int32 `json:"removing,omitempty"`
 	moving   bool
+	internal bool
 }
 
 // goal returns the replicas that p has once its move, if any, has ended.
@@ -56,6 +57,11 @@ func (p partition) offline() bool { return p.Leader == none }
 
 // underReplicated leaves out replicas that a move is still filling, as Kafka does.
 func (p partition) underReplicated() bool { return len(p.ISR) < len(p.Replicas)-len(p.Adding) }
+
+// belowMinimum takes min.insync.replicas by topic.
+func (p partition) belowMinimum(minimum map[string]int) bool {
+	return p.offline() || len(p.ISR) < min(minimum[p.Topic], len(p.Replicas)-len(p.Adding))
+}
 
 func (p partition) isOn(id int32) bool { return slices.Contains(p.Replicas, id) }
 

@@ -33,6 +33,14 @@ type Conn struct {
 	correlation int32
 }
 
+// Bundled is a Target for Dial alone, which reaches the agent's own cluster as kafkaclient.Bundled does.
+func Bundled(dial func(ctx context.Context, addr string) (net.Conn, error)) Target {
+	return Target{
+		access: kafkaclient.Bundled(dial), clientID: "millrace-monitor",
+		requestTimeout: kafkaclient.RequestTimeout, setupTimeout: defaultSetupTimeout,
+	}
+}
+
 // Servers returns the addresses to ask first.
 func (t Target) Servers() []string { return slices.Clone(t.servers) }
 
