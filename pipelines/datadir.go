@@ -50,8 +50,8 @@ func typeDir(dataDir, kind, typeName string) string {
 // running on would strand them unseen.
 func (p *Pipeline) refuseOrphans(dataDir string) error {
 	return errors.Join(
-		findOrphans(dataDir, kindChannel, p.channelTypes, p.channels, "and a sink to drain it"),
-		findOrphans(dataDir, kindSink, p.sinkTypes, p.sinks, "to send them"))
+		findOrphans(dataDir, kindChannel, p.components.Channels, p.channels, "and a sink to drain it"),
+		findOrphans(dataDir, kindSink, p.components.Sinks, p.sinks, "to send them"))
 }
 
 func findOrphans[C any](dataDir, kind string, types []component.Type[C], parts []*part[C], purpose string) error {

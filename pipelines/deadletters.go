@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"log/slog"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/time/rate"
@@ -23,6 +24,7 @@ const replayPoll = 500 * time.Millisecond
 // letterBox is one block's way into the dead-letter store.
 type letterBox struct {
 	writer *deadletter.Writer
+	store  *meter
 	origin deadletter.Origin
 	log    *slog.Logger
 	status *component.Status
@@ -30,8 +32,8 @@ type letterBox struct {
 	logged *rate.Sometimes
 }
 
-func newLetterBox(writer *deadletter.Writer, origin deadletter.Origin, log *slog.Logger, status *component.Status) letterBox {
-	return letterBox{writer, origin, log, status, &rate.Sometimes{First: 5, Interval: 5 * time.Second}}
+func (a *assembly) letterBox(origin deadletter.Origin, log *slog.Logger, status *component.Status) letterBox {
+	return letterBox{a.letters, a.board.meter(kindDeadLetter), origin, log, status, &rate.Sometimes{First: 5, Interval: 5 * time.Second}}
 }
 
 func (box letterBox) Put(ctx context.Context, b *event.Batch, reason string) error {
@@ -43,6 +45,8 @@ func (box letterBox) PutKeyed(ctx context.Context, key string, b *event.Batch, r
 		return nil
 	}
 	var id string
+	box.store.puts.begin()
+	defer box.store.puts.end()
 	err := retry.Forever(ctx, func() (err error) {
 		id, err = box.writer.Add(deadletter.Letter{Origin: box.origin, Reason: reason, Time: time.Now(), Events: b, Key: key})
 		box.status.Report("storing a dead letter", err)
@@ -51,6 +55,8 @@ func (box letterBox) PutKeyed(ctx context.Context, key string, b *event.Batch, r
 	if err != nil {
 		return err
 	}
+	box.store.count(b)
+	box.store.show(b)
 	box.status.Count("dead_letter_events", int64(b.Len()))
 	box.status.Count("dead_letter_bytes", int64(b.Size()))
 	box.logged.Do(func() {
@@ -64,7 +70,7 @@ func (box letterBox) PutKeyed(ctx context.Context, key string, b *event.Batch, r
 
 // replayRoute is the way back into the pipeline for one block's letters.
 type replayRoute struct {
-	out    component.Emitter
+	wiring *wiring
 	revise func(context.Context, *event.Batch) (*event.Batch, error)
 }
 
@@ -80,7 +86,8 @@ func unchanged(_ context.Context, letters *event.Batch) (*event.Batch, error) {
 // replayer sends queued letters again, and removes each once it is safe in its channels.
 type replayer struct {
 	store  deadletter.Store
-	routes map[deadletter.Origin]replayRoute
+	out    *emitter
+	routes atomic.Pointer[map[deadletter.Origin]replayRoute]
 	log    *slog.Logger
 	status *component.Status
 
@@ -133,16 +140,8 @@ func (r *replayer) replay(ctx context.Context, file deadletter.File) error {
 		return err
 	}
 	defer letter.Events.Release()
-	route, ok := r.routes[letter.Origin]
-	if !ok {
-		return fmt.Errorf("dead letter %s came from %s, which is not in the pipeline", file.ID, letter.Origin)
-	}
-	b, err := route.revise(ctx, letter.Events)
-	if err != nil {
-		return err
-	}
-	events, safe := b.Len(), make(chan struct{})
-	err = route.out.Emit(ctx, b, func() {
+	safe := make(chan struct{})
+	events, err := r.send(ctx, file.ID, letter, func() {
 		r.mu.Lock()
 		defer r.mu.Unlock()
 		r.safe = append(r.safe, file)
@@ -157,6 +156,26 @@ func (r *replayer) replay(ctx context.Context, file deadletter.File) error {
 	case <-ctx.Done():
 	}
 	return nil
+}
+
+// send looks the route up only once it is through the gate, so that a reload can close channels.
+func (r *replayer) send(ctx context.Context, id string, letter deadletter.Letter, commit func()) (events int, err error) {
+	pass, err := r.out.gate.enter(ctx)
+	if err != nil {
+		return 0, err
+	}
+	defer r.out.gate.leave()
+	route, ok := (*r.routes.Load())[letter.Origin]
+	if !ok {
+		return 0, fmt.Errorf("dead letter %s came from %s, which is not in the pipeline", id, letter.Origin)
+	}
+	b, err := route.revise(ctx, letter.Events)
+	if err != nil {
+		return 0, err
+	}
+	defer b.Release()
+	t := r.out.issue(b, commit)
+	return b.Len(), r.out.conclude(b, t, r.out.put(ctx, b, t, route.wiring, pass))
 }
 
 // removeSafe runs once more at shutdown, for a letter that became safe while the channels drained.

@@ -8,109 +8,150 @@ import (
 
 	"github.com/millrace/millrace/pipelines/component"
 	"github.com/millrace/millrace/pipelines/event"
-	"github.com/millrace/millrace/pipelines/internal/hclconfig"
 )
 
 const emittedCounter = "emitted_events"
 
 // emitter gives batches to a set of channels. Those report safety in any order; it commits the
-// unbroken safe prefix of each stream.
+// unbroken safe prefix of each stream, also across a change of its wiring.
 type emitter struct {
-	channels []component.Channel
-	status   *component.Status
-	// queued counts an event once for each channel that gets it.
-	queued *atomic.Int64
-	// Without a shaper, every channel gets every event. With one, names are those of the channels.
-	shaper *shaper
-	names  []hclconfig.ChannelName
+	meter  *meter
+	status *component.Status
+	gate   *gate
+	wiring atomic.Pointer[wiring]
 
 	mu      sync.Mutex // also held while a commit runs, which keeps commits in order
 	streams map[string][]*ticket
+	// unsafe counts the shares that channels have got, or are getting, and have not made safe.
+	unsafe int
+	// torn says that only some channels have got a batch, and detached that the source takes no more commits.
+	torn, detached bool
+}
+
+// wiring is where an emitter's batches go. Without a shaper, every channel gets every event.
+type wiring struct {
+	channels []*channel
+	shaper   *shaper
 }
 
 // ticket is a batch that is emitted and not yet committed.
 type ticket struct {
+	stream   string
 	unsafeIn int // channels
 	commit   func()
 }
 
-func newEmitter(channels []component.Channel, status *component.Status) *emitter {
-	return &emitter{channels: channels, status: status, queued: new(atomic.Int64), streams: map[string][]*ticket{}}
+func newEmitter(meter *meter, status *component.Status) *emitter {
+	return &emitter{meter: meter, status: status, gate: newGate(), streams: map[string][]*ticket{}}
 }
 
 func (e *emitter) Emit(ctx context.Context, b *event.Batch, commit func()) error {
 	defer b.Release()
-	// The extra count is ours, until every channel has its share.
-	stream, t := b.Stream(), &ticket{unsafeIn: 1, commit: commit}
+	t := e.issue(b, commit)
+	pass, err := e.gate.enter(ctx)
+	if err == nil {
+		defer e.gate.leave()
+		err = e.put(ctx, b, t, e.wiring.Load(), pass)
+	}
+	return e.conclude(b, t, err)
+}
+
+// issue returns a ticket with one extra count, which is ours until conclude.
+func (e *emitter) issue(b *event.Batch, commit func()) *ticket {
+	t := &ticket{stream: b.Stream(), unsafeIn: 1, commit: commit}
 	e.mu.Lock()
-	e.streams[stream] = append(e.streams[stream], t)
-	e.mu.Unlock()
-	if err := e.put(ctx, b, t); err != nil {
-		e.withdraw(stream, t)
+	defer e.mu.Unlock()
+	e.streams[t.stream] = append(e.streams[t.stream], t)
+	return t
+}
+
+func (e *emitter) conclude(b *event.Batch, t *ticket, err error) error {
+	if err != nil {
+		e.withdraw(t)
 		return err
 	}
 	e.status.Count(emittedCounter, int64(b.Len()))
-	e.markSafe(stream, t)
+	e.meter.count(b)
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	t.unsafeIn--
+	e.commitSafe(t.stream)
 	return nil
 }
 
-func (e *emitter) put(ctx context.Context, b *event.Batch, t *ticket) error {
+func (e *emitter) put(ctx context.Context, b *event.Batch, t *ticket, w *wiring, pass *pass) error {
 	if err := ctx.Err(); err != nil || b.Len() == 0 {
 		return err
 	}
-	shares, err := e.split(ctx, b)
-	stream := b.Stream()
+	e.meter.puts.begin()
+	defer e.meter.puts.end()
+	shares, err := e.split(ctx, b, w)
+	given := false
 	for i, share := range shares {
 		if share == nil {
 			continue
 		}
 		if err == nil {
-			e.mu.Lock()
-			t.unsafeIn++
-			e.mu.Unlock()
-			err = e.channels[i].Put(ctx, share, func() { e.markSafe(stream, t) })
-		}
-		if err == nil {
-			e.queued.Add(int64(share.Len()))
+			err = e.give(ctx, share, t, w.channels[i], pass)
+			given = given || err == nil
 		}
 		share.Release()
+	}
+	if given && err != nil {
+		e.mu.Lock()
+		defer e.mu.Unlock()
+		e.torn = true
 	}
 	return err
 }
 
-// split returns each channel's share of b, which may be nil.
-func (e *emitter) split(ctx context.Context, b *event.Batch) ([]*event.Batch, error) {
-	if e.shaper != nil {
-		return e.shaper.split(ctx, b, e.names)
+func (e *emitter) give(ctx context.Context, share *event.Batch, t *ticket, to *channel, pass *pass) error {
+	countUnsafe := func(n int) {
+		to.unsafe.Add(int64(n))
+		e.mu.Lock()
+		defer e.mu.Unlock()
+		t.unsafeIn, e.unsafe = t.unsafeIn+n, e.unsafe+n
+		e.commitSafe(t.stream)
 	}
-	for range e.channels {
-		b.Retain()
+	countUnsafe(1)
+	to.meter.puts.begin()
+	defer to.meter.puts.end()
+	if err := pass.put(ctx, to.component, share, func() { countUnsafe(-1) }); err != nil {
+		countUnsafe(-1)
+		return err
 	}
-	return slices.Repeat([]*event.Batch{b}, len(e.channels)), nil
+	to.meter.count(share)
+	to.meter.show(share)
+	return nil
 }
 
-func (e *emitter) markSafe(stream string, t *ticket) {
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	t.unsafeIn--
-	e.commitSafe(stream)
+// split returns each channel's share of b, which may be nil.
+func (e *emitter) split(ctx context.Context, b *event.Batch, w *wiring) ([]*event.Batch, error) {
+	if w.shaper != nil {
+		return w.shaper.split(ctx, b, w.channels, e.meter)
+	}
+	e.meter.show(b)
+	for range w.channels {
+		b.Retain()
+	}
+	return slices.Repeat([]*event.Batch{b}, len(w.channels)), nil
 }
 
 // withdraw gives up a batch that is never committed. In a stream, it keeps later ones from being
 // committed too, since a cursor must not pass it. Batches without one have no order.
-func (e *emitter) withdraw(stream string, t *ticket) {
-	if stream != "" {
+func (e *emitter) withdraw(t *ticket) {
+	if t.stream != "" {
 		return
 	}
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	e.streams[stream] = slices.DeleteFunc(e.streams[stream], func(other *ticket) bool { return other == t })
-	e.commitSafe(stream)
+	e.streams[""] = slices.DeleteFunc(e.streams[""], func(other *ticket) bool { return other == t })
+	e.commitSafe("")
 }
 
 func (e *emitter) commitSafe(stream string) {
 	waiting := e.streams[stream]
-	for len(waiting) > 0 && waiting[0].unsafeIn == 0 {
+	for len(waiting) > 0 && waiting[0].unsafeIn == 0 && !e.detached {
 		waiting[0].commit()
 		waiting = waiting[1:]
 	}
@@ -119,4 +160,28 @@ func (e *emitter) commitSafe(stream string) {
 		return
 	}
 	e.streams[stream] = waiting
+}
+
+// isSettled reports whether the source, once stopped, has had a commit for all that any channel has got.
+func (e *emitter) isSettled() bool {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	return e.unsafe == 0 && !e.torn
+}
+
+// detach ends the commits, for a source that closes before its channels do.
+func (e *emitter) detach() {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	e.detached = true
+}
+
+// rewire holds from the next batch on, and opens the gate. A batch that is under way keeps its channels, but no
+// longer waits for one that the source has left.
+func (e *emitter) rewire(w *wiring) {
+	old := e.wiring.Swap(w)
+	if old != nil && slices.ContainsFunc(old.channels, func(c *channel) bool { return !slices.Contains(w.channels, c) }) {
+		e.gate.pause()
+	}
+	e.gate.open()
 }

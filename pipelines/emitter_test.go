@@ -21,6 +21,16 @@ type heldChannel struct {
 
 func (c heldChannel) Put(_ context.Context, _ *event.Batch, safe func()) error { return c.put(safe) }
 
+func emitterTo(channels ...component.Channel) *emitter {
+	w := new(wiring)
+	for _, c := range channels {
+		w.channels = append(w.channels, &channel{opened: opened[component.Channel]{component: c, meter: newMeter("", new(taps))}})
+	}
+	e := newEmitter(newMeter("", new(taps)), component.NewStatus(slog.Default()))
+	e.wiring.Store(w)
+	return e
+}
+
 func oneEvent(stream string) *event.Batch {
 	b := event.New(stream)
 	b.Append(nil, time.Now(), event.Range{})
@@ -38,7 +48,7 @@ func TestOnlyEachStreamsUnbrokenSafePrefixIsCommitted(t *testing.T) {
 			due = append(due, func() { b.unsafeIn--; safe() })
 			return nil
 		}}
-		e := newEmitter([]component.Channel{channel, channel}, component.NewStatus(slog.Default()))
+		e := emitterTo(channel, channel)
 		emitted, committed := map[string][]*batch{}, map[string][]*batch{}
 		t.Repeat(map[string]func(*rapid.T){
 			"emit": func(t *rapid.T) {
@@ -73,7 +83,7 @@ func TestOnlyEachStreamsUnbrokenSafePrefixIsCommitted(t *testing.T) {
 func TestBatchThatOneChannelNeverGotIsNotCommitted(t *testing.T) {
 	eager := heldChannel{put: func(safe func()) error { safe(); return nil }}
 	full := heldChannel{put: func(func()) error { return context.Canceled }}
-	e := newEmitter([]component.Channel{eager, full}, component.NewStatus(slog.Default()))
+	e := emitterTo(eager, full)
 	if e.Emit(t.Context(), oneEvent("a"), func() { t.Error("committed") }) == nil {
 		t.Error("Emit did not fail")
 	}
@@ -86,12 +96,12 @@ func TestWithoutAStreamARefusedBatchDoesNotHoldUpLaterOnes(t *testing.T) {
 	refusal := context.DeadlineExceeded
 	var late func()
 	slow := heldChannel{put: func(safe func()) error { late = safe; return nil }}
-	e := newEmitter([]component.Channel{slow, heldChannel{put: func(safe func()) error {
+	e := emitterTo(slow, heldChannel{put: func(safe func()) error {
 		if refusal == nil {
 			safe()
 		}
 		return refusal
-	}}}, component.NewStatus(slog.Default()))
+	}})
 	if e.Emit(t.Context(), oneEvent(""), func() { t.Error("committed") }) == nil {
 		t.Error("Emit did not fail")
 	}

@@ -2,7 +2,6 @@ package pipelines
 
 import (
 	"context"
-	"log/slog"
 	"slices"
 	"sync"
 	"time"
@@ -17,43 +16,57 @@ const (
 	lastRest  = 15 * time.Second
 )
 
-// team shares one channel among several sinks. Those of the highest priority that are well take batches
+// team shares one channel among its sinks. Those of the highest priority that are well take batches
 // in turn. One that fails is stopped, so that its batches go back to the channel, and is then run again
-// on trial: it holds one batch at a time until it has acknowledged one.
+// on trial: it holds one batch at a time until it has acknowledged one. A sink that is alone just runs.
 type team struct {
-	channel component.Intake
-	members []*member
+	channel *channel
 
-	mu sync.Mutex
+	mu      sync.Mutex
+	members []*member
 	// waiting are the members in Take, longest first. Only taker is in the channel's own Take.
 	waiting   []*member
 	taker     *member
 	interrupt context.CancelFunc // the taker
 	changed   chan struct{}
+	regrouped chan struct{} // like changed, but only for members
 }
 
 // member is one sink's component.Intake.
 type member struct {
-	team   *team
-	wiring sinkWiring
-	sink   component.Sink
-	status *component.Status
-	log    *slog.Logger
+	opened[component.Sink]
+	team *team
+	// These are set when it starts.
+	task
+	draining      <-chan struct{}
+	startDraining context.CancelFunc
 
 	// Guarded by the team's mu.
+	wiring  sinkWiring
 	onTrial bool
 	holds   int
+	// leaving keeps new batches from it. It still outranks others, so that they don't step in for a moment.
+	leaving  bool
+	hasTaken bool
 }
 
-func newTeam(channel component.Intake) *team {
-	return &team{channel: channel, changed: make(chan struct{})}
+func newTeam(channel *channel) *team {
+	return &team{channel: channel, changed: make(chan struct{}), regrouped: make(chan struct{})}
 }
 
-// join is for the time before any member runs.
-func (t *team) join(sink opened[component.Sink]) *member {
-	m := &member{team: t, wiring: sink.sinkWiring, sink: sink.component, status: sink.status, log: sink.log}
-	t.members = append(t.members, m)
-	return m
+// regroup sets the members, from the sinks' blocks.
+func (t *team) regroup(parts []*part[component.Sink], sinks map[string]*member) {
+	t.update(func() {
+		t.members = nil
+		for _, p := range parts {
+			if m := sinks[p.name]; m != nil {
+				m.wiring, m.onTrial = p.sinkWiring, m.onTrial && len(parts) > 1
+				t.members = append(t.members, m)
+			}
+		}
+		close(t.regrouped)
+		t.regrouped = make(chan struct{})
+	})
 }
 
 // update makes a change, and then gives the turn to the member that it is due to.
@@ -71,17 +84,25 @@ func (t *team) update(change func()) {
 // next returns the waiting member that gets the next batch, or nil.
 func (t *team) next() (next *member) {
 	for _, m := range t.waiting {
-		outranked := slices.ContainsFunc(t.members, func(other *member) bool {
-			return !other.onTrial && other.wiring.Priority > m.wiring.Priority
-		})
-		if !outranked && (!m.onTrial || m.holds == 0) && (next == nil || m.wiring.Priority > next.wiring.Priority) {
+		if !m.leaving && !t.outranks(m) && (!m.onTrial || m.holds == 0) && (next == nil || m.wiring.Priority > next.wiring.Priority) {
 			next = m
 		}
 	}
 	return next
 }
 
-func (m *member) Draining() <-chan struct{} { return m.team.channel.Draining() }
+// outranks reports whether a member of higher priority is well. The caller holds mu.
+func (t *team) outranks(m *member) bool {
+	return slices.ContainsFunc(t.members, func(other *member) bool { return !other.onTrial && other.wiring.Priority > m.wiring.Priority })
+}
+
+func (m *member) isStandby() bool {
+	m.team.mu.Lock()
+	defer m.team.mu.Unlock()
+	return m.team.outranks(m)
+}
+
+func (m *member) Draining() <-chan struct{} { return m.draining }
 
 func (m *member) Take(ctx context.Context) (component.Delivery, error) {
 	t := m.team
@@ -96,27 +117,28 @@ func (m *member) Take(ctx context.Context) (component.Delivery, error) {
 			t.update(leave)
 			return nil, err
 		}
-		d, err := t.channel.Take(turn)
-		if err != nil && turn.Err() != nil {
+		d, err := t.channel.component.Take(turn)
+		if err != nil && turn.Err() != nil && ctx.Err() == nil {
 			t.update(t.endTurn)
 			continue
 		}
 		t.update(func() {
 			t.endTurn()
 			if leave(); err == nil {
-				m.holds++
+				m.holds, m.hasTaken = m.holds+1, true
 			}
 		})
 		if err != nil {
 			return nil, err
 		}
-		return heldDelivery{d, m}, nil
+		m.meter.show(d.Batch())
+		return heldDelivery{d, m, int64(d.Batch().Len()), int64(d.Batch().Size())}, nil
 	}
 }
 
 // awaitTurn returns a context that ends with the turn.
 func (m *member) awaitTurn(ctx context.Context) (turn context.Context, err error) {
-	for t := m.team; ctx.Err() == nil; {
+	for t := m.team; ; {
 		t.mu.Lock()
 		if t.taker == nil && t.next() == m {
 			t.taker = m
@@ -129,9 +151,9 @@ func (m *member) awaitTurn(ctx context.Context) (turn context.Context, err error
 		select {
 		case <-changed:
 		case <-ctx.Done():
+			return nil, ctx.Err()
 		}
 	}
-	return nil, ctx.Err()
 }
 
 func (t *team) endTurn() {
@@ -142,10 +164,14 @@ func (t *team) endTurn() {
 type heldDelivery struct {
 	component.Delivery
 	by *member
+	// The batch may be unloaded by the time it is acknowledged.
+	events, bytes int64
 }
 
 func (d heldDelivery) Ack() {
 	m := d.by
+	m.meter.add(d.events, d.bytes)
+	m.team.channel.meter.acked.Add(d.events)
 	m.team.update(func() {
 		if m.holds--; m.onTrial {
 			m.onTrial = false
@@ -170,17 +196,18 @@ func (m *member) run(ctx context.Context) error {
 			failed, wasWell = m.awaitFailure(running)
 			stop()
 		})
-		err := m.sink.Run(running, m)
+		err := m.component.Run(running, m)
 		stop()
 		watcher.Wait()
 		if err != nil || !failed {
 			return err
 		}
-		m.team.update(func() { m.onTrial = true }) // again, since it may have acknowledged as it stopped
+		var priority int
+		m.team.update(func() { m.onTrial, priority = len(m.team.members) > 1, m.wiring.Priority })
 		if wasWell {
 			rest = firstRest
 			m.status.Count("failover_times", 1)
-			m.log.Warn("failing; the channel's other sinks take its batches until it is well again", "priority", m.wiring.Priority)
+			m.log.Warn("failing; the channel's other sinks take its batches until it is well again", "priority", priority)
 		}
 		select {
 		case <-time.After(rest):
@@ -191,22 +218,24 @@ func (m *member) run(ctx context.Context) error {
 	}
 }
 
-// awaitFailure waits until the sink has been failing for failover_after or, on trial, at all.
+// awaitFailure waits until a sink that is not alone has been failing for failover_after or, on trial, at all.
 func (m *member) awaitFailure(ctx context.Context) (failed, wasWell bool) {
-	poll := time.NewTicker(healthPoll)
-	defer poll.Stop()
-	for !failed {
+	for t := m.team; ; {
+		t.mu.Lock()
+		alone, regrouped, wasWell, patience := len(t.members) < 2, t.regrouped, !m.onTrial, m.wiring.FailoverAfter
+		t.mu.Unlock()
+		var poll <-chan time.Time
+		if !alone {
+			poll = time.After(healthPoll)
+		}
 		select {
-		case <-poll.C:
+		case <-regrouped:
+		case <-poll:
+			if since := m.status.FailingSince(); !since.IsZero() && (!wasWell || time.Since(since) >= patience) {
+				return true, wasWell
+			}
 		case <-ctx.Done():
 			return false, false
 		}
-		if since := m.status.FailingSince(); !since.IsZero() {
-			m.team.mu.Lock()
-			wasWell = !m.onTrial
-			m.team.mu.Unlock()
-			failed = !wasWell || time.Since(since) >= m.wiring.FailoverAfter
-		}
 	}
-	return true, wasWell
 }

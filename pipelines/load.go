@@ -17,6 +17,7 @@ const (
 	kindChannel    = "channel"
 	kindSink       = "sink"
 	kindBroker     = "broker"
+	kindMonitor    = "monitor"
 	kindLocals     = "locals"
 	kindDeadLetter = "dead_letter"
 
@@ -35,6 +36,7 @@ func Load(paths []string, components Components) (pipeline *Pipeline, report str
 	l := loader{components: components, problems: &hclconfig.Problems{}}
 	if body, firstFile := hclconfig.Parse(paths, l.problems); body != nil {
 		pipeline = l.load(body, firstFile)
+		pipeline.paths = slices.Clone(paths)
 	}
 	if l.problems.Errors() > 0 {
 		pipeline = nil
@@ -76,19 +78,16 @@ func (l *loader) load(body *hclsyntax.Body, firstFile string) *Pipeline {
 		l.problems.Errorf(hcl.Range{Filename: firstFile}, "%v", err)
 	}
 	p := &Pipeline{
-		top:          topSettings{DataDir: component.Path(dataDir), ShutdownTimeout: defaultShutdownTimeout},
-		deadLetter:   deadLetterSettings{MaxSize: defaultDeadLetterBytes},
-		channelTypes: l.components.Channels,
-		sinkTypes:    l.components.Sinks,
+		top:        topSettings{DataDir: component.Path(dataDir), ShutdownTimeout: defaultShutdownTimeout},
+		deadLetter: deadLetterSettings{MaxSize: defaultDeadLetterBytes},
+		components: l.components,
 	}
 	l.scope.Decode(&hclsyntax.Block{Body: &hclsyntax.Body{Attributes: body.Attributes}}, &p.top)
 	for _, block := range l.blocks[kindDeadLetter] {
 		l.scope.Decode(block, &p.deadLetter)
 	}
-	for _, block := range l.blocks[kindBroker] {
-		p.broker = l.components.Broker()
-		p.broker.Check(l.checker(l.scope.Decode(block, p.broker)))
-	}
+	p.broker = loadSingle(l, kindBroker, l.components.Broker)
+	p.monitor = loadSingle(l, kindMonitor, l.components.Monitor)
 	p.sources = loadParts(l, kindSource, l.components.Sources, l.decodeSource)
 	p.channels = loadParts(l, kindChannel, l.components.Channels, l.decodeChannel)
 	p.sinks = loadParts(l, kindSink, l.components.Sinks, l.decodeSink)
@@ -104,6 +103,9 @@ func (l *loader) sortBlocks(blocks []*hclsyntax.Block) {
 	kinds := append([]string{kindLocals, kindDeadLetter}, labelled...)
 	if l.components.Broker != nil {
 		kinds = append(kinds, kindBroker)
+	}
+	if l.components.Monitor != nil {
+		kinds = append(kinds, kindMonitor)
 	}
 	l.blocks = map[string][]*hclsyntax.Block{}
 	for _, block := range blocks {
@@ -142,6 +144,16 @@ func (l *loader) checkLabels(block *hclsyntax.Block, named bool) {
 		l.problems.Errorf(at, "there is already a %s named %q, at %s; give each its own name",
 			block.Type, earlier[i].Labels[1], hclconfig.Place(earlier[i].TypeRange))
 	}
+}
+
+// loadSingle returns the block of a kind that stands at most once, or nil.
+func loadSingle[C any](l *loader, kind string, defaults func() component.Opener[C]) (p *part[C]) {
+	for _, block := range l.blocks[kind] {
+		p = &part[C]{kind: kind, settings: defaults()}
+		p.block = l.scope.Decode(block, p.settings)
+		p.settings.Check(l.checker(p.block))
+	}
+	return p
 }
 
 func loadParts[C any](l *loader, kind string, types []component.Type[C], decode func(*part[C], *hclsyntax.Block)) []*part[C] {

@@ -84,7 +84,9 @@ func (p *Pipeline) sharedTopic(sink *part[component.Sink], source *part[componen
 func (p *Pipeline) places(brokers []string) (places []string) {
 	if brokers == nil {
 		places = append(places, bundled)
-		if listener, ok := p.broker.(component.Listener); ok {
+	}
+	if brokers == nil && p.broker != nil {
+		if listener, ok := p.broker.settings.(component.Listener); ok {
 			brokers = listener.Addresses()
 		}
 	}

@@ -44,71 +44,51 @@ func (p *Pipeline) checkExactlyOnce() {
 	}
 }
 
-// exactLane is a channel whose sink asks for exactly once.
+// isExactLane reports whether the channel's sink asks for exactly once.
+func (p *Pipeline) isExactLane(channel hclconfig.ChannelName) bool {
+	return slices.ContainsFunc(joined(p.sinks, string(channel)), isExact)
+}
+
+func (p *Pipeline) feedsExactLane(source *part[component.Source]) bool {
+	return slices.ContainsFunc(source.channels, p.isExactLane)
+}
+
+// exactLane is an open channel whose sink asks for exactly once.
 type exactLane struct {
-	sources int
+	ledger component.Ledger
 
-	mu     sync.Mutex
-	ledger component.Ledger // nil until the channel is open
-	saved  map[string]component.Resumption
+	mu sync.Mutex
+	// saved has each of the lane's sources, with nil until it has told its cursor.
+	saved map[string]component.Resumption
 }
 
-// exactLanes are by the channel's name.
-type exactLanes map[hclconfig.ChannelName]*exactLane
-
-func (p *Pipeline) exactLanes() exactLanes {
-	lanes := exactLanes{}
-	for _, sink := range p.sinks {
-		if name := sink.channels[0]; isExact(sink) {
-			lanes[name] = &exactLane{sources: len(joined(p.sources, string(name))), saved: map[string]component.Resumption{}}
-		}
+// setSources comes before any of them emits to the lane.
+func (l *exactLane) setSources(sources []*part[component.Source]) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	saved := map[string]component.Resumption{}
+	for _, source := range sources {
+		saved[source.name] = l.saved[source.name]
 	}
-	return lanes
-}
-
-// openExactly opens a part, with what exactly once adds to its environment.
-func openExactly[C any](lanes exactLanes, p *part[C], env component.Env) (C, error) {
-	names := p.channels
-	if p.kind == kindChannel {
-		names = []hclconfig.ChannelName{hclconfig.ChannelName(p.name)}
-	}
-	var own []*exactLane
-	for name, lane := range lanes {
-		if slices.Contains(names, name) {
-			own = append(own, lane)
-		}
-	}
-	switch env.ExactlyOnce = len(own) > 0; {
-	case !env.ExactlyOnce:
-	case p.kind == kindSink:
-		env.Journal = own[0].ledger
-	case p.kind == kindSource:
-		env.Saved = func(r component.Resumption) {
-			for _, lane := range own {
-				lane.note(p.name, r)
-			}
-		}
-	}
-	c, err := p.settings.Open(env)
-	if err == nil && env.ExactlyOnce && p.kind == kindChannel {
-		own[0].ledger = any(c).(component.Ledger) // an ExactChannel's promise
-	}
-	return c, err
+	l.saved = saved
 }
 
 // note takes one source's cursor. Until all have told theirs, any stream may be one of the others'.
 func (l *exactLane) note(source string, r component.Resumption) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.saved[source] = r; l.ledger == nil {
+	if _, feeds := l.saved[source]; !feeds {
 		return
 	}
-	l.ledger.Forget(func(stream string) (int64, bool) {
+	l.saved[source] = r
+	l.ledger.Forget(func(stream string) (_ int64, untold bool) {
 		for _, resumption := range l.saved {
-			if from, known := resumption(stream); known {
+			if resumption == nil {
+				untold = true
+			} else if from, known := resumption(stream); known {
 				return from, true
 			}
 		}
-		return 0, len(l.saved) < l.sources
+		return 0, untold
 	})
 }

@@ -15,7 +15,8 @@ func (f *forgetter) Forget(r component.Resumption) { f.latest = r }
 
 func TestAChannelForgetsAnUnknownStreamOnlyWhenEverySourceHasToldItsCursor(t *testing.T) {
 	ledger := new(forgetter)
-	lane := &exactLane{sources: 2, ledger: ledger, saved: map[string]component.Resumption{}}
+	lane := &exactLane{ledger: ledger}
+	lane.setSources([]*part[component.Source]{{name: "a"}, {name: "b"}})
 	save := func(source string, offset int64) {
 		lane.note(source, func(stream string) (int64, bool) { return offset, stream == source })
 	}
@@ -33,4 +34,12 @@ func TestAChannelForgetsAnUnknownStreamOnlyWhenEverySourceHasToldItsCursor(t *te
 	expect("a", 7, true)
 	expect("b", 3, true)
 	expect("finished", 0, false)
+
+	lane.setSources([]*part[component.Source]{{name: "a"}, {name: "c"}})
+	save("b", 4)
+	save("a", 8)
+	expect("c", 0, true)
+	save("c", 1)
+	expect("a", 8, true)
+	expect("b", 0, false)
 }

@@ -3,9 +3,12 @@ package pipelines
 
 import (
 	"context"
+	"fmt"
 	"net"
 	"time"
 
+	"github.com/millrace/millrace/internal/deadletter"
+	"github.com/millrace/millrace/internal/live"
 	"github.com/millrace/millrace/pipelines/component"
 	"github.com/millrace/millrace/pipelines/internal/hclconfig"
 )
@@ -18,6 +21,16 @@ type Components struct {
 	Sinks        []component.Type[component.Sink]
 	// Broker returns the default settings of a broker block. Without it, that block is unknown.
 	Broker func() component.Opener[Broker]
+	// Monitor does the same for a monitor block.
+	Monitor func() component.Opener[Monitor]
+}
+
+// Monitor shows a running pipeline to the outside. It opens before the broker, with only Log and Status
+// in its Env, and closes after it.
+type Monitor interface {
+	// Watch is called once, right after Open.
+	Watch(live.Pipeline)
+	Close() error
 }
 
 // Broker is a Kafka broker that runs beside the pipeline: it opens first and closes last.
@@ -37,13 +50,15 @@ type Broker interface {
 type Pipeline struct {
 	top        topSettings
 	deadLetter deadLetterSettings
-	broker     component.Opener[Broker]
+	broker     *part[Broker]  // nil without that block
+	monitor    *part[Monitor] // likewise
 	sources    []*part[component.Source]
 	channels   []*part[component.Channel]
 	sinks      []*part[component.Sink]
 
-	channelTypes []component.Type[component.Channel]
-	sinkTypes    []component.Type[component.Sink]
+	// What it was loaded from.
+	paths      []string
+	components Components
 }
 
 type topSettings struct {
@@ -55,7 +70,7 @@ type deadLetterSettings struct {
 	MaxSize component.Size `hcl:"max_size" min:"64KiB"`
 }
 
-// part is a source, intercept, channel or sink block.
+// part is a block that opens a component. The broker and the monitor have no type or name.
 type part[C any] struct {
 	kind, typeName, name string
 	settings             component.Opener[C]
@@ -69,3 +84,15 @@ type part[C any] struct {
 
 // DataDir returns the absolute path of the data directory that the files name.
 func (p *Pipeline) DataDir() string { return string(p.top.DataDir) }
+
+func (p *part[C]) origin() deadletter.Origin { return deadletter.Origin{Kind: p.kind, Name: p.name} }
+
+// id names the block in logs and errors.
+func (p *part[C]) id() string { return live.Block{Kind: p.kind, Name: p.name}.ID() }
+
+func (p *part[C]) blame(err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("%s: %w", p.id(), err)
+}

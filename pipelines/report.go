@@ -34,11 +34,16 @@ func (a *assembly) showProgress(ctx context.Context) {
 // progress estimates the sources' bytes that are delivered. A source counts those that wait in a WAL
 // as done, so its figure is scaled by the share of all events that sinks have acknowledged.
 func (a *assembly) progress() (done, total int64) {
-	for _, source := range a.sources {
+	g := a.board.graph()
+	for _, source := range g.sources {
 		safe, known := source.status.Progress()
 		done, total = done+safe, total+known
 	}
-	if acked, expected := a.ackedEvents.Load(), a.queuedEvents.Load(); acked < expected {
+	var acked, expected int64
+	for _, channel := range g.channels {
+		acked, expected = acked+channel.meter.acked.Load(), expected+channel.meter.events.Load()
+	}
+	if acked < expected {
 		done = int64(float64(done) * float64(acked) / float64(expected))
 	}
 	return done, total
@@ -46,10 +51,9 @@ func (a *assembly) progress() (done, total int64) {
 
 // troubles returns what is failing now, in every component.
 func (a *assembly) troubles() (all error) {
-	for _, status := range a.statuses {
-		troubles := status.Troubles()
-		for _, activity := range slices.Sorted(maps.Keys(troubles)) {
-			all = errors.Join(all, fmt.Errorf("%s, %s: %w", status.name, activity, troubles[activity]))
+	for _, block := range a.board.accounts() {
+		for _, activity := range slices.Sorted(maps.Keys(block.troubles)) {
+			all = errors.Join(all, fmt.Errorf("%s, %s: %w", block.id, activity, block.troubles[activity]))
 		}
 	}
 	return all
@@ -57,11 +61,11 @@ func (a *assembly) troubles() (all error) {
 
 // losses returns what components have counted as lost.
 func (a *assembly) losses() (all error) {
-	for _, status := range a.statuses {
-		counters := status.Counters()
+	for _, block := range a.board.accounts() {
+		counters := block.counters
 		for _, name := range slices.Sorted(maps.Keys(counters)) {
 			if unit, lost := strings.CutPrefix(name, "lost_"); lost && counters[name] > 0 {
-				all = errors.Join(all, fmt.Errorf("%s: %s lost: %d; the log says where", status.name, unit, counters[name]))
+				all = errors.Join(all, fmt.Errorf("%s: %s lost: %d; the log says where", block.id, unit, counters[name]))
 			}
 		}
 	}
@@ -76,10 +80,10 @@ func (a *assembly) logStart() {
 	a.options.Log.Info("running", fields...)
 }
 
-func (a *assembly) logCounters() {
-	for _, status := range a.statuses {
-		counters := status.Counters()
-		fields := []any{"block", status.name}
+func (a *assembly) logCounters(blocks []account) {
+	for _, block := range blocks {
+		counters := block.counters
+		fields := []any{"block", block.id}
 		for _, name := range slices.Sorted(maps.Keys(counters)) {
 			fields = append(fields, name, counters[name])
 		}

@@ -9,12 +9,11 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
-	"slices"
 	"sync"
 	"time"
 
+	"github.com/millrace/millrace/internal/live"
 	"github.com/millrace/millrace/pipelines/component"
-	"github.com/millrace/millrace/pipelines/internal/hclconfig"
 )
 
 // closeTimeout is how long components get to stop and save their state, after draining is over.
@@ -33,6 +32,14 @@ type Options struct {
 	Stdout io.Writer
 	// Progress, if set, is told several times a second how many of the sources' bytes are delivered.
 	Progress func(done, total int64)
+	// Watch, if set, is called once the data directory is locked, before anything opens. stop, if not nil, is
+	// called after all has closed, before the lock is released.
+	Watch func(live.Pipeline) (stop func())
+	// Reload asks for the pipeline's files to be read again. It is not received from during a start or a reload,
+	// so give it a buffer of one. With Once, it is logged and nothing else.
+	Reload <-chan struct{}
+	// OnPhase, if set, is told of each phase after Starting, one at a time. It must not block.
+	OnPhase func(live.Phase)
 }
 
 // Run runs the pipeline until ctx ends, a component fails or, with Once, all is delivered.
@@ -46,19 +53,20 @@ func (p *Pipeline) Run(ctx context.Context, options Options) (err error) {
 	if options.DataDir, err = filepath.Abs(cmp.Or(options.DataDir, p.DataDir())); err != nil {
 		return err
 	}
-	a := &assembly{options: options}
+	a := &assembly{options: options, board: newBoard(options.DataDir, p)}
 	if err := a.assemble(p); err != nil {
 		return errors.Join(err, a.close())
 	}
-	r := &run{assembly: a, shutdownTimeout: p.top.ShutdownTimeout, draining: make(chan struct{})}
-	return r.run(ctx)
+	return (&run{assembly: a}).run(ctx)
 }
 
 // run is the life of an assembly. It passes through three stages, each with its own context.
 type run struct {
 	*assembly
-	shutdownTimeout time.Duration
-	draining        chan struct{}
+	reading, sending context.Context
+	// draining ends when the sources have stopped.
+	draining         context.Context
+	readers, senders sync.WaitGroup
 
 	stopReading context.CancelCauseFunc // ends the sources, and starts the shutdown's clock
 	giveUp      context.CancelCauseFunc // ends the wait for the channels to drain
@@ -70,25 +78,33 @@ type run struct {
 func (r *run) run(ctx context.Context) error {
 	sending, stopSending := context.WithCancel(context.WithoutCancel(ctx))
 	defer stopSending()
+	draining, startDraining := context.WithCancel(sending)
+	defer startDraining()
 	waiting, giveUp := context.WithCancelCause(sending)
 	defer giveUp(nil)
 	reading, stopReading := context.WithCancelCause(ctx)
 	defer stopReading(nil)
-	r.stopReading, r.giveUp = stopReading, giveUp
+	r.reading, r.sending, r.draining, r.stopReading, r.giveUp = reading, sending, draining, stopReading, giveUp
 
 	var helpers sync.WaitGroup
 	helpers.Go(func() { r.keepTime(reading, waiting) })
 	helpers.Go(func() { r.showProgress(sending) })
-	r.startSinks(sending, &helpers)
+	helpers.Go(func() { r.board.keepSampling(sending) })
 	r.logStart()
+	r.start(r.board.graph())
+	r.readers.Go(func() { r.noteRead(r.replayer.run(reading, r.options.Once)) })
+	r.enter(live.Running)
 
 	stopped := make(chan error, 1)
 	go func() {
-		r.readSources(reading)
-		close(r.draining)
+		r.serve()
+		r.enter(live.Stopping)
+		r.readers.Wait()
+		startDraining()
 		r.drain(reading, waiting)
 		giveUp(nil)
 		stopSending()
+		r.senders.Wait()
 		helpers.Wait()
 		stopped <- r.close()
 	}()
@@ -99,13 +115,32 @@ func (r *run) run(ctx context.Context) error {
 	case <-time.After(closeTimeout):
 		r.fail(fmt.Errorf("a component was still busy %v after it was told to stop; the next run recovers", closeTimeout))
 	}
-	r.logCounters()
+	r.logCounters(r.board.accounts())
 	if r.options.Once {
 		r.fail(r.losses())
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	return errors.Join(r.failures...)
+}
+
+func (r *run) enter(phase live.Phase) {
+	r.board.update(func() { r.board.phase = phase })
+	if r.options.OnPhase != nil {
+		r.options.OnPhase(phase)
+	}
+}
+
+// serve returns when the sources are to stop or, with Once, have all finished.
+func (r *run) serve() {
+	finished := make(chan struct{})
+	if r.options.Once {
+		go func() { r.readers.Wait(); close(finished) }()
+	}
+	select {
+	case <-r.reading.Done():
+	case <-finished:
+	}
 }
 
 // keepTime ends the waiting when Once times out, when a shutdown has had its time, or when the broker
@@ -120,8 +155,9 @@ func (r *run) keepTime(reading, waiting context.Context) {
 	for {
 		select {
 		case <-stopping:
-			r.options.Log.Info("stopping; a second signal ends the wait, and loses nothing that is on disk", "draining_for_at_most", r.shutdownTimeout)
-			stopping, shutdownOver = nil, time.After(r.shutdownTimeout)
+			patience := r.board.graph().plan.top.ShutdownTimeout
+			r.options.Log.Info("stopping; a second signal ends the wait, and loses nothing that is on disk", "draining_for_at_most", patience)
+			stopping, shutdownOver = nil, time.After(patience)
 		case <-shutdownOver:
 			r.abort(errors.New("the shutdown_timeout passed"))
 			return
@@ -151,54 +187,15 @@ func (r *run) fail(err error) {
 	r.failures = append(r.failures, err)
 }
 
-func (r *run) startSinks(ctx context.Context, group *sync.WaitGroup) {
-	teams := map[hclconfig.ChannelName]*team{}
-	runs := make([]func(context.Context) error, len(r.sinks))
-	for i, sink := range r.sinks {
-		name, in := sink.channels[0], intake{r.channelsNamed(sink.channels)[0], r.draining, &r.ackedEvents}
-		runs[i] = func(ctx context.Context) error { return sink.component.Run(ctx, in) }
-		if slices.ContainsFunc(r.sinks, func(other opened[component.Sink]) bool { return other.part != sink.part && other.channels[0] == name }) {
-			teams[name] = cmp.Or(teams[name], newTeam(in))
-			runs[i] = teams[name].join(sink).run
-		}
-	}
-	for i, sink := range r.sinks {
-		group.Go(func() {
-			if err := runs[i](ctx); err != nil {
-				r.fail(sink.blame(err))
-				r.abort(fmt.Errorf("%s failed", sink.origin()))
-			}
-		})
-	}
-}
-
-// readSources returns when ctx has ended and the sources have stopped or, with Once, when they have
-// all finished. Under Once, one source's failure does not keep the others from finishing.
-func (r *run) readSources(ctx context.Context) {
-	var group sync.WaitGroup
-	read := func(err error) {
-		r.fail(err)
-		if err != nil && !r.options.Once {
-			r.stopReading(err)
-		}
-	}
-	for _, source := range r.sources {
-		out := r.emitterTo(source.channels, r.shapers[source.name], source.status)
-		group.Go(func() { read(source.blame(source.component.Run(ctx, out))) })
-	}
-	group.Go(func() { read(r.replayer.run(ctx, r.options.Once)) })
-	group.Wait()
-}
-
 func (r *run) drain(reading, waiting context.Context) {
-	cutShort := context.Cause(reading)
-	for _, channel := range r.channels {
+	cutShort, g := context.Cause(reading), r.board.graph()
+	for _, channel := range inOrder(g.plan.channels, g.channels) {
 		if channel.component.Drain(waiting) != nil {
 			cutShort = context.Cause(waiting)
-			r.options.Log.Warn("stopping with undelivered events, which the next run sends", "block", channel.origin().String())
+			r.options.Log.Warn("stopping with undelivered events, which the next run sends", "block", channel.id())
 		}
 	}
-	for _, sink := range r.sinks {
+	for _, sink := range inOrder(g.plan.sinks, g.sinks) {
 		if holder, holds := sink.component.(component.Holder); holds && r.options.Once && cutShort == nil {
 			if err := holder.Drain(waiting); err != nil {
 				cutShort = cmp.Or(context.Cause(waiting), err)

@@ -136,17 +136,18 @@ func (s *shaping) channelsOf(route int) []hclconfig.ChannelName {
 }
 
 // split returns the events for each of the channels, or nil where there are none. Those that failed are in
-// the dead-letter store by then. The caller releases the batches.
-func (s *shaper) split(ctx context.Context, b *event.Batch, channels []hclconfig.ChannelName) ([]*event.Batch, error) {
+// the dead-letter store by then, and the others have been shown to the source's taps. The caller releases the batches.
+func (s *shaper) split(ctx context.Context, b *event.Batch, channels []*channel, source *meter) ([]*event.Batch, error) {
 	r := s.shape(b)
 	defer r.release()
 	if err := s.settleLeft(ctx, b, r.left); err != nil {
 		return nil, err
 	}
+	source.show(r.events)
 	shares, leadsHere := make([]*event.Batch, len(channels)), make([]bool, len(s.routes)+1)
 	for n, channel := range channels {
 		for route := range leadsHere {
-			leadsHere[route] = slices.Contains(s.channelsOf(route), channel)
+			leadsHere[route] = slices.Contains(s.channelsOf(route), hclconfig.ChannelName(channel.name))
 		}
 		shares[n] = r.share(leadsHere)
 	}

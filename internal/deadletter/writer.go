@@ -6,6 +6,8 @@ import (
 	"os"
 	"path/filepath"
 	"sync"
+	"sync/atomic"
+	"time"
 
 	"github.com/millrace/millrace/internal/bytesize"
 	"github.com/millrace/millrace/internal/durable"
@@ -17,12 +19,14 @@ const blockBytes = 4096
 // Writer adds letters to a store, up to a limit. It is safe for concurrent use.
 type Writer struct {
 	store    Store
-	maxBytes int64
+	maxBytes atomic.Int64
 
 	mu sync.Mutex
 	// heldBytes may be too high, since commands remove letters unseen. It is counted again before it
-	// causes a refusal. Queued letters don't count, or a full store could never be replayed.
-	heldBytes int64
+	// causes a refusal. Queued letters don't count, or a full store could never be replayed. It changes under mu.
+	heldBytes atomic.Int64
+	// freshUntil is when Refresh next counts.
+	freshUntil time.Time
 	// places is nil until a letter of a stream is added.
 	places places
 }
@@ -34,8 +38,28 @@ func (s Store) NewWriter(maxBytes int64) (*Writer, error) {
 	if err := errors.Join(durable.MkdirAll(held), durable.MkdirAll(filepath.Join(s.dir, queuedDir))); err != nil {
 		return nil, err
 	}
-	w := &Writer{store: s, maxBytes: maxBytes}
+	w := &Writer{store: s}
+	w.Resize(maxBytes)
 	return w, errors.Join(durable.RemoveTemporaries(held), w.recount())
+}
+
+// Resize sets the limit. Letters beyond it stay.
+func (w *Writer) Resize(maxBytes int64) { w.maxBytes.Store(maxBytes) }
+
+// Fill returns the bytes of the held letters, and the limit. It never waits.
+func (w *Writer) Fill() (usedBytes, limitBytes int64) { return w.heldBytes.Load(), w.maxBytes.Load() }
+
+// Refresh lets Fill see what commands have removed. However often it is called, it takes a small part of the time.
+func (w *Writer) Refresh() {
+	const restPerWork = 50
+	if !w.mu.TryLock() {
+		return
+	}
+	defer w.mu.Unlock()
+	if began := time.Now(); !began.Before(w.freshUntil) {
+		_ = w.recount() // the old figure stays
+		w.freshUntil = time.Now().Add(restPerWork * time.Since(began))
+	}
 }
 
 // Add stores a letter durably and returns its id. An empty store takes a letter of any size. Unless the
@@ -82,19 +106,23 @@ func (w *Writer) write(letter Letter) (string, error) {
 	if err := durable.WriteFile(path, data); err != nil {
 		return "", err
 	}
-	w.heldBytes += bytes
+	w.heldBytes.Add(bytes)
 	return id, nil
 }
 
 func (w *Writer) checkRoom(bytes int64) error {
-	if w.heldBytes+bytes <= w.maxBytes {
+	fits := func() bool {
+		used, limit := w.Fill()
+		return used == 0 || used+bytes <= limit
+	}
+	if fits() {
 		return nil
 	}
-	if err := w.recount(); err != nil || w.heldBytes == 0 || w.heldBytes+bytes <= w.maxBytes {
+	if err := w.recount(); err != nil || fits() {
 		return err
 	}
 	return fmt.Errorf("the dead-letter store is full at %s: replay or purge it with 'agent dead-letter', or raise its max_size",
-		bytesize.Format(w.maxBytes))
+		bytesize.Format(w.maxBytes.Load()))
 }
 
 func (w *Writer) recount() error {
@@ -102,11 +130,12 @@ func (w *Writer) recount() error {
 	if err != nil {
 		return err
 	}
-	w.heldBytes = 0
+	var bytes int64
 	w.places.keepOnly(files)
 	for _, f := range files {
-		w.heldBytes += onDisk(f.info.Size())
+		bytes += onDisk(f.info.Size())
 	}
+	w.heldBytes.Store(bytes)
 	return nil
 }
 

@@ -42,6 +42,11 @@ type Snapshot struct {
 	DataDir string    `json:"data_dir"`
 	// Broker is the bundled broker's address, once it is open.
 	Broker string `json:"broker,omitempty"`
+	// OpenBroker is that broker's pipelines.Broker, for those who know its type.
+	OpenBroker any `json:"-"`
+	// Reloads counts those that were applied, and FailedReloads those that were refused.
+	Reloads       int64 `json:"reloads"`
+	FailedReloads int64 `json:"failed_reloads"`
 	// LastReload is nil before the first.
 	LastReload *Reload `json:"last_reload,omitempty"`
 	// Blocks are the sources, channels and sinks in the files' order, then the dead-letter store and the broker.
@@ -76,7 +81,7 @@ type Block struct {
 	State State  `json:"state"`
 	// Channels are those that a source feeds, or the one that a sink drains.
 	Channels []string `json:"channels,omitempty"`
-	// Flow is what a source has emitted, a channel has been given, or a sink has acknowledged.
+	// Flow is what a source has emitted, a channel or the dead-letter store has been given, or a sink has acknowledged.
 	Flow Flow `json:"flow"`
 	// LagBytes is the input that a source knows of and has not yet committed.
 	LagBytes int64 `json:"lag_bytes,omitempty"`

@@ -16,10 +16,12 @@ type FileProgress struct {
 	Acknowledged int64 `json:"acknowledged_bytes"`
 	// Lost bytes were gone before they could be read.
 	Lost int64 `json:"lost_bytes"`
+	// State is empty, or "rotated", "deleted" (and held open), "gone" or "finished". Several entries can have one Path.
+	State string `json:"state,omitempty"`
 }
 
 // Gauged is a Channel that can tell how full it is.
 type Gauged interface {
-	// Fill may be called at any time, from any goroutine, and does not wait. Put waits once used reaches limit.
+	// Fill may be called at any time, from any goroutine, and does not wait. Put waits before used would pass limit.
 	Fill() (usedBytes, limitBytes int64)
 }

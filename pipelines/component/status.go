@@ -7,9 +7,6 @@ import (
 	"time"
 )
 
-// troubleRepeat is how often a trouble that lasts is logged again.
-const troubleRepeat = 30 * time.Second
-
 // Status is what a component shows of itself: counters, progress and present troubles. It is safe
 // for concurrent use, and meant to be updated per batch.
 type Status struct {
@@ -17,19 +14,16 @@ type Status struct {
 
 	mu          sync.Mutex
 	counters    map[string]int64
-	troubles    map[string]trouble
+	troubles    map[string]*trouble // also those that have lately ended
+	latest      *trouble
+	sweptAt     time.Time
 	done, total int64
 	failingFrom time.Time
 }
 
-type trouble struct {
-	err      error
-	loggedAt time.Time
-}
-
 // NewStatus returns a Status that logs troubles to log.
 func NewStatus(log *slog.Logger) *Status {
-	return &Status{log: log, counters: map[string]int64{}, troubles: map[string]trouble{}}
+	return &Status{log: log, counters: map[string]int64{}, troubles: map[string]*trouble{}}
 }
 
 // Count adds n to a counter. Names are snake_case and end in their unit, as "lost_bytes" does.
@@ -59,39 +53,6 @@ func (s *Status) Progress() (done, total int64) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return s.done, s.total
-}
-
-// Report records the outcome of an activity that is retried when it fails, such as "saving the
-// cursor". A failure is logged when it begins, now and then while it lasts, and when a nil error
-// ends it.
-func (s *Status) Report(activity string, err error) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	known, failing := s.troubles[activity]
-	if err == nil {
-		if failing {
-			delete(s.troubles, activity)
-			s.log.Info("recovered", "while", activity)
-		}
-		return
-	}
-	if time.Since(known.loggedAt) >= troubleRepeat {
-		known.loggedAt = time.Now()
-		s.log.Warn("failing, will retry", "while", activity, "error", err)
-	}
-	known.err = err
-	s.troubles[activity] = known
-}
-
-// Troubles returns the last error of each activity that is failing now.
-func (s *Status) Troubles() map[string]error {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	errs := make(map[string]error, len(s.troubles))
-	for activity, t := range s.troubles {
-		errs[activity] = t.err
-	}
-	return errs
 }
 
 // SetFailing is a sink's word on whether it can deliver at all just now. While it can't, and its
