@@ -97,7 +97,7 @@ func (e *emitter) put(ctx context.Context, b *event.Batch, t *ticket, w *wiring,
 		}
 		share.Release()
 	}
-	if given && err != nil {
+	if given && err != nil && t.stream != "" {
 		e.mu.Lock()
 		defer e.mu.Unlock()
 		e.torn = true

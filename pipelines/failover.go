@@ -30,6 +30,8 @@ type team struct {
 	interrupt context.CancelFunc // the taker
 	changed   chan struct{}
 	regrouped chan struct{} // like changed, but only for members
+	// returned says that the last delivery to end was handed back.
+	returned bool
 }
 
 // member is one sink's component.Intake.
@@ -46,8 +48,7 @@ type member struct {
 	onTrial bool
 	holds   int
 	// leaving keeps new batches from it. It still outranks others, so that they don't step in for a moment.
-	leaving  bool
-	hasTaken bool
+	leaving bool
 }
 
 func newTeam(channel *channel) *team {
@@ -102,6 +103,26 @@ func (m *member) isStandby() bool {
 	return m.team.outranks(m)
 }
 
+// isBusy reports whether it holds a batch, or may be about to.
+func (m *member) isBusy() bool {
+	m.team.mu.Lock()
+	defer m.team.mu.Unlock()
+	return m.holds > 0 || m.team.taker == m
+}
+
+func (t *team) hasReturned() bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.returned
+}
+
+// isFailing reports whether none of the sinks can deliver.
+func (t *team) isFailing() bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return !slices.ContainsFunc(t.members, func(m *member) bool { return m.status.FailingSince().IsZero() })
+}
+
 func (m *member) Draining() <-chan struct{} { return m.draining }
 
 func (m *member) Take(ctx context.Context) (component.Delivery, error) {
@@ -125,7 +146,7 @@ func (m *member) Take(ctx context.Context) (component.Delivery, error) {
 		t.update(func() {
 			t.endTurn()
 			if leave(); err == nil {
-				m.holds, m.hasTaken = m.holds+1, true
+				m.holds++
 			}
 		})
 		if err != nil {
@@ -173,6 +194,7 @@ func (d heldDelivery) Ack() {
 	m.meter.add(d.events, d.bytes)
 	m.team.channel.meter.acked.Add(d.events)
 	m.team.update(func() {
+		m.team.returned = false
 		if m.holds--; m.onTrial {
 			m.onTrial = false
 			m.log.Info("well again, and taking batches", "priority", m.wiring.Priority)
@@ -183,7 +205,7 @@ func (d heldDelivery) Ack() {
 
 func (d heldDelivery) Return() {
 	d.Delivery.Return()
-	d.by.team.update(func() { d.by.holds-- })
+	d.by.team.update(func() { d.by.holds, d.by.team.returned = d.by.holds-1, true })
 }
 
 // run is the sink's Run, stopped and started again for as long as the sink fails.
@@ -203,7 +225,8 @@ func (m *member) run(ctx context.Context) error {
 			return err
 		}
 		var priority int
-		m.team.update(func() { m.onTrial, priority = len(m.team.members) > 1, m.wiring.Priority })
+		var regrouped <-chan struct{}
+		m.team.update(func() { m.onTrial, priority, regrouped = len(m.team.members) > 1, m.wiring.Priority, m.team.regrouped })
 		if wasWell {
 			rest = firstRest
 			m.status.Count("failover_times", 1)
@@ -211,10 +234,11 @@ func (m *member) run(ctx context.Context) error {
 		}
 		select {
 		case <-time.After(rest):
-			m.status.SetFailing(false)
+		case <-regrouped: // it may be alone now
 		case <-ctx.Done():
 			return nil
 		}
+		m.status.SetFailing(false)
 	}
 }
 

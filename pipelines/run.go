@@ -50,6 +50,7 @@ type Options struct {
 func (p *Pipeline) Run(ctx context.Context, options Options) (err error) {
 	options.Log = cmp.Or(options.Log, slog.Default())
 	options.Stdout = cmp.Or[io.Writer](options.Stdout, os.Stdout)
+	dataDirIsFixed := options.DataDir != ""
 	if options.DataDir, err = filepath.Abs(cmp.Or(options.DataDir, p.DataDir())); err != nil {
 		return err
 	}
@@ -57,12 +58,15 @@ func (p *Pipeline) Run(ctx context.Context, options Options) (err error) {
 	if err := a.assemble(p); err != nil {
 		return errors.Join(err, a.close())
 	}
-	return (&run{assembly: a}).run(ctx)
+	return (&run{assembly: a, dataDirIsFixed: dataDirIsFixed}).run(ctx)
 }
 
 // run is the life of an assembly. It passes through three stages, each with its own context.
 type run struct {
 	*assembly
+	// dataDirIsFixed says that the files' data_dir does not count.
+	dataDirIsFixed bool
+
 	reading, sending context.Context
 	// draining ends when the sources have stopped.
 	draining         context.Context
@@ -131,15 +135,27 @@ func (r *run) enter(phase live.Phase) {
 	}
 }
 
-// serve returns when the sources are to stop or, with Once, have all finished.
+// serve reloads when asked, and returns when the sources are to stop or, with Once, have all finished.
 func (r *run) serve() {
 	finished := make(chan struct{})
 	if r.options.Once {
 		go func() { r.readers.Wait(); close(finished) }()
 	}
-	select {
-	case <-r.reading.Done():
-	case <-finished:
+	for requests := r.options.Reload; r.reading.Err() == nil; {
+		select {
+		case _, open := <-requests:
+			switch {
+			case !open:
+				requests = nil
+			case r.options.Once:
+				r.options.Log.Warn("not reloading: a run with --once keeps the pipeline that it began with")
+			case r.reading.Err() == nil:
+				r.reload()
+			}
+		case <-r.reading.Done():
+		case <-finished:
+			return
+		}
 	}
 }
 

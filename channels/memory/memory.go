@@ -29,13 +29,21 @@ func (s *settings) Open(component.Env) (component.Channel, error) {
 	return &channel{maxBytes: int64(s.MaxSize), turns: queue.NewTurns()}, nil
 }
 
+func (s *settings) Resize(open component.Channel) {
+	c := open.(*channel)
+	defer c.freed.Raise()
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.maxBytes = int64(s.MaxSize)
+}
+
 type channel struct {
-	maxBytes int64
-	ready    queue.Queue
-	turns    queue.Turns
-	freed    queue.Signal
+	ready queue.Queue
+	turns queue.Turns
+	freed queue.Signal
 
 	mu        sync.Mutex
+	maxBytes  int64
 	usedBytes int64 // of all batches not yet acknowledged
 	puts      uint64
 }
@@ -49,14 +57,26 @@ func (c *channel) Put(ctx context.Context, b *event.Batch, safe func()) error {
 		if c.usedBytes > 0 && c.usedBytes+bytes > c.maxBytes {
 			return false
 		}
-		c.usedBytes += bytes
-		c.puts++
-		b.Retain()
-		c.ready.Add(c.puts, b, func() {
-			safe()
-			c.free(bytes)
-		})
+		c.add(b, bytes, safe)
 		return true
+	})
+}
+
+func (c *channel) Overfill(_ context.Context, b *event.Batch, safe func()) error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.add(b, int64(b.Footprint()), safe)
+	return nil
+}
+
+// add is for a caller that holds mu.
+func (c *channel) add(b *event.Batch, bytes int64, safe func()) {
+	c.usedBytes += bytes
+	c.puts++
+	b.Retain()
+	c.ready.Add(c.puts, b, func() {
+		safe()
+		c.free(bytes)
 	})
 }
 

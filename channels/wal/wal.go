@@ -62,7 +62,7 @@ func (*settings) DropsRepeats() {}
 
 type channel struct {
 	env      component.Env
-	maxBytes int64
+	maxBytes int64 // changed under mu
 	floor    floor
 	lock     *flock.Flock
 	log      *seglog.Log
@@ -126,9 +126,7 @@ func (c *channel) recover(dir string) error {
 	if err := walstate.DropStaleLedger(dir, c.env.ExactlyOnce); err != nil {
 		return err
 	}
-	c.log, err = seglog.Open(dir, seglog.Options{
-		FileBytes: min(maxFileBytes, c.maxBytes/minFiles, max(minFileBytes, c.floor.headroomBytes/filesPerHeadroom)), OnDamage: c.reportDamage,
-	})
+	c.log, err = seglog.Open(dir, seglog.Options{FileBytes: c.fileBytes(c.maxBytes), OnDamage: c.reportDamage})
 	if err != nil {
 		return err
 	}

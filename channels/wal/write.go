@@ -32,6 +32,14 @@ type put struct {
 var putPool = sync.Pool{New: func() any { return new(put) }}
 
 func (c *channel) Put(ctx context.Context, b *event.Batch, safe func()) error {
+	return c.put(ctx, b, safe, false)
+}
+
+func (c *channel) Overfill(ctx context.Context, b *event.Batch, safe func()) error {
+	return c.put(ctx, b, safe, true)
+}
+
+func (c *channel) put(ctx context.Context, b *event.Batch, safe func(), overfill bool) error {
 	p := putPool.Get().(*put)
 	if p.stream, p.ranges = b.Stream(), p.ranges[:0]; c.ledger != nil && p.stream != "" {
 		fresh, err := c.withoutRepeats(ctx, b, p)
@@ -49,17 +57,21 @@ func (c *channel) Put(ctx context.Context, b *event.Batch, safe func()) error {
 	p.data, _ = b.AppendBinary(p.data[:0]) // never fails
 	p.safe = safe
 	defer c.queued.Raise()
-	return c.turns.Until(ctx, &c.freed, func() bool { return c.admit(p) })
+	admit := func() bool { return c.admit(p, overfill) }
+	if overfill {
+		return c.freed.Until(ctx, admit)
+	}
+	return c.turns.Until(ctx, &c.freed, admit)
 }
 
 // admit queues p if there is room. An empty channel takes a batch of any size, or that one would
-// wait for ever.
-func (c *channel) admit(p *put) bool {
+// wait for ever. To overfill, only the disk need have room.
+func (c *channel) admit(p *put, overfill bool) bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	pendingBytes := c.pendingBytes + int64(len(p.data))
 	if !c.empty() {
-		if len(c.pending) > 0 && pendingBytes > maxPendingBytes || c.log.Size()+pendingBytes > c.maxBytes {
+		if !overfill && (len(c.pending) > 0 && pendingBytes > maxPendingBytes || c.log.Size()+pendingBytes > c.maxBytes) {
 			return false
 		}
 		if err := c.floor.check(pendingBytes); err != nil {

@@ -175,6 +175,18 @@ func (l *Log) Seal() error {
 	return l.startFile()
 }
 
+// SetFileBytes changes Options.FileBytes. If it does, it fsyncs, and an error is that of Sync.
+func (l *Log) SetFileBytes(bytes int64) error {
+	l.appendMu.Lock()
+	defer l.appendMu.Unlock()
+	if bytes == l.options.FileBytes {
+		return nil
+	}
+	err := l.closeWriter() // the library has its own copy of the size
+	l.options.FileBytes = bytes
+	return err
+}
+
 // abandonWriter cuts off what a failed write left. The caller holds appendMu.
 func (l *Log) abandonWriter() error {
 	if err := l.writer.tail.Truncate(l.end().tail.bytes); err != nil {

@@ -37,7 +37,8 @@ type Emitter interface {
 // Reviser is a Source that can take back what it put in the dead-letter store.
 type Reviser interface {
 	// Revise reads such events again with today's settings. It returns those that are now good,
-	// in a new batch with no stream, and stores the others as dead letters once more.
+	// in a new batch with no stream, and stores the others as dead letters once more. During a reload
+	// it may also be called beside Close, or just after.
 	Revise(ctx context.Context, letters *event.Batch) (*event.Batch, error)
 }
 

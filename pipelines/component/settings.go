@@ -37,7 +37,7 @@ type Checker interface {
 	// Unknown reports that value is no known thing of its kind, and suggests the nearest that is.
 	Unknown(attribute, kind, value string, known []string)
 	// Claim reports an error when another block has claimed the same resource, such as a folder.
-	// A resource that ends in "/" includes all that begin with it.
+	// A resource that ends in "/" includes all that begin with it. One that is a port ends in ":" and its number.
 	Claim(attribute, resource string)
 	// HasBroker reports whether the pipeline has a broker block.
 	HasBroker() bool

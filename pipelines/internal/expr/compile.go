@@ -128,7 +128,7 @@ func (c *compiler) compileVerbatim(expression hclsyntax.Expression) *node {
 	switch e := expression.(type) {
 	case *hclsyntax.LiteralValueExpr:
 		if e.Val.Type() == cty.String {
-			return fixedText(unnormalised(e.Val.AsString(), c.scope.Source(at)), at)
+			return fixedText(Unnormalised(e.Val.AsString(), c.scope.Source(at)), at)
 		}
 	case *hclsyntax.TemplateExpr:
 		if e.IsStringLiteral() {
@@ -149,9 +149,9 @@ func (c *compiler) compileVerbatim(expression hclsyntax.Expression) *node {
 	return nil
 }
 
-// unnormalised undoes HCL's Unicode normalisation of a literal, which would keep it from matching
+// Unnormalised undoes HCL's Unicode normalisation of a literal, which would keep it from matching
 // events that hold the characters that were written.
-func unnormalised(parsed string, source []byte) string {
+func Unnormalised(parsed string, source []byte) string {
 	text, diagnostics := hclsyntax.ParseStringLiteralToken(hclsyntax.Token{Type: hclsyntax.TokenQuotedLit, Bytes: source})
 	if diagnostics.HasErrors() || cty.NormalizeString(text) != parsed {
 		return parsed

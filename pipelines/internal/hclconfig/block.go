@@ -1,6 +1,7 @@
 package hclconfig
 
 import (
+	"cmp"
 	"maps"
 	"path/filepath"
 	"reflect"
@@ -24,6 +25,9 @@ type Block struct {
 	failed map[string]bool // attributes that could not be decoded, where a further error would be an echo
 
 	expressions []Expression
+	// meanings has a text for each attribute, which is the same wherever the attribute has the same value.
+	meanings map[string]string
+	claims   []string
 }
 
 type field struct {
@@ -36,7 +40,7 @@ type field struct {
 // Decode sets the fields of targets, pointers to structs tagged as component.Settings describes,
 // from the block's attributes.
 func (s *Scope) Decode(syntax *hclsyntax.Block, targets ...any) *Block {
-	b := &Block{scope: s, syntax: syntax, nested: map[string]*Block{}, failed: map[string]bool{}}
+	b := &Block{scope: s, syntax: syntax, nested: map[string]*Block{}, failed: map[string]bool{}, meanings: map[string]string{}}
 	fields := fieldsOf(targets)
 	names := slices.Sorted(maps.Keys(fields))
 	b.rejectUnknown(fields, names)
@@ -50,6 +54,7 @@ func (s *Scope) Decode(syntax *hclsyntax.Block, targets ...any) *Block {
 			b.failed[name] = true
 		default:
 			b.resolveDefault(name, f)
+			b.meanings[name] = plainMeaning(f.value)
 		}
 	}
 	return b
@@ -171,6 +176,9 @@ func (b *Block) decodeAttribute(name string, f field) bool {
 		return false
 	}
 	if compiles, set := b.compileAttribute(attribute, f); compiles {
+		if set {
+			b.meanings[name] = b.scope.compiledMeaning(attribute.Expr, f.value)
+		}
 		return set
 	}
 	value := b.scope.evaluate(attribute.Expr)
@@ -192,6 +200,7 @@ func (b *Block) decodeAttribute(name string, f field) bool {
 		return false
 	}
 	f.value.Set(converted)
+	b.meanings[name] = cmp.Or(plainMeaning(converted), valueMeaning(value))
 	return true
 }
 
@@ -252,7 +261,11 @@ func (b *Block) Claim(attribute, resource string) {
 		}
 	}
 	b.scope.claims[resource] = b.Title()
+	b.claims = append(b.claims, resource)
 }
+
+// Claims returns the resources that the block has claimed.
+func (b *Block) Claims() []string { return b.claims }
 
 func includes(whole, part string) bool {
 	return whole == part || strings.HasSuffix(whole, "/") && strings.HasPrefix(part+"/", whole)
