@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"log/slog"
 	"os"
 	"path/filepath"
 	"slices"
@@ -91,12 +90,18 @@ func loadRouted(t *testing.T) *part[component.Source] {
 
 // emitterToBins returns the bins by their channels' names, and that of dead letters as "dead".
 func emitterToBins(source *part[component.Source], storeErr error) (*emitter, map[string]*bin) {
-	bins, e := map[string]*bin{"dead": {}}, newEmitter(nil, component.NewStatus(slog.Default()))
+	bins := map[string]*bin{"dead": {}}
+	var channels []component.Channel
 	for _, name := range source.channels {
 		bins[string(name)] = new(bin)
-		e.channels, e.names = append(e.channels, bins[string(name)]), append(e.names, name)
+		channels = append(channels, bins[string(name)])
 	}
-	e.shaper, _ = source.shaping.open(component.Env{Status: e.status, DeadLetters: letterBin{bin: bins["dead"], err: storeErr}})
+	e := emitterTo(channels...)
+	w := e.wiring.Load()
+	for i, name := range source.channels {
+		w.channels[i].part = &part[component.Channel]{name: string(name)}
+	}
+	w.shaper, _ = source.shaping.open(component.Env{Status: e.status, DeadLetters: letterBin{bin: bins["dead"], err: storeErr}})
 	return e, bins
 }
 
