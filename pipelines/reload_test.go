@@ -89,6 +89,29 @@ func TestAChangeBehindTheSameTextRestartsABlock(t *testing.T) {
 	})
 }
 
+func TestEveryPartOfAnInterceptorCounts(t *testing.T) {
+	inWorld(t, func(w *world) {
+		pipeline := func(set string) string {
+			return `source "file" "in" { channels = [channel.c]; intercept "headers" { set = { ` + set + ` } } };` + bigMemory + sinkToA
+		}
+		w.start(pipeline(`a = substr(event.body, 0, 1)`))
+		events, _ := w.Tap(w.t.Context(), nil, 100)
+		for _, step := range [][2]string{
+			{`b = substr(event.body, 0, 1)`, "i"},
+			{`b = substr(event.body, 0, 2)`, "in"},
+			{`b = lookup({in = "x"}, substr(event.body, 0, 2), "")`, "x"},
+			{`b = lookup({on = "x"}, substr(event.body, 0, 2), "")`, ""},
+			{`b = join("", [for s in ["y", "z"] : s])`, "yz"},
+		} {
+			w.expectReload(pipeline(step[0]))
+			w.write("in", 1)
+			if e := <-events; e.Headers["b"] != step[1] {
+				t.Errorf("%s gives the headers %v", step[0], e.Headers)
+			}
+		}
+	})
+}
+
 func TestAFailingSinkIsMendedWithItsChannelFull(t *testing.T) {
 	eachSmallChannel(t, func(w *world, channel string) {
 		w.start(portIn + channel + sinkToA)

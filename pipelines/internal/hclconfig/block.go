@@ -25,8 +25,8 @@ type Block struct {
 	failed map[string]bool // attributes that could not be decoded, where a further error would be an echo
 
 	expressions []Expression
-	// meanings has a text for each attribute, which is the same wherever the attribute has the same value.
-	meanings map[string]string
+	// meanings has a digest for each attribute, which is the same wherever the attribute has the same value.
+	meanings map[string]digest
 	claims   []string
 }
 
@@ -40,7 +40,7 @@ type field struct {
 // Decode sets the fields of targets, pointers to structs tagged as component.Settings describes,
 // from the block's attributes.
 func (s *Scope) Decode(syntax *hclsyntax.Block, targets ...any) *Block {
-	b := &Block{scope: s, syntax: syntax, nested: map[string]*Block{}, failed: map[string]bool{}, meanings: map[string]string{}}
+	b := &Block{scope: s, syntax: syntax, nested: map[string]*Block{}, failed: map[string]bool{}, meanings: map[string]digest{}}
 	fields := fieldsOf(targets)
 	names := slices.Sorted(maps.Keys(fields))
 	b.rejectUnknown(fields, names)
@@ -54,7 +54,7 @@ func (s *Scope) Decode(syntax *hclsyntax.Block, targets ...any) *Block {
 			b.failed[name] = true
 		default:
 			b.resolveDefault(name, f)
-			b.meanings[name] = plainMeaning(f.value)
+			b.meanings[name] = digestOf(plainMeaning(f.value))
 		}
 	}
 	return b
@@ -177,7 +177,7 @@ func (b *Block) decodeAttribute(name string, f field) bool {
 	}
 	if compiles, set := b.compileAttribute(attribute, f); compiles {
 		if set {
-			b.meanings[name] = b.scope.compiledMeaning(attribute.Expr, f.value)
+			b.meanings[name] = digestOf(b.scope.compiledMeaning(attribute.Expr, f.value))
 		}
 		return set
 	}
@@ -200,7 +200,7 @@ func (b *Block) decodeAttribute(name string, f field) bool {
 		return false
 	}
 	f.value.Set(converted)
-	b.meanings[name] = cmp.Or(plainMeaning(converted), valueMeaning(value))
+	b.meanings[name] = digestOf(cmp.Or(plainMeaning(converted), valueMeaning(value)))
 	return true
 }
 

@@ -1,6 +1,7 @@
 package hclconfig
 
 import (
+	"crypto/sha256"
 	"encoding/json"
 	"fmt"
 	"maps"
@@ -15,6 +16,10 @@ import (
 	"github.com/millrace/millrace/pipelines/component"
 	"github.com/millrace/millrace/pipelines/internal/expr"
 )
+
+type digest [sha256.Size]byte
+
+func digestOf(meaning string) digest { return sha256.Sum256([]byte(meaning)) }
 
 // Differences returns the attributes and nested blocks whose values differ in another block of the same type. How a
 // value is written does not count, nor whether it is a default. Blocks that the caller decodes are not compared.
