@@ -12,8 +12,9 @@ import (
 	"net"
 	"slices"
 	"sync"
-	"syscall"
 	"time"
+
+	"github.com/millrace/millrace/internal/system"
 )
 
 // aloneStartWait bounds the start of a broker that has nobody to wait for.
@@ -105,8 +106,8 @@ func (b *Broker) start(config Config) error {
 // listen binds a port, and names the setting that is to blame if it cannot.
 func (b *Broker) listen(addr, advice string) (net.Listener, error) {
 	listener, err := net.Listen("tcp", addr)
-	if errors.Is(err, syscall.EADDRINUSE) {
-		return nil, fmt.Errorf("another program listens on %s; stop it, or %s: %w", addr, advice, syscall.EADDRINUSE)
+	if errors.Is(err, system.ErrAddressInUse) {
+		return nil, fmt.Errorf("another program listens on %s; stop it, or %s: %w", addr, advice, system.ErrAddressInUse)
 	} else if err != nil {
 		return nil, fmt.Errorf("%w; %s", err, advice)
 	}

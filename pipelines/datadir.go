@@ -10,9 +10,9 @@ import (
 	"slices"
 
 	"github.com/gofrs/flock"
-	"golang.org/x/sys/unix"
 
 	"github.com/millrace/millrace/internal/durable"
+	"github.com/millrace/millrace/internal/system"
 	"github.com/millrace/millrace/pipelines/component"
 )
 
@@ -34,10 +34,9 @@ func lockDataDir(dir string) (*flock.Flock, error) {
 
 // warnOfForeignOwner is for root's run in a service's data directory, which locks the service out.
 func warnOfForeignOwner(dir string, log *slog.Logger) {
-	var info unix.Stat_t
-	if os.Geteuid() == 0 && unix.Stat(dir, &info) == nil && info.Uid != 0 {
+	if uid, foreign := system.ForeignOwner(dir); foreign {
 		log.Warn("running as root in another user's data directory; that user can't read what this run stores until you chown -R it",
-			"data_dir", dir, "uid", info.Uid)
+			"data_dir", dir, "uid", uid)
 	}
 }
 

@@ -18,11 +18,13 @@ type pipelineFlags struct {
 
 func (f *pipelineFlags) addFiles(cmd *cobra.Command) {
 	cmd.PersistentFlags().StringArrayVarP(&f.files, "file", "f", nil, "a pipeline file, or a folder of *.hcl files; may be repeated")
+	cobra.CheckErr(cmd.MarkPersistentFlagFilename("file", "hcl"))
 }
 
 func (f *pipelineFlags) addFilesAndDataDir(cmd *cobra.Command) {
 	f.addFiles(cmd)
 	cmd.PersistentFlags().StringVar(&f.dataDir, "data-dir", "", "the data directory, in place of the pipeline's data_dir")
+	cobra.CheckErr(cmd.MarkPersistentFlagDirname("data-dir"))
 }
 
 // noFileArgs is cobra.NoArgs for a command whose file is easily given without -f.

@@ -9,7 +9,7 @@ import (
 	"github.com/spf13/cobra"
 )
 
-// version is set by 'make build'. Without it, Go's own record of the build is used.
+// version is set by 'make build' and 'make dist'. Without it, Go's own record of the build is used.
 var version string
 
 func versionLine() string {

@@ -6,8 +6,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-
-	"github.com/google/renameio/v2"
 )
 
 // The permissions of everything that the agent stores.
@@ -16,9 +14,12 @@ const (
 	FileMode = 0o600
 )
 
+// DefaultFloor returns the free bytes below which a broker stops storing, on a disk of this size.
+func DefaultFloor(total int64) int64 { return min(1<<30, total/20) }
+
 // SyncDir makes the names that were created, renamed or removed in dir durable.
 func SyncDir(dir string) error {
-	d, err := os.Open(dir)
+	d, err := openToSync(dir)
 	if err != nil {
 		return err
 	}
@@ -49,11 +50,10 @@ func MkdirAll(dir string) error {
 // WriteFile replaces path with data. After a crash the file holds the old content or the new, and
 // a temporary file whose name begins with a dot may be left beside it.
 func WriteFile(path string, data []byte) error {
-	dir := filepath.Dir(path)
-	if err := renameio.WriteFile(path, data, FileMode, renameio.WithTempDir(dir)); err != nil {
+	if err := replaceFile(path, data); err != nil {
 		return err
 	}
-	return SyncDir(dir)
+	return SyncDir(filepath.Dir(path))
 }
 
 // RemoveTemporaries removes what interrupted calls of WriteFile left in dir. Nothing else in dir

@@ -11,10 +11,11 @@ import (
 	"io"
 	"net"
 	"sync/atomic"
-	"syscall"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/millrace/millrace/internal/system"
 )
 
 // dialTimeout includes TLS's handshake.
@@ -87,7 +88,7 @@ func missingAuthority(err error) string {
 }
 
 func hungUp(err error) bool {
-	return errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, syscall.ECONNRESET) || errors.Is(err, syscall.EPIPE)
+	return errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, system.ErrReset) || errors.Is(err, system.ErrBrokenConnection)
 }
 
 // conn says what an early hang-up may mean, since that is all a broker tells a client that lacks TLS or SASL. Each

@@ -5,9 +5,10 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
-	"os"
 	"sort"
 	"sync"
+
+	"github.com/millrace/millrace/internal/system"
 )
 
 // Entry is what one Append wrote.
@@ -103,7 +104,7 @@ func (r *Reader) nextIn(span span) (Entry, bool, error) {
 func (r *Reader) open(span span) (err error) {
 	r.closeFile()
 	r.path = r.log.path(span.first)
-	if r.scanner.file, err = os.Open(r.path); err != nil {
+	if r.scanner.file, err = system.OpenToRead(r.path); err != nil {
 		return err
 	}
 	r.first, r.at = span.first, Position{Index: span.first}

@@ -2,7 +2,8 @@ package seglog
 
 import (
 	"errors"
-	"os"
+
+	"github.com/millrace/millrace/internal/system"
 )
 
 // recover reads the directory and, unless the log is read-only, makes it fit for writing.
@@ -61,7 +62,7 @@ func (l *Log) scanTail(mark uint64) (tailScan, error) {
 	if tail.bytes == 0 {
 		return scan, nil
 	}
-	handle, err := os.Open(scan.path)
+	handle, err := system.OpenToRead(scan.path)
 	if err != nil {
 		return scan, err
 	}

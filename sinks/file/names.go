@@ -26,6 +26,8 @@ func cleanName(name string) (string, error) {
 		return "", errors.New(`the path has ".." below its fixed folder`)
 	case last == "" || last == ".":
 		return "", errors.New("the path ends without a file's name")
+	case slices.ContainsFunc(elements, isReserved):
+		return "", errors.New("the path has a name or a character that this system reserves")
 	case !utf8.ValidString(name) || strings.ContainsFunc(name, unicode.IsControl):
 		return "", errors.New("the path has a control character, or is not UTF-8")
 	case len(name) > maxPathBytes || len(elements) > maxDepth:

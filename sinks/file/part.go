@@ -190,7 +190,7 @@ func syncDir(root *os.Root, name string) error {
 	if err != nil {
 		return err
 	}
-	return errors.Join(dir.Sync(), dir.Close())
+	return errors.Join(syncOpenDir(dir), dir.Close())
 }
 
 // openFolder creates the fixed folder if need be. It syncs those above it, which a killed run may have made.

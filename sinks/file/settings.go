@@ -46,7 +46,7 @@ func (s *settings) Check(c component.Checker) {
 	switch {
 	case constant:
 		s.checkConstant(c, name)
-	case filepath.Clean(s.Path.Dir()) == "/":
+	case filepath.Clean(s.Path.Dir()) == filepath.VolumeName(s.Path.Dir())+string(filepath.Separator):
 		c.Errorf("path", `events could name any file; begin the path with a fixed folder, such as "/var/archive/"`)
 	default:
 		name = s.sampleName()

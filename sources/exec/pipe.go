@@ -3,7 +3,6 @@ package exec
 import (
 	"os"
 	"sync/atomic"
-	"syscall"
 	"time"
 )
 
@@ -25,7 +24,7 @@ type pipe struct {
 }
 
 func openPipe(take taker) (*pipe, error) {
-	readEnd, writeEnd, err := os.Pipe()
+	readEnd, writeEnd, err := pipeEnds()
 	if err != nil {
 		return nil, err
 	}
@@ -64,14 +63,6 @@ func (p *pipe) readRest(buffer []byte, take taker) {
 		take(buffer[:n], false)
 		left -= n
 	}
-}
-
-// readNow does not wait, and gives nothing for any error.
-func (p *pipe) readNow(buffer []byte) (n int) {
-	if raw, err := p.readEnd.SyscallConn(); err == nil {
-		_ = raw.Control(func(fd uintptr) { n, _ = syscall.Read(int(fd), buffer) })
-	}
-	return max(n, 0)
 }
 
 // finish returns when what the pipe holds has been taken.

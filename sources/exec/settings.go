@@ -3,6 +3,7 @@ package exec
 
 import (
 	"os/exec"
+	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -75,7 +76,7 @@ func (s *settings) checkProgram(c component.Checker) {
 // program is a name to look for in PATH, or a path. One that is relative starts at dir.
 func (s *settings) program() string {
 	name := s.Command[0]
-	if strings.Index(name, "/") > 0 {
+	if !filepath.IsAbs(name) && strings.Index(filepath.ToSlash(name), "/") > 0 {
 		return string(s.Dir) + "/" + name
 	}
 	return name

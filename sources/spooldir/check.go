@@ -3,6 +3,7 @@ package spooldir
 import (
 	"io/fs"
 	"os"
+	"path/filepath"
 	"regexp"
 	"strings"
 
@@ -61,7 +62,7 @@ func (s *settings) checkSuffix(c component.Checker) {
 
 func (s *settings) checkDir(c component.Checker) {
 	dir := string(s.Dir)
-	claim := "the folder " + disk.Resolved(dir)
+	claim := "the folder " + filepath.ToSlash(disk.Resolved(dir))
 	if s.Recursive {
 		claim += "/"
 	}

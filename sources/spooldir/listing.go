@@ -4,12 +4,10 @@ import (
 	"errors"
 	"io"
 	"io/fs"
-	"os"
 	"path/filepath"
 	"strings"
 
-	"golang.org/x/sys/unix"
-
+	"github.com/millrace/millrace/internal/system"
 	"github.com/millrace/millrace/sources/internal/disk"
 )
 
@@ -76,7 +74,7 @@ func (l listing) hides(path string) bool {
 
 func (w *walker) readFolder(path string) (subfolders []string, err error) {
 	w.enter(w.fullPath(path))
-	dir, err := os.OpenFile(w.fullPath(path), os.O_RDONLY|unix.O_DIRECTORY, 0)
+	dir, err := system.OpenFolder(w.fullPath(path))
 	if err != nil {
 		return nil, err
 	}

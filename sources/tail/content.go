@@ -12,7 +12,6 @@ import (
 	"strings"
 
 	"github.com/klauspost/compress/gzip"
-	"golang.org/x/sys/unix"
 
 	"github.com/millrace/millrace/sources/internal/charset"
 	"github.com/millrace/millrace/sources/internal/disk"
@@ -98,7 +97,7 @@ func (s *source) textStart(content io.ReaderAt) (start int64, found bool, err er
 		return 0, true, nil
 	}
 	if plain, ok := content.(*os.File); ok {
-		start, _ = plain.Seek(0, unix.SEEK_DATA) // spares reading a hole; zero if it fails
+		start = disk.LeadingHole(plain)
 	}
 	for chunk := make([]byte, sampleBytes); err == nil; chunk = make([]byte, min(2*len(chunk), chunkBytes)) {
 		var n int

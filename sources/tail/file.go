@@ -6,8 +6,7 @@ import (
 	"os"
 	"time"
 
-	"golang.org/x/sys/unix"
-
+	"github.com/millrace/millrace/internal/system"
 	"github.com/millrace/millrace/sources/internal/disk"
 )
 
@@ -47,11 +46,7 @@ type file struct {
 // maxOpenFiles is what all tail sources share, which leaves most descriptors to the rest of the agent.
 func maxOpenFiles() int {
 	const most = 2048
-	var limit unix.Rlimit
-	if unix.Getrlimit(unix.RLIMIT_NOFILE, &limit) != nil {
-		return most
-	}
-	return int(max(4, min(most, limit.Cur/4)))
+	return int(max(4, min(most, system.MaxOpenFiles()/4)))
 }
 
 // open makes sure that f has a handle. It keeps it open for as long as there is room, so that a

@@ -70,7 +70,9 @@ func (s *settings) walk(dataDir string) *walk {
 	}
 	for _, glob := range s.Paths {
 		w.visited = map[visit]bool{}
-		w.descend("/", "/", segmentsOf(string(glob)))
+		volume := filepath.VolumeName(string(glob))
+		root := volume + string(filepath.Separator)
+		w.descend(root, root, segmentsOf(string(glob[len(volume):])))
 	}
 	return w
 }
@@ -196,7 +198,7 @@ func (w *walk) addMatch(path, location string, entry fs.DirEntry) {
 		return
 	}
 	if entry.Type()&fs.ModeSymlink != 0 {
-		if location = disk.Resolved(location); strings.HasPrefix(location, w.dataDir+"/") {
+		if location = disk.Resolved(location); strings.HasPrefix(location, w.dataDir+string(filepath.Separator)) {
 			return
 		}
 		// A link's target is rotated in the target's own folder.
@@ -237,7 +239,7 @@ func (w *walk) ignores(path string) bool { return ignores(w.ignore, path) }
 func ignores(globs []string, path string) bool {
 	return slices.ContainsFunc(globs, func(glob string) bool {
 		if strings.Contains(glob, "/") {
-			return matches(glob, path)
+			return matches(glob, filepath.ToSlash(path))
 		}
 		return matches(glob, filepath.Base(path))
 	})

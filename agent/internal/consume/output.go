@@ -4,10 +4,7 @@ import (
 	"context"
 	"errors"
 	"os"
-	"syscall"
 	"time"
-
-	"golang.org/x/sys/unix"
 )
 
 const (
@@ -36,7 +33,7 @@ func (o *output) flush(ctx context.Context) error {
 	written := make(chan error, 1)
 	go func() {
 		_, err := o.file.Write(text)
-		if errors.Is(err, syscall.EPIPE) {
+		if isBrokenPipe(err) {
 			err = errReaderGone
 		}
 		written <- err
@@ -63,11 +60,7 @@ func (o *output) checkReader() error {
 		return err
 	}
 	closed := false
-	err = raw.Control(func(fd uintptr) {
-		polled := []unix.PollFd{{Fd: int32(fd)}}
-		_, pollErr := unix.Poll(polled, 0)
-		closed = pollErr == nil && polled[0].Revents&(unix.POLLERR|unix.POLLHUP) != 0
-	})
+	err = raw.Control(func(fd uintptr) { closed = hasLostReader(fd) })
 	if closed {
 		return errReaderGone
 	}

@@ -11,12 +11,12 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
-	"syscall"
 	"time"
 
 	"github.com/IBM/sarama"
 
 	"github.com/millrace/millrace/internal/kafkaclient"
+	"github.com/millrace/millrace/internal/system"
 )
 
 const (
@@ -144,7 +144,7 @@ func connectFailure(ctx context.Context, err error) error {
 	if hangUp, ok := errors.AsType[kafkaclient.HangUp](err); ok {
 		return hangUp
 	}
-	if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, syscall.ECONNRESET) {
+	if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, system.ErrReset) {
 		return errors.New("the server closed the connection; is that a Kafka listener?")
 	}
 	if network, ok := errors.AsType[*net.OpError](err); ok {

@@ -8,7 +8,6 @@ import (
 	"sync/atomic"
 
 	"golang.org/x/sync/semaphore"
-	"golang.org/x/sys/unix"
 )
 
 // Buffers come in powers of two between these sizes. A larger one is mapped for a single use: it takes
@@ -70,7 +69,7 @@ func (b *Buffer) Release() {
 	if size <= 1<<largestShift {
 		pool.idle[shiftFor(size)].Put(b)
 	} else if b.mapped {
-		_ = unix.Munmap(b.Bytes[:size]) // it fails only for what was not mapped
+		_ = unmapRegion(b.Bytes[:size]) // it fails only for what was not mapped
 		b.Bytes = nil
 	}
 	pool.lentBytes.Add(-pool.charge(size))
@@ -84,7 +83,7 @@ func (p *Pool) take(size int) *Buffer {
 			b.Bytes = b.Bytes[:size]
 			return b
 		}
-	} else if region, err := unix.Mmap(-1, 0, size, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_ANON|unix.MAP_PRIVATE); err == nil {
+	} else if region, err := mapRegion(size); err == nil {
 		return &Buffer{Bytes: region, pool: p, mapped: true}
 	}
 	return &Buffer{Bytes: make([]byte, size, CapacityFor(size)), pool: p}

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"math/rand/v2"
 	"slices"
-	"syscall"
 	"time"
 
 	"github.com/hashicorp/raft"
@@ -16,6 +15,7 @@ import (
 	"github.com/millrace/millrace/broker/internal/metadata"
 	"github.com/millrace/millrace/broker/internal/peer"
 	"github.com/millrace/millrace/broker/internal/refusal"
+	"github.com/millrace/millrace/internal/system"
 )
 
 const (
@@ -84,7 +84,7 @@ func (c *Controller) sendHeartbeats() {
 		case errors.Is(err, kerr.StaleBrokerEpoch):
 			c.depart(err)
 			return
-		case errors.Is(err, syscall.ECONNREFUSED) && link.To() == controller && !campaigned:
+		case errors.Is(err, system.ErrRefused) && link.To() == controller && !campaigned:
 			campaigned = true
 			c.succeed(controller)
 			continue

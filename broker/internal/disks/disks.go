@@ -136,7 +136,7 @@ func (s *Set) Claim() error {
 		if err := durable.MkdirAll(dir); err != nil {
 			return err
 		}
-		lock := flock.New(dir, flock.SetFlag(os.O_RDONLY))
+		lock := folderLock(dir)
 		if locked, err := lock.TryLock(); err != nil || !locked {
 			return errors.Join(err, fmt.Errorf("another broker uses %s, or log.dirs names it twice", dir))
 		}

@@ -8,9 +8,10 @@ import (
 	"fmt"
 	"io"
 	"net"
-	"syscall"
 
 	"github.com/twmb/franz-go/pkg/kerr"
+
+	"github.com/millrace/millrace/internal/system"
 )
 
 // ErrUnreachable means that a request was not sent.
@@ -38,7 +39,7 @@ func (n *Node) IsRefusing(ctx context.Context, id int32) bool {
 	if err == nil {
 		_ = socket.Close()
 	}
-	return errors.Is(err, syscall.ECONNREFUSED)
+	return errors.Is(err, system.ErrRefused)
 }
 
 // greet opens a connection to whatever has the secret and answers as this id.

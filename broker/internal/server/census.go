@@ -4,7 +4,8 @@ import (
 	"fmt"
 	"net/netip"
 	"sync"
-	"syscall"
+
+	"github.com/millrace/millrace/internal/system"
 )
 
 // census counts the open connections.
@@ -20,11 +21,10 @@ type census struct {
 // newCensus keeps a quarter of the process's descriptors from clients, who could otherwise leave the logs none.
 func newCensus(config Config) *census {
 	c := &census{max: config.MaxConnections, maxPerHost: config.MaxPerHost, byHost: map[netip.Addr]int64{}}
-	var files syscall.Rlimit
-	if syscall.Getrlimit(syscall.RLIMIT_NOFILE, &files) == nil && files.Cur/4*3 < uint64(c.max) {
-		spared := int64(files.Cur / 4 * 3)
+	if files := system.MaxOpenFiles(); files/4*3 < uint64(c.max) {
+		spared := int64(files / 4 * 3)
 		c.max, c.maxPerHost = spared, max(c.maxPerHost*spared/c.max, min(c.maxPerHost, spared/2))
-		c.why = fmt.Sprintf(", as lowered to fit the limit of %d open files", files.Cur)
+		c.why = fmt.Sprintf(", as lowered to fit the limit of %d open files", files)
 	}
 	return c
 }

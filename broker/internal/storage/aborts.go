@@ -16,6 +16,7 @@ import (
 
 	"github.com/millrace/millrace/broker/internal/partition"
 	"github.com/millrace/millrace/internal/durable"
+	"github.com/millrace/millrace/internal/system"
 )
 
 // The aborts file lists the aborted transactions whose markers are in the segment, in their order:
@@ -86,7 +87,7 @@ func (x *aborts) scan(offset int64, visit func(partition.Abort) bool) (more bool
 }
 
 func (x *aborts) scanFile(stored, offset int64, visit func(partition.Abort) bool) (more bool, err error) {
-	file, err := os.Open(x.path)
+	file, err := system.OpenToRead(x.path)
 	if err != nil {
 		return false, err
 	}

@@ -12,6 +12,7 @@ import (
 	"github.com/millrace/millrace/broker/internal/records"
 	"github.com/millrace/millrace/internal/durable"
 	"github.com/millrace/millrace/internal/seglog"
+	"github.com/millrace/millrace/internal/system"
 )
 
 // The index file is an array of points, each with its own checksum, so that it is searched on disk:
@@ -70,7 +71,7 @@ func (x *index) find(earlyEnough func(point) bool) seglog.Position {
 	if stored == 0 {
 		return found
 	}
-	file, err := os.Open(x.path)
+	file, err := system.OpenToRead(x.path)
 	if err != nil {
 		x.damaged.Store(true)
 		return found

@@ -7,9 +7,10 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"syscall"
 	"time"
 
-	"golang.org/x/sys/unix"
+	"github.com/millrace/millrace/internal/system"
 )
 
 // CoarsestClock is how long two changes can be apart and still leave the same time on a file or folder.
@@ -55,39 +56,38 @@ type Identity struct {
 
 // At describes the regular file that path leads to.
 func At(path string) (Info, error) {
-	var st unix.Stat_t
-	return newInfo(path, &st, unix.Stat(path, &st))
+	info, regular, err := statAt(path)
+	return regularOnly(path, info, regular, err)
 }
 
 // Of describes an open file.
 func Of(f *os.File) (Info, error) {
-	var st unix.Stat_t
-	return newInfo(f.Name(), &st, unix.Fstat(int(f.Fd()), &st))
+	info, regular, err := statOf(f)
+	return regularOnly(f.Name(), info, regular, err)
 }
 
-func newInfo(path string, st *unix.Stat_t, err error) (Info, error) {
-	if err == nil && st.Mode&unix.S_IFMT != unix.S_IFREG {
+func regularOnly(path string, info Info, regular bool, err error) (Info, error) {
+	if err == nil && !regular {
 		err = ErrNotRegular
 	}
 	if err != nil {
 		return Info{}, &fs.PathError{Op: "stat", Path: path, Err: err}
 	}
-	stamp := Stamp{Inode: st.Ino, Size: st.Size, Modified: st.Mtim.Nano(), Changed: st.Ctim.Nano()}
-	return Info{stamp, uint64(st.Dev), st.Nlink == 0}, nil //nolint:unconvert // Dev's type differs among systems
+	return info, nil
 }
 
 // IdentityAt returns the zero Identity when path leads nowhere.
 func IdentityAt(path string) Identity {
-	var st unix.Stat_t
-	if unix.Stat(path, &st) != nil {
+	info, _, err := statAt(path)
+	if err != nil {
 		return Identity{}
 	}
-	return Identity{Inode: st.Ino, Born: birthAt(path)}
+	return Identity{Inode: info.Inode, Born: birthAt(path)}
 }
 
 // Open opens a regular file to read it. It doesn't hang on a FIFO that has taken the file's place.
 func Open(path string) (*os.File, Info, error) {
-	f, err := os.OpenFile(path, os.O_RDONLY|unix.O_NONBLOCK, 0)
+	f, err := system.OpenToRead(path)
 	if err != nil {
 		return nil, Info{}, err
 	}
@@ -100,7 +100,7 @@ func Open(path string) (*os.File, Info, error) {
 
 // IsGone reports whether err says that the file is no longer there.
 func IsGone(err error) bool {
-	return errors.Is(err, fs.ErrNotExist) || errors.Is(err, ErrNotRegular) || errors.Is(err, unix.ENOTDIR)
+	return errors.Is(err, fs.ErrNotExist) || errors.Is(err, ErrNotRegular) || errors.Is(err, syscall.ENOTDIR)
 }
 
 // IsArchive reports whether a file is named as gzip files are.

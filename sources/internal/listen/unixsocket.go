@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"net"
 	"os"
+	"runtime"
 	"syscall"
 )
 
@@ -14,6 +15,9 @@ import (
 const unixSlotBytes = 5 << 20
 
 func listenUnix(src *Source) (receiver, error) {
+	if runtime.GOOS == "windows" {
+		return nil, errors.New(`Windows has no Unix datagram sockets; use protocol = "udp" or "tcp"`) //nolint:staticcheck // a proper noun
+	}
 	path := src.at.Address
 	if err := removeStaleSocket(path); err != nil {
 		return nil, err

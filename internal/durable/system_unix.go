@@ -1,10 +1,21 @@
+//go:build unix
+
 package durable
 
 import (
 	"io/fs"
+	"os"
+	"path/filepath"
 
+	"github.com/google/renameio/v2"
 	"golang.org/x/sys/unix"
 )
+
+func openToSync(dir string) (*os.File, error) { return os.Open(dir) }
+
+func replaceFile(path string, data []byte) error {
+	return renameio.WriteFile(path, data, FileMode, renameio.WithTempDir(filepath.Dir(path)))
+}
 
 // Space returns the bytes that an ordinary user can still write to the disk that holds dir, and
 // the disk's size.
@@ -16,9 +27,6 @@ func Space(dir string) (free, total int64, err error) {
 	blockBytes := uint64(disk.Bsize)
 	return int64(disk.Bavail * blockBytes), int64(disk.Blocks * blockBytes), nil
 }
-
-// DefaultFloor returns the free bytes below which a broker stops storing, on a disk of this size.
-func DefaultFloor(total int64) int64 { return min(1<<30, total/20) }
 
 // SameDisk reports whether two paths that exist share their free space.
 func SameDisk(a, b string) bool {
