@@ -28,7 +28,7 @@ func unpack(block *sarama.FetchResponseBlock, from, end int64, isolation sarama.
 		})
 	}
 	if len(block.RecordsSet) == 0 {
-		u.next = afterEmptyBatches(block)
+		u.next = AfterEmptyBatches(block)
 	}
 	u.records = make([]Record, 0, countRecords(block))
 	for _, set := range block.RecordsSet {
@@ -50,9 +50,9 @@ func countRecords(block *sarama.FetchResponseBlock) (count int) {
 	return count
 }
 
-// afterEmptyBatches returns the offset that follows an answer's batches, or 0. Compaction leaves batches without
+// AfterEmptyBatches returns the offset that follows an answer's batches, or 0. Compaction leaves batches without
 // records, and an answer may hold nothing else. Sarama drops them, and does not export the one trace that it keeps.
-func afterEmptyBatches(block *sarama.FetchResponseBlock) int64 {
+func AfterEmptyBatches(block *sarama.FetchResponseBlock) int64 {
 	next := reflect.ValueOf(block).Elem().FieldByName("recordsNextOffset")
 	if next.Kind() != reflect.Pointer || next.IsNil() {
 		return 0

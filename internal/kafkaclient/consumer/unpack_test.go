@@ -78,7 +78,7 @@ func TestOldMessageSetsAreUnpacked(t *testing.T) {
 	expectUnpacked(t, blockOf(&sarama.Records{MsgSet: set}), 4, math.MaxInt64, sarama.ReadCommitted, 7, 4, 5, 6)
 }
 
-// It goes through Sarama's decoder, and so fails if a release renames the field that afterEmptyBatches reads.
+// It goes through Sarama's decoder, and so fails if a release renames the field that AfterEmptyBatches reads.
 func TestAnAnswerOfOnlyEmptyBatchesMovesTheOffset(t *testing.T) {
 	server := sarama.NewMockBroker(t, 1)
 	defer server.Close()

@@ -1,0 +1,153 @@
+package console
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/millrace/millrace/agent/internal/brokerview"
+)
+
+// glanceTimeout is how long a troubled cluster may hold up a page that is about something else.
+const glanceTimeout = 500 * time.Millisecond
+
+// glance returns nil if the view takes long.
+func (c *Console) glance(ctx context.Context) *brokerview.View {
+	ctx, cancel := context.WithTimeout(ctx, glanceTimeout)
+	defer cancel()
+	return c.look(ctx)
+}
+
+// health counts partitions, each under the worst that holds for it.
+type health struct{ Offline, BelowMinimum, UnderReplicated int }
+
+func (h *health) add(p brokerview.Partition) {
+	switch {
+	case p.Leader == brokerview.Unknown:
+		h.Offline++
+	case p.BelowMinimum:
+		h.BelowMinimum++
+	case p.UnderReplicated:
+		h.UnderReplicated++
+	}
+}
+
+func (h health) Badge() badge {
+	switch {
+	case h.Offline > 0:
+		return badge{bad, "offline"}
+	case h.BelowMinimum > 0:
+		return badge{bad, "below min ISR"}
+	case h.UnderReplicated > 0:
+		return badge{warning, "under-replicated"}
+	}
+	return badge{good, "in sync"}
+}
+
+type clusterSummary struct {
+	*brokerview.View
+	health
+	Up, Partitions, OfflineDirs int
+	// Bytes are those of all replicas.
+	Bytes int64
+}
+
+func summarize(view *brokerview.View) clusterSummary {
+	s := clusterSummary{View: view}
+	for _, b := range view.Brokers {
+		if b.Up {
+			s.Up++
+		}
+		for _, dir := range b.Dirs {
+			if dir.Offline {
+				s.OfflineDirs++
+			}
+		}
+	}
+	for _, t := range view.Topics {
+		s.Partitions += len(t.Partitions)
+		for _, p := range t.Partitions {
+			s.add(p)
+			for _, bytes := range p.Sizes {
+				s.Bytes += bytes
+			}
+		}
+	}
+	return s
+}
+
+func (s clusterSummary) Alerts() (alerts []alert) {
+	if s.Controller == brokerview.Unknown {
+		alerts = append(alerts, alert{Tone: bad, Subject: "The cluster", Link: "brokers", What: "has no controller, so no leader can change"})
+	}
+	add := func(t tone, n int, noun, link, what string) {
+		if n > 0 {
+			alerts = append(alerts, alert{Tone: t, Subject: plural(n, noun), Link: link, What: what})
+		}
+	}
+	add(bad, len(s.Brokers)-s.Up, "broker", "brokers", "down")
+	add(bad, s.OfflineDirs, "log folder", "brokers", "offline")
+	add(bad, s.Offline, "partition", "topics", "offline, with no leader to read from or write to")
+	add(bad, s.BelowMinimum, "partition", "topics", "below min.insync.replicas, where acks=all is refused")
+	add(warning, s.UnderReplicated, "partition", "topics", "under-replicated")
+	return alerts
+}
+
+type brokerRow struct {
+	brokerview.Broker
+	Leaders, Replicas, OutOfSync int
+	Bytes                        int64
+}
+
+func (b brokerRow) Badge() badge {
+	switch {
+	case !b.Up:
+		return badge{bad, "down"}
+	case !b.Answered:
+		return badge{warning, "not answering"}
+	}
+	return badge{good, "up"}
+}
+
+// Used is how much of a folder's disk is taken.
+func (brokerRow) Used(dir brokerview.Dir) int64 { return dir.TotalBytes - dir.FreeBytes }
+
+type brokersData struct {
+	Cluster clusterSummary
+	Rows    []*brokerRow
+}
+
+func brokersPage(_ *request, view *brokerview.View) (page, error) {
+	d := brokersData{Cluster: summarize(view)}
+	byID := map[int32]*brokerRow{}
+	for _, b := range view.Brokers {
+		row := &brokerRow{Broker: b}
+		if !b.Answered {
+			row.Bytes = brokerview.Unknown
+		}
+		byID[b.ID], d.Rows = row, append(d.Rows, row)
+	}
+	for _, t := range view.Topics {
+		for _, p := range t.Partitions {
+			for _, id := range p.Replicas {
+				if row := byID[id]; row != nil {
+					row.hold(p)
+				}
+			}
+		}
+	}
+	return page{template: "brokers", title: brokersTab, data: d}, nil
+}
+
+func (b *brokerRow) hold(p brokerview.Partition) {
+	b.Replicas++
+	if p.Leader == b.ID {
+		b.Leaders++
+	}
+	if !slices.Contains(p.ISR, b.ID) {
+		b.OutOfSync++
+	}
+	if bytes, known := p.Sizes[b.ID]; known {
+		b.Bytes = addKnown(b.Bytes, bytes)
+	}
+}

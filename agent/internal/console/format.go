@@ -1,0 +1,129 @@
+package console
+
+import (
+	"fmt"
+	"html/template"
+	"math"
+	"reflect"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/dustin/go-humanize"
+
+	"github.com/millrace/millrace/agent/internal/shown"
+)
+
+// unknown stands for a number that could not be learned.
+const unknown = "–"
+
+// tone is a class of the style sheet. A word always goes with its colour.
+type tone string
+
+const (
+	good    tone = "good"
+	quiet   tone = "quiet"
+	warning tone = "warning"
+	bad     tone = "bad"
+)
+
+// badge is a state in a word or two.
+type badge struct {
+	Tone tone
+	Text string
+}
+
+var functions = template.FuncMap{
+	"count":    func(n any) string { return count(reflect.ValueOf(n).Int()) },
+	"size":     size,
+	"rate":     rounded,
+	"byteRate": func(perSecond float64) string { return size(int64(perSecond)) + "/s" },
+	"percent":  percent,
+	"span":     span,
+	"seconds":  func(seconds float64) string { return span(time.Duration(min(seconds, 1e9)) * time.Second) },
+	"clock":    func(t time.Time) string { return t.Local().Format(time.DateTime) },
+	"instant":  func(t time.Time) string { return t.Local().Format("2006-01-02 15:04:05.000") },
+	"zone":     func(t time.Time) string { return t.Local().Format("UTC-07:00") },
+	"plural":   plural,
+	"link":     link,
+	"line":     shown.Line,
+	"text":     func(s string) text { return utf8Charset.show([]byte(s), maxNameBytes) },
+	"charsets": charsetNames,
+	"has":      slices.Contains[[]int32],
+}
+
+func count(n int64) string {
+	if n < 0 {
+		return unknown
+	}
+	return humanize.Comma(n)
+}
+
+func plural(n int, noun string) string {
+	if n == 1 {
+		return "1 " + noun
+	}
+	return count(int64(n)) + " " + noun + "s"
+}
+
+func size(bytes int64) string {
+	if bytes < 0 {
+		return unknown
+	}
+	return humanize.IBytes(uint64(bytes))
+}
+
+// rounded keeps about three digits, and never shows a trickle as nothing.
+func rounded(n float64) string {
+	switch {
+	case n > 0 && n < 0.1:
+		return "<0.1"
+	case n < 10:
+		return humanize.Ftoa(math.Round(n*10) / 10)
+	case n < 9999.5:
+		return count(int64(math.Round(n)))
+	}
+	value, prefix := humanize.ComputeSI(n)
+	return humanize.FtoaWithDigits(value, 1) + prefix
+}
+
+// percent rounds down, so that 100 means all.
+func percent(part, whole int64) int {
+	if whole <= 0 {
+		return 0
+	}
+	return int(min(100, max(0, 100*float64(part)/float64(whole))))
+}
+
+// span gives a duration in its two largest units.
+func span(d time.Duration) string {
+	switch s := max(0, int64(d.Seconds())); {
+	case s < 60:
+		return fmt.Sprintf("%d s", s)
+	case s < 3600:
+		return fmt.Sprintf("%d min %d s", s/60, s%60)
+	case s < 86400:
+		return fmt.Sprintf("%d h %d min", s/3600, s%3600/60)
+	default:
+		return fmt.Sprintf("%d d %d h", s/86400, s%86400/3600)
+	}
+}
+
+var plainWord = regexp.MustCompile(`^[\pL\pN_./:=@+-]+$`)
+
+// shellWord makes a text one argument of a POSIX shell.
+func shellWord(word string) string {
+	if plainWord.MatchString(word) {
+		return word
+	}
+	return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
+}
+
+// addKnown sums numbers of which some may be brokerview.Unknown. The sum is that only while all are.
+func addKnown(sum, n int64) int64 {
+	if n < 0 {
+		return sum
+	}
+	return max(sum, 0) + n
+}
