@@ -157,6 +157,32 @@ func TestFullChannelMakesSourcesWaitUntilSinksAck(t *testing.T) {
 	})
 }
 
+func TestFillIsWhatSinksHaveNotAcknowledged(t *testing.T) {
+	const batchBytes = 10 << 10
+	eachChannel(t, func(t *testing.T, f *fixture) {
+		line := strings.Repeat("x", batchBytes)
+		expectFill := func(batches int64) {
+			t.Helper()
+			synctest.Wait()
+			used, limit := f.Channel.(component.Gauged).Fill()
+			if used < batches*batchBytes || used > batches*batchBytes*5/4 || limit != 1<<20 {
+				t.Fatalf("with %d batches it holds %d bytes of %d", batches, used, limit)
+			}
+		}
+		expectFill(0)
+		for range 40 { // several of a WAL's files
+			f.put(line)
+		}
+		for left := int64(40); left > 0; left-- {
+			expectFill(left)
+			d := f.expect(line)
+			expectFill(left)
+			d.Ack()
+		}
+		expectFill(0)
+	})
+}
+
 func TestManySourcesAndFickleSinksDeliverEachBatchOnce(t *testing.T) {
 	const sources, batches = 3, 100
 	eachChannel(t, func(t *testing.T, f *fixture) {

@@ -103,4 +103,10 @@ func (c *channel) Drain(ctx context.Context) error {
 	})
 }
 
+func (c *channel) Fill() (usedBytes, limitBytes int64) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.usedBytes, c.maxBytes
+}
+
 func (*channel) Close() error { return nil }

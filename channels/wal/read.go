@@ -17,8 +17,9 @@ const cursorSyncInterval = time.Second
 
 // taken is an entry that has been read for a sink.
 type taken struct {
-	index uint64
-	acked bool
+	index  uint64
+	offset int64 // in its file
+	acked  bool
 	// A Journal finds the entry by its batch, and tells its CRC.
 	batch    *event.Batch
 	crc      uint32
@@ -66,7 +67,7 @@ func (c *channel) tryTake() (d component.Delivery, passing, final error) {
 		return nil, nil, c.readErr
 	}
 	c.locateGap(entry.Index, b)
-	t := &taken{index: entry.Index}
+	t := &taken{index: entry.Index, offset: entry.Offset}
 	if c.ledger != nil {
 		t.batch, t.crc = b, checksum(entry.Data)
 	}
@@ -104,7 +105,8 @@ func (c *channel) noteRead(t *taken) {
 	if t != nil {
 		c.taken = append(c.taken, t)
 	}
-	c.readTo = c.reader.Position().Index
+	at := c.reader.Position()
+	c.readTo, c.readOffset = at.Index, at.Offset
 	c.advance()
 }
 

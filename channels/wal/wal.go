@@ -89,6 +89,7 @@ type channel struct {
 	pendingBytes int64
 	taken        []*taken // read and, but for some, not yet acknowledged
 	readTo       uint64   // the index that the reader comes to next; changed under readMu too
+	readOffset   int64    // where that entry begins in its file, as far as the reader knows
 	next         uint64   // all entries below it are acknowledged or lost
 }
 
@@ -173,6 +174,23 @@ func (c *channel) Drain(ctx context.Context) error {
 		defer c.mu.Unlock()
 		return c.empty()
 	})
+}
+
+// Fill leaves out the delivered entries that share a file with the backlog, though they count towards max_size.
+func (c *channel) Fill() (usedBytes, limitBytes int64) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	first, _, last := c.log.Bounds()
+	if c.next > last {
+		return c.pendingBytes, c.maxBytes
+	}
+	deliveredBytes := c.readOffset
+	if c.next <= first {
+		deliveredBytes = 0
+	} else if len(c.taken) > 0 {
+		deliveredBytes = c.taken[0].offset
+	}
+	return max(0, c.log.Size()-deliveredBytes) + c.pendingBytes, c.maxBytes
 }
 
 // empty reports whether all that was put has been acknowledged. The caller holds mu.

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/millrace/millrace/sources/internal/board"
 	"github.com/millrace/millrace/sources/internal/disk"
 	"github.com/millrace/millrace/sources/internal/pace"
 )
@@ -154,6 +155,9 @@ func (s *source) dispose(f *file, how func(from string) error) error {
 func (s *source) release(f *file) {
 	s.forget(f)
 	s.finishedBytes += f.seen.Size
+	row := f.progress()
+	row.State = board.Finished
+	s.board.Retire(row)
 }
 
 func (s *source) failedToFinish(f *file, err error) {

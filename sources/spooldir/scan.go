@@ -4,6 +4,7 @@ import (
 	"maps"
 	"time"
 
+	"github.com/millrace/millrace/sources/internal/board"
 	"github.com/millrace/millrace/sources/internal/disk"
 	"github.com/millrace/millrace/sources/internal/pace"
 )
@@ -144,6 +145,9 @@ func (s *source) abandon(f *file) {
 	s.forget(f)
 	sent := f.current().sentBytes
 	if unread := f.seen.Size - sent; unread > 0 && f.phase != shipped && f.phase != kept {
+		row := f.progress()
+		row.State, row.Lost = board.Gone, unread
+		s.board.Retire(row)
 		s.env.Status.Count("abandoned_bytes", unread)
 		s.env.Log.Warn("a file was moved or removed before it was read to its end",
 			"file", s.folder.fullPath(f.path), "offset", sent, "size", f.seen.Size)

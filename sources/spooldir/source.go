@@ -13,6 +13,7 @@ import (
 
 	"github.com/millrace/millrace/pipelines/component"
 	"github.com/millrace/millrace/pipelines/event"
+	"github.com/millrace/millrace/sources/internal/board"
 	"github.com/millrace/millrace/sources/internal/cursor"
 	"github.com/millrace/millrace/sources/internal/disk"
 	"github.com/millrace/millrace/sources/internal/lines"
@@ -24,7 +25,7 @@ const (
 	maxNamedFailures = 20
 )
 
-// source is the loop's state. Only Run's goroutine touches it, and after that Close.
+// source is the loop's state. But for commits and board, only Run's goroutine touches it, and after that Close.
 type source struct {
 	settings *settings
 	env      component.Env
@@ -32,6 +33,7 @@ type source struct {
 	folder   folder
 	watcher  watcher
 	commits  commits
+	board    board.Board
 
 	files         map[string]*file
 	queue         queue
@@ -174,19 +176,6 @@ func (s *source) keepBooks() {
 	if !time.Now().Before(s.nextSaveAt) {
 		_ = s.save(false) // shown, and tried again
 	}
-}
-
-func (s *source) showProgress() {
-	done, total := s.finishedBytes, s.finishedBytes
-	for _, f := range s.files {
-		total += f.seen.Size
-		if f.isDelivered() {
-			done += f.seen.Size
-		} else {
-			done += min(f.current().committedBytes, f.seen.Size)
-		}
-	}
-	s.env.Status.SetProgress(done, total)
 }
 
 // isRunOver reports whether every file is finished, or has failed and has nothing in flight.

@@ -103,6 +103,7 @@ func (s *source) moveToCopy(st, spare *stream) {
 // countLoss gives up what a stream had beyond an offset.
 func (s *source) countLoss(st *stream, from int64) {
 	if lost := st.end - from; lost > 0 {
+		st.lostTo = max(st.lostTo, st.end)
 		s.env.Status.Count("lost_bytes", lost)
 		s.env.Log.Error("lines were truncated or deleted before they were read",
 			"file", st.path, "from_offset", from, "to_offset", st.end, "bytes", lost)

@@ -66,6 +66,7 @@ func (s *source) readNext() error {
 	if err := errors.Join(s.ctx.Err(), st.reader.Flush(s.ctx), s.makeDueCuts(st)); err != nil {
 		return err
 	}
+	s.showStream(st)
 	switch {
 	case errors.Is(src.err, errChanged):
 		s.refresh(st.file)

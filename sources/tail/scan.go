@@ -240,13 +240,3 @@ func onlyIn(f *file) int {
 	}
 	return 0
 }
-
-func (s *source) showProgress() {
-	var done, total int64
-	for _, st := range s.streams {
-		if st.original == nil {
-			done, total = done+st.committed.Offset, total+max(st.end, st.committed.Offset)
-		}
-	}
-	s.env.Status.SetProgress(done, total)
-}

@@ -13,12 +13,13 @@ import (
 
 	"github.com/millrace/millrace/pipelines/component"
 	"github.com/millrace/millrace/pipelines/event"
+	"github.com/millrace/millrace/sources/internal/board"
 	"github.com/millrace/millrace/sources/internal/cursor"
 	"github.com/millrace/millrace/sources/internal/disk"
 	"github.com/millrace/millrace/sources/internal/lines"
 )
 
-// source is the loop's state. But for commits, only Run's goroutine touches it, and after that Close.
+// source is the loop's state. But for commits and board, only Run's goroutine touches it, and after that Close.
 type source struct {
 	settings *settings
 	env      component.Env
@@ -63,6 +64,8 @@ type source struct {
 	outbox  []outgoing
 	// awaiting can't go on before the next save.
 	awaiting map[*stream]bool
+
+	board board.Board
 
 	commitsMu sync.Mutex
 	commits   []*ticket
@@ -114,6 +117,7 @@ func (s *source) takeCommits() {
 	defer s.commitsMu.Unlock()
 	for _, t := range s.commits {
 		t.commit()
+		s.showStream(t.stream)
 		s.unsaved = true
 	}
 	s.commits = s.commits[:0]

@@ -18,6 +18,10 @@ type stream struct {
 	samples      fingerprint
 	// end is the furthest that it was ever seen to reach, less what has been counted as lost.
 	end int64
+	// lostTo is where it had reached when this run counted a loss.
+	lostTo int64
+	// row is its place on the board, from 1; zero for none.
+	row int
 	// Its file's time, its end and its last sample when it was first seen.
 	firstModified, firstEnd int64
 	firstLast               uint32
@@ -168,6 +172,7 @@ func (s *source) drop(dropped map[*stream]bool) {
 			st.original.copies = slices.DeleteFunc(st.original.copies, isDropped)
 		}
 		delete(s.orphans, st)
+		s.retire(st)
 	}
 	s.streams, s.unsaved = slices.DeleteFunc(s.streams, isDropped), true
 	for _, st := range s.streams {

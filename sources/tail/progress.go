@@ -1,0 +1,70 @@
+package tail
+
+import (
+	"github.com/millrace/millrace/pipelines/component"
+	"github.com/millrace/millrace/sources/internal/board"
+)
+
+func (s *source) Files() []component.FileProgress { return s.board.Files() }
+
+// showProgress posts every stream but for copies, and the files that have none: empty and unreadable ones.
+func (s *source) showProgress() {
+	var done, total int64
+	s.board.Post(func(rows []component.FileProgress) []component.FileProgress {
+		for _, st := range s.streams {
+			if st.row = 0; st.original == nil {
+				rows = append(rows, s.progressOf(st))
+				st.row = len(rows)
+				done, total = done+st.committed.Offset, total+max(st.end, st.committed.Offset)
+			}
+		}
+		for _, f := range s.files {
+			if f.stream == nil && !s.isHistory(f) && !s.isPinned(f) {
+				rows = append(rows, component.FileProgress{Path: f.shownPath(), Written: f.seen.Size})
+			}
+		}
+		return rows
+	})
+	s.env.Status.SetProgress(done, total)
+}
+
+func (s *source) showStream(st *stream) {
+	if st.row > 0 {
+		s.board.Update(st.row-1, s.progressOf(st))
+	}
+}
+
+// retire keeps a dropped stream on show if it lost bytes.
+func (s *source) retire(st *stream) {
+	if row := s.progressOf(st); st.original == nil && row.Lost > 0 {
+		s.board.Retire(row)
+	}
+	st.row = 0
+}
+
+func (s *source) progressOf(st *stream) component.FileProgress {
+	kept := max(st.end, st.readTo)
+	row := component.FileProgress{
+		Path: st.former.location, Written: max(kept, st.lostTo), Read: st.readTo, Acknowledged: st.committed.Offset,
+		Lost: max(0, st.lostTo-kept),
+	}
+	f := st.file
+	if f == nil {
+		row.State = board.Gone
+		return row
+	}
+	if row.Path = f.shownPath(); f.seen.Deleted {
+		row.State = board.Deleted
+	} else if !f.matched || f.path != st.path || s.isPinned(f) {
+		row.State = board.Rotated
+	}
+	return row
+}
+
+// shownPath is the file's present name: as a glob has it, if one does.
+func (f *file) shownPath() string {
+	if f.matched {
+		return f.path
+	}
+	return f.location
+}
