@@ -23,10 +23,16 @@ func TestFilesFollowAFileUntilItIsFinished(t *testing.T) {
 	r.waitForFiles(component.FileProgress{Path: s.path("a.log"), Written: 8, Read: 8, Acknowledged: 8, State: "finished"})
 }
 
+type withStateDir struct{ *spool }
+
+func (w withStateDir) Open(env component.Env) (component.Source, error) {
+	env.StateDir = w.stateDir()
+	return w.settings.Open(env)
+}
+
 func TestFilesShowALossWhileTheChannelIsFull(t *testing.T) {
-	t.Chdir(t.TempDir()) // for the cursor, since Start gives no StateDir
 	s := newSpool(t)
-	running := sourcetest.Start(t, s.settings)
+	running := sourcetest.Start(t, withStateDir{s})
 	r := &run{spool: s, source: running.Source.(*source)}
 	running.Fill()
 	s.put("a.log", "one\n")

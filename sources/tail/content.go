@@ -104,7 +104,7 @@ func (s *source) textStart(content io.ReaderAt) (start int64, found bool, err er
 		n, err = content.ReadAt(chunk, start)
 		text := bytes.TrimLeft(chunk[:n], "\x00")
 		if start += int64(n - len(text)); len(text) > 0 {
-			return start - start%s.codeUnitBytes(), true, nil
+			return start - start%codeUnitBytes(s.settings.Charset), true, nil
 		}
 	}
 	if errors.Is(err, io.EOF) {
@@ -114,8 +114,8 @@ func (s *source) textStart(content io.ReaderAt) (start int64, found bool, err er
 }
 
 // codeUnitBytes is how many bytes belong together in the charset, though some of them are zero.
-func (s *source) codeUnitBytes() int64 {
-	switch name := strings.ToUpper(s.settings.Charset); {
+func codeUnitBytes(charsetName string) int64 {
+	switch name := strings.ToUpper(charsetName); {
 	case strings.HasPrefix(name, "UTF-32"):
 		return 4
 	case strings.HasPrefix(name, "UTF-16"):

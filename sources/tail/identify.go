@@ -37,6 +37,9 @@ func (s *source) identifyAll(files []*file) (undecided bool) {
 			s.trimHandles()
 		}
 	}
+	if s.takeover != nil {
+		s.placeAsFlumeLeft(found)
+	}
 	s.lineUp(found)
 	return undecided
 }
@@ -81,7 +84,7 @@ func orderByDate(streams []*stream) {
 // isHistory reports whether a file is of use only as the copy of a stream: nobody asked for it, and
 // it was not written while we were following its name.
 func (s *source) isHistory(f *file) bool {
-	return f.ignored || !f.matched && f.seen.Modified < s.since
+	return (f.ignored || !f.matched && f.seen.Modified < s.since) && !s.takeover.needs(f)
 }
 
 func (s *source) isBeingPacked(f *file) bool {

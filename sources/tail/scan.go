@@ -56,7 +56,9 @@ func (s *source) scan() {
 	}
 	undecided := s.identifyAll(unidentified)
 	s.tendOrphans(undecided)
-	s.firstStart = false
+	if s.firstStart = false; s.takeover != nil {
+		s.endTakeover()
+	}
 	if s.scans == 1 {
 		s.logStart(w)
 	}

@@ -40,6 +40,7 @@ type settings struct {
 	Paths              []component.Path `hcl:"paths,required"`
 	Ignore             []string         `hcl:"ignore"`
 	StartAt            string           `hcl:"start_at" oneof:"beginning,end"`
+	FlumePositionFile  component.Path   `hcl:"flume_position_file"`
 	IgnoreOlder        time.Duration    `hcl:"ignore_older" min:"1s"`
 	MaxPinnedSize      component.Size   `hcl:"max_pinned_size"`
 	Poll               time.Duration    `hcl:"poll" min:"10ms" max:"1h"`
@@ -68,6 +69,11 @@ func (s *settings) Check(c component.Checker) {
 				c.Errorf("paths", `%q is not a glob; write it as "/var/log/**/*.log", with no / inside {} or []`, path)
 				break
 			}
+		}
+	}
+	if s.FlumePositionFile != "" {
+		if _, _, err := readPositionFile(string(s.FlumePositionFile)); err != nil {
+			c.Warnf("flume_position_file", "Flume's positions can't be used: %v. They are needed only at the source's first start; after that, remove the attribute", err)
 		}
 	}
 	for _, glob := range s.Ignore {

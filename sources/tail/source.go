@@ -36,6 +36,7 @@ type source struct {
 	// since is when the source first started. Files rotated before that are not its business.
 	since      int64
 	firstStart bool
+	takeover   *takeover // nil but in a first start after Flume
 	scans      int
 	rescan     bool // before the next poll
 	scannedAt  time.Time
@@ -88,7 +89,10 @@ func (s *settings) open(env component.Env, now time.Time) (*source, error) {
 		waiting: map[*stream]bool{}, holding: map[*stream]bool{}, committed: make(chan struct{}, 1),
 		awaiting: map[*stream]bool{}, unsaved: env.ExactlyOnce,
 	}
-	return src, src.load()
+	if err = src.load(); err == nil && src.firstStart && s.FlumePositionFile != "" {
+		err = src.prepareTakeover()
+	}
+	return src, err
 }
 
 func (s *source) scanSoon() { s.rescan = true }
