@@ -27,6 +27,7 @@ const (
 // parking is the producer's account of the events that wait on disk for their topics.
 type parking struct {
 	bytes       int64
+	shownBytes  int64
 	loadedBytes int
 	lastSerial  uint64
 	writing     bool // one topic at a time, which bounds the copies
@@ -35,6 +36,7 @@ type parking struct {
 
 // adopt takes over the files that an earlier producer has left.
 func (p *producer) adopt(files []backlog.File) {
+	p.parking.shownBytes = -1
 	for _, f := range files {
 		t := p.activate(f.Topic)
 		t.files = append(t.files, f)
@@ -68,6 +70,10 @@ func (p *producer) tendBacklog(next *agenda) error {
 		if err != nil {
 			return err
 		}
+	}
+	if p.parking.bytes != p.parking.shownBytes {
+		p.parking.shownBytes = p.parking.bytes
+		p.env.Status.SetProgress(0, p.parking.bytes)
 	}
 	if full := p.backlogFull(); full != p.parking.full {
 		var err error

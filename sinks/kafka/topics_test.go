@@ -221,12 +221,16 @@ func TestWaitingEventsAreBoundedAndFollowAMendedExpression(t *testing.T) {
 		if waited := s.status.Counters()["waited_events"]; waited == 0 || waited*2000 > 5<<20 {
 			t.Errorf("%d events went to disk", waited)
 		}
+		if _, shown := s.status.Progress(); shown < 64<<10 {
+			t.Errorf("it shows a backlog of %d bytes", shown)
+		}
 		// Only what was acknowledged is missing from the channel.
 		mended := s.copy(settings + `topic = "${event.headers.none}b"`)
 		if settings == "" {
 			lines = lines[:s.status.Counters()["waited_events"]]
 		}
 		mended.awaitBacklog()
+		agenttest.WaitFor(t, "it to show no backlog", func() bool { _, shown := mended.status.Progress(); return shown == 0 })
 		var got []string
 		mended.eachCommitted("b", func(value string, _ []byte, _ int32) { got = append(got, value) })
 		if slices.Sort(got); !slices.Equal(got, lines) {
