@@ -2,6 +2,7 @@ package cli
 
 import (
 	"fmt"
+	"path/filepath"
 
 	"github.com/spf13/cobra"
 
@@ -50,16 +51,28 @@ func (f *pipelineFlags) load(cmd *cobra.Command, warn bool) (*pipelines.Pipeline
 	return pipeline, nil
 }
 
+// findDataDir returns an absolute path. It needs nothing of the pipeline's files but data_dir.
+func (f *pipelineFlags) findDataDir(cmd *cobra.Command) (string, error) {
+	if f.dataDir != "" {
+		return filepath.Abs(f.dataDir)
+	}
+	if len(f.files) == 0 {
+		return "", usageErrorf("name a pipeline file with -f; or name the data directory with --data-dir")
+	}
+	dir, report := pipelines.DataDirOf(f.files)
+	if dir == "" {
+		fmt.Fprint(cmd.ErrOrStderr(), report)
+		return "", usageErrorf("the pipeline does not tell its data directory; name that with --data-dir")
+	}
+	return dir, nil
+}
+
 // inDataDir returns the RunE of a command that works on what a run has stored.
 func (f *pipelineFlags) inDataDir(work func(cmd *cobra.Command, dataDir string, args []string) error) func(*cobra.Command, []string) error {
 	return func(cmd *cobra.Command, args []string) error {
-		dir := f.dataDir
-		if dir == "" {
-			pipeline, err := f.load(cmd, false)
-			if err != nil {
-				return fmt.Errorf("%w; or name the data directory with --data-dir", err)
-			}
-			dir = pipeline.DataDir()
+		dir, err := f.findDataDir(cmd)
+		if err != nil {
+			return err
 		}
 		if err := deadletter.In(dir).Exists(); err != nil {
 			return fmt.Errorf("no agent has run with the data directory %s: %w", dir, err)
