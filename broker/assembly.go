@@ -121,7 +121,7 @@ func (a *assembly) openServer() {
 	})
 	a.stops = append(a.stops, a.server.Close)
 	a.node.HandleClients(a.server.Adopt)
-	a.dial = a.dialAsInsider
+	a.dial, a.stats = a.dialAsInsider, a.gatherStats
 }
 
 // join registers this start of the broker, and only then acts on the metadata.

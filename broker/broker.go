@@ -24,6 +24,7 @@ const aloneStartWait = 30 * time.Second
 type Broker struct {
 	addr   string
 	dial   func(context.Context, string) (net.Conn, error)
+	stats  func() Stats
 	failed chan error
 
 	stopJoining context.CancelFunc

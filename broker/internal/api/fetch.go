@@ -40,6 +40,9 @@ func (s *session) fetch(r request) (server.Call, error) {
 		p.run(ctx)
 		for i, part := range p.parts {
 			p.parts[i].err = doubt.confirm(part.topic, part.asked.Partition, part.err)
+			if part.bytes > 0 {
+				part.replica.CountSent(part.bytes, part.records)
+			}
 		}
 		reply := framed(encodeFetch(r.replyHeader(), req, p.parts))
 		reply.Release, reply.Wanted = p.memory.release, s.fetchMemory.Wanted
@@ -72,6 +75,7 @@ type fetchPart struct {
 	aborts    []partition.Abort
 	batches   [][]byte
 	bytes     int
+	records   int
 }
 
 func (s *session) newPoll(req *kmsg.FetchRequest) *poll {
@@ -200,7 +204,7 @@ func (p *poll) take(part *fetchPart, b records.Batch) bool {
 		return false
 	}
 	part.next, part.bytes, p.bytes = b.EndOffset(), part.bytes+len(b), p.bytes+len(b)
-	p.lastBytes = len(b)
+	p.lastBytes, part.records = len(b), part.records+int(b.Count())
 	// The next batch is likely as large as this one. If so, to read it would be a waste.
 	part.full = room-len(b) < len(b)
 	return !part.full

@@ -58,6 +58,7 @@ func (s *session) need(op kmsg.ACLOperation, what guarded) error {
 		return nil
 	}
 	err := refusal.New(denials[what.kind], "Authorization failed: %.300q lacks the right to %s the %s %.300q", s.caller.Principal, op, what.kind, what.name)
+	s.Denials.Add(1)
 	if s.denialLog.Allow() {
 		s.Logger.Warn("denied a request", "client", s.caller.Host, "reason", err)
 	}

@@ -70,6 +70,7 @@ func (s *session) step(token []byte) ([]byte, error) {
 // conclude sends the reply to a step of the login, and closes the connection if that has failed.
 func (s *session) conclude(reply server.Reply, err error) server.Call {
 	if err != nil && !s.LoggedIn() {
+		s.FailedLogins.Add(1)
 		if s.failed = fmt.Errorf("the login failed: %w", err); s.exchange != nil {
 			s.failed = fmt.Errorf("the login of %.100q failed: %w", s.exchange.User, err)
 		}

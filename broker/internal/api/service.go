@@ -5,6 +5,7 @@ import (
 	"crypto/x509"
 	"log/slog"
 	"sync"
+	"sync/atomic"
 
 	"golang.org/x/time/rate"
 
@@ -52,6 +53,9 @@ type Door struct {
 // Service holds what the sessions share. It is safe for concurrent use.
 type Service struct {
 	Config
+	// FailedLogins and Denials count from the start.
+	FailedLogins, Denials atomic.Int64
+
 	endpoints   []endpoint
 	fetchMemory *buffer.Pool
 	denialLog   *rate.Limiter

@@ -44,6 +44,9 @@ func (r *Replica) Append(b records.Batch, permit partition.Permit, leaderEpoch i
 			if err = noRoom; err == nil {
 				err = r.write(b, now, holdsFlushLock)
 			}
+			if err == nil {
+				r.received.add(len(b), int(b.Count()))
+			}
 		}
 		return r.receipt(ticket, b, toCommit), err
 	})

@@ -54,6 +54,8 @@ type Manager struct {
 	sweepDue   chan struct{}
 	requestDue chan struct{}
 
+	storageErrors, holes atomic.Int64
+
 	refusalsMu sync.Mutex // taken after a replica's locks
 	refusals   partition.Refusals
 }

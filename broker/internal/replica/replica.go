@@ -38,6 +38,8 @@ type Replica struct {
 	logger  *slog.Logger
 	topic   atomic.Pointer[settings.Topic]
 
+	received, sent tally
+
 	// These belong to the manager's chores.
 	scrub           scrub
 	compactFailedAt time.Time
@@ -185,12 +187,14 @@ func (r *Replica) damaged(hole storage.Hole) {
 	case r.role.MustBeMended():
 		r.logger.Warn("this replica lacks records; it leaves the ISR and copies them again", "first_offset", hole.From)
 	case r.checkLosses() == nil:
+		r.manager.holes.Add(1)
 		r.logger.Error("records are lost, and no other replica is in sync; consumers skip their offsets, which are not used again", "first_offset", hole.From)
 	}
 }
 
 // fail reports an error of the disk, and returns it as one that clients retry. The caller holds mu.
 func (r *Replica) fail(err error) error {
+	r.manager.storageErrors.Add(1)
 	if time.Since(r.failedAt) >= retryGap {
 		r.logger.Error("the partition's storage failed", "error", err)
 		r.failedAt = time.Now()

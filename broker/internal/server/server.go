@@ -11,6 +11,7 @@ import (
 	"net"
 	"net/netip"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/time/rate"
@@ -89,6 +90,7 @@ type Server struct {
 	intake    *intake
 	outbox    outbox
 	census    *census
+	refused   atomic.Int64
 	warnings  *rate.Limiter
 
 	closing  context.Context
@@ -125,6 +127,13 @@ func (s *Server) Adopt(conn net.Conn) {
 	}
 }
 
+// Connections returns how many are open on the listeners, and how many were refused for a limit since the start.
+func (s *Server) Connections() (open, refused int64) {
+	s.census.mu.Lock()
+	defer s.census.mu.Unlock()
+	return s.census.all, s.refused.Load()
+}
+
 // Close stops reading, answers the requests that were read, and closes every connection.
 // It may be called again.
 func (s *Server) Close() (err error) {
@@ -153,6 +162,7 @@ func (s *Server) accept(l Listener) {
 		}
 		client := Client{Listener: l.Name, Host: hostOf(conn)}
 		if err := s.census.enter(client.Host); err != nil {
+			s.refused.Add(1)
 			s.warn("refused a connection: "+err.Error(), "client", conn.RemoteAddr())
 			turnAway(conn)
 			continue
