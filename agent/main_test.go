@@ -35,7 +35,7 @@ func scriptParams(t *testing.T, dir string) testscript.Params {
 		},
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
 			"status": expectStatus, "eventually": eventually, "bytes": writeBytes, "flip": flipByte,
-			"send": send, "post": post, "zcat": zcat, "identity": identity(t),
+			"await": await, "send": send, "post": post, "zcat": zcat, "identity": identity(t),
 		},
 	}
 }

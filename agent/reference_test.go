@@ -151,6 +151,7 @@ func TestTheReferenceHasEverySettingWithItsDefault(t *testing.T) {
 	for name, settings := range defaultSettings() {
 		addAttributes(attributes, name, reflect.ValueOf(settings).Elem())
 	}
+	addAttributes(attributes, "monitor", reflect.ValueOf(cli.Components().Monitor()).Elem())
 	pages, _ := filepath.Glob("../docs/*.md")
 	for _, page := range pages {
 		text, err := os.ReadFile(page)

@@ -35,6 +35,7 @@ func Components() pipelines.Components {
 		Interceptors: []component.Type[component.Interceptor]{
 			extract.Type(), filter.Type(), headers.Type(), json.Type(), replace.Type(), timestamp.Type(),
 		},
-		Broker: newBrokerSettings,
+		Broker:  newBrokerSettings,
+		Monitor: newMonitorSettings,
 	}
 }

@@ -12,12 +12,16 @@ import (
 // version is set by 'make build' and 'make dist'. Without it, Go's own record of the build is used.
 var version string
 
-func versionLine() string {
+func currentVersion() string {
 	recorded := "(devel)"
 	if build, ok := debug.ReadBuildInfo(); ok {
 		recorded = cmp.Or(build.Main.Version, recorded)
 	}
-	return fmt.Sprintf("millrace agent %s %s %s/%s", cmp.Or(version, recorded), runtime.Version(), runtime.GOOS, runtime.GOARCH)
+	return cmp.Or(version, recorded)
+}
+
+func versionLine() string {
+	return fmt.Sprintf("millrace agent %s %s %s/%s", currentVersion(), runtime.Version(), runtime.GOOS, runtime.GOARCH)
 }
 
 func newVersionCommand() *cobra.Command {
