@@ -7,9 +7,7 @@ import (
 	"fmt"
 	"io"
 	"iter"
-	"maps"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
@@ -76,23 +74,15 @@ func printText(out io.Writer, number uint, o pipelines.Outcome) error {
 			fmt.Fprintf(out, "  %s: %s\n", label, shown.Line(text))
 		}
 	}
-	row("headers", pairs(e.Headers))
+	row("headers", shown.Pairs(e.Headers))
 	row("dropped by", o.DroppedBy)
 	row("dead letter", o.DeadLetter)
 	row("route", o.Route)
 	row("channels", strings.Join(o.Channels, ", "))
 	for _, sink := range o.Sinks {
-		row("sink."+sink.Name, pairs(sink.Values))
+		row("sink."+sink.Name, shown.Pairs(sink.Values))
 		row("dead letter of sink."+sink.Name, sink.DeadLetter)
 	}
 	_, err := fmt.Fprintln(out)
 	return err
-}
-
-func pairs(values map[string]string) string {
-	var all []string
-	for _, name := range slices.Sorted(maps.Keys(values)) {
-		all = append(all, name+"="+strconv.Quote(values[name]))
-	}
-	return strings.Join(all, " ")
 }
