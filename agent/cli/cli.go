@@ -28,6 +28,11 @@ const oneSignal = 500 * time.Millisecond
 // usageError marks a command's error as wrong usage or an invalid pipeline.
 type usageError struct{ error }
 
+// loggedError marks a command's error as one that it has shown itself.
+type loggedError struct{ error }
+
+func (e loggedError) Unwrap() error { return e.error }
+
 func usageErrorf(format string, args ...any) error { return usageError{fmt.Errorf(format, args...)} }
 
 // Main runs the command that the process's arguments name, and exits. Pipeline files may name these components.
@@ -51,7 +56,9 @@ func execute(components pipelines.Components, args []string) int {
 	if err == nil {
 		return exitDone
 	}
-	fmt.Fprintf(os.Stderr, "%s: %v\n", cmd.CommandPath(), err)
+	if !errors.As(err, new(loggedError)) {
+		fmt.Fprintf(os.Stderr, "%s: %v\n", cmd.CommandPath(), err)
+	}
 	if !accepted {
 		fmt.Fprintf(os.Stderr, "Run '%s --help' for usage.\n", cmd.CommandPath())
 	}
@@ -72,6 +79,7 @@ func newRootCommand(components pipelines.Components) *cobra.Command {
 	root.SetVersionTemplate("{{.Version}}\n")
 	flags := pipelineFlags{components: components}
 	root.AddCommand(newRunCommand(flags), newValidateCommand(flags), newPreviewCommand(flags))
+	root.AddCommand(newStatusCommand(flags), newTapCommand(flags))
 	root.AddCommand(newWALCommand(flags), newDeadLetterCommand(flags), newVersionCommand())
 	root.AddCommand(kafkaCommands()...)
 	return root

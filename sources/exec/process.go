@@ -4,12 +4,15 @@ import (
 	"context"
 	"os/exec"
 	"runtime"
+	"slices"
+	"strings"
 )
 
 func (s *settings) command() *exec.Cmd {
 	cmd := exec.Command(s.program(), s.Command[1:]...)
 	cmd.Dir = string(s.Dir)
-	cmd.Env = cmd.Environ()
+	// The agent's line to systemd is not for its children to speak on.
+	cmd.Env = slices.DeleteFunc(cmd.Environ(), func(v string) bool { return strings.HasPrefix(v, "NOTIFY_SOCKET=") })
 	for name, value := range s.Env {
 		cmd.Env = append(cmd.Env, name+"="+value)
 	}

@@ -56,7 +56,7 @@ func (c *connection) handshake() bool {
 	_ = c.socket.SetWriteDeadline(time.Time{})
 	if err != nil {
 		c.env.Status.Count("failed_handshakes", 1)
-		c.handshakeLog.Do(func() { c.env.Log.Warn("a TLS handshake failed", "peer", c.peer, "error", err) })
+		c.env.Log.Warn("a TLS handshake failed", "peer", c.peer, "error", err)
 	}
 	return err == nil
 }
@@ -124,6 +124,6 @@ func (c *connection) explain(end error) {
 		c.env.Status.Count("idle_closed_connections", 1)
 	default:
 		c.env.Status.Count("broken_connections", 1)
-		c.brokenLog.Do(func() { c.env.Log.Warn("a connection broke", "peer", c.peer, "error", end) })
+		c.env.Log.Warn("a connection broke", "peer", c.peer, "error", end)
 	}
 }

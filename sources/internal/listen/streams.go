@@ -35,7 +35,7 @@ type streams struct {
 	slots chan struct{}
 	idle  chan *turn
 
-	limitLog, handshakeLog, brokenLog rate.Sometimes
+	limitLog rate.Sometimes
 }
 
 // turn is the right to read a connection, with the buffer for that.
@@ -46,7 +46,7 @@ type turn struct {
 
 func listenTCP(src *Source) (_ receiver, err error) {
 	s := &streams{Source: src, slots: make(chan struct{}, src.at.MaxConnections)}
-	s.limitLog.Interval, s.handshakeLog.Interval, s.brokenLog.Interval = logInterval, logInterval, logInterval
+	s.limitLog.Interval = logInterval
 	if src.at.TLS != nil {
 		if s.tlsConfig, err = src.at.TLS.Config(src.env.Log); err != nil {
 			return nil, err
