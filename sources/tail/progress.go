@@ -15,7 +15,6 @@ func (s *source) showProgress() {
 			if st.row = 0; st.original == nil {
 				rows = append(rows, s.progressOf(st))
 				st.row = len(rows)
-				done, total = done+st.committed.Offset, total+max(st.end, st.committed.Offset)
 			}
 		}
 		for _, f := range s.files {
@@ -23,15 +22,22 @@ func (s *source) showProgress() {
 				rows = append(rows, component.FileProgress{Path: f.shownPath(), Written: f.seen.Size})
 			}
 		}
+		for _, row := range rows {
+			done, total = done+row.Acknowledged, total+row.Written-row.Lost
+		}
 		return rows
 	})
 	s.env.Status.SetProgress(done, total)
 }
 
 func (s *source) showStream(st *stream) {
-	if st.row > 0 {
-		s.board.Update(st.row-1, s.progressOf(st))
+	if st.row == 0 {
+		return
 	}
+	row := s.progressOf(st)
+	was := s.board.Update(st.row-1, row)
+	done, total := s.env.Status.Progress()
+	s.env.Status.SetProgress(done+row.Acknowledged-was.Acknowledged, total+row.Written-row.Lost-was.Written+was.Lost)
 }
 
 // retire keeps a dropped stream on show if it lost bytes.

@@ -31,7 +31,7 @@ func TestFilesTellWhatIsWrittenReadAndAcknowledged(t *testing.T) {
 	r.out.Release()
 	r.step()
 	r.expectFiles("app.log 26 26 22 0 ", "empty.log 0 0 0 0 ")
-	if done, total := r.env.Status.Progress(); total != 26 {
+	if done, total := r.env.Status.Progress(); done != 22 || total != 26 {
 		t.Errorf("progress is %d of %d", done, total)
 	}
 }

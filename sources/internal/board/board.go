@@ -56,11 +56,12 @@ func (b *Board) Post(list func(rows []component.FileProgress) []component.FilePr
 	b.retiring = retired{}
 }
 
-// Update replaces one row of the last Post.
-func (b *Board) Update(index int, row component.FileProgress) {
+// Update replaces one row of the last Post, and returns what that was.
+func (b *Board) Update(index int, row component.FileProgress) (was component.FileProgress) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	b.present[index] = row
+	was, b.present[index] = b.present[index], row
+	return was
 }
 
 // Retire keeps a file on the board that the next Post will leave out.
