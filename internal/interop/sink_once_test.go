@@ -89,6 +89,7 @@ func TestSinkSendsExactlyOnceToApacheKafka(t *testing.T) {
 		must(t, in.drop(joinLines(lines[:10])))
 		first := agenttest.Start(t, in.pipeline)
 		agenttest.WaitFor(t, "the first lines", func() bool { return len(committedLines(t, addr, topic)) == 10 })
+		must(t, os.RemoveAll(filepath.Join(filepath.Dir(in.pipeline), "data", "control"))) // CopyFS refuses a socket
 		var twin *inbox
 		agenttest.WaitUntilNil(t, "a copy", func() error {
 			home := t.TempDir()
