@@ -158,8 +158,8 @@ func (b *board) describe(block *live.Block, now time.Time) {
 		block.LastError = new(live.Trouble(*latest))
 	}
 	sink := b.current.sinks[block.Name]
-	switch {
-	case len(present) > 0 || !m.status.FailingSince().IsZero():
+	switch block.Halted = !m.status.FailingSince().IsZero(); {
+	case len(present) > 0 || block.Halted:
 		block.State = live.Failing
 	case m.isFull():
 		block.State = live.Full

@@ -77,14 +77,14 @@ func TestASnapshotFollowsAnOutage(t *testing.T) {
 		w.write("in", 100)
 		w.expectStates(live.Waiting, live.Full, live.Failing, live.Well)
 		trouble := w.block("sink.out").Troubles[0]
-		if trouble.Activity != "sending" || trouble.Error != "a is down" || trouble.Since.Sub(began) > time.Second || time.Since(trouble.Last) > time.Second {
+		if !w.block("sink.out").Halted || trouble.Activity != "sending" || trouble.Error != "a is down" || trouble.Since.Sub(began) > time.Second || time.Since(trouble.Last) > time.Second {
 			t.Errorf("the trouble is %+v", trouble)
 		}
 
 		w.setDown("a", false)
 		w.pass(20 * time.Second)
 		w.expectStates(live.Well, live.Well, live.Well, live.Well)
-		if sink := w.block("sink.out"); sink.Troubles != nil || sink.LastError.Error != "a is down" || sink.Flow.EventsPerSecond != 0 || sink.Flow.Events != 208 {
+		if sink := w.block("sink.out"); sink.Halted || sink.Troubles != nil || sink.LastError.Error != "a is down" || sink.Flow.EventsPerSecond != 0 || sink.Flow.Events != 208 {
 			t.Errorf("the sink is %+v", sink)
 		}
 	})

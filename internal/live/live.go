@@ -79,11 +79,13 @@ type Block struct {
 	Type  string `json:"type,omitempty"`
 	Name  string `json:"name,omitempty"`
 	State State  `json:"state"`
+	// Halted is a sink's word that it can deliver nothing just now. One that is Failing without it still delivers some.
+	Halted bool `json:"halted,omitempty"`
 	// Channels are those that a source feeds, or the one that a sink drains.
 	Channels []string `json:"channels,omitempty"`
 	// Flow is what a source has emitted, a channel or the dead-letter store has been given, or a sink has acknowledged.
 	Flow Flow `json:"flow"`
-	// LagBytes is the input that a source knows of and has not yet committed.
+	// LagBytes is the input that a source knows of and has not yet committed, or what a sink keeps on disk.
 	LagBytes int64 `json:"lag_bytes,omitempty"`
 	// Fill is a channel's or the dead-letter store's.
 	Fill *Fill `json:"fill,omitempty"`
