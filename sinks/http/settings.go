@@ -36,6 +36,7 @@ type settings struct {
 	Token              *string           `hcl:"token"`
 	TLS                *tlsblock.Client  `hcl:"tls,block"`
 	Compression        string            `hcl:"compression" oneof:"none,gzip"`
+	SingleEvent        bool              `hcl:"single_event"`
 	BatchSize          component.Size    `hcl:"batch_size" min:"1KiB" max:"64MiB"`
 	Linger             time.Duration     `hcl:"linger" min:"1ms" max:"1m"`
 	Timeout            time.Duration     `hcl:"timeout" min:"10ms" max:"1h"`

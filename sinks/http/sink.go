@@ -72,8 +72,10 @@ func (s *sink) sendLot(ctx context.Context, l *lot.Lot) bool {
 	for n, d := range l.Deliveries {
 		for i := range d.Batch().Len() {
 			begin := len(text)
-			text = append(s.Append(text, d.Batch(), i), '\n')
-			if len(text) > s.maxRequestBytes() && len(lines) > 0 {
+			if text = s.Append(text, d.Batch(), i); !s.SingleEvent {
+				text = append(text, '\n')
+			}
+			if (s.SingleEvent || len(text) > s.maxRequestBytes()) && len(lines) > 0 {
 				if !s.send(ctx, l, lines) {
 					return false
 				}

@@ -264,3 +264,18 @@ func TestNoSecretReachesTheLogOrADeadLetter(t *testing.T) {
 		t.Errorf("got %s", shown)
 	}
 }
+
+func TestASingleEventIsAWholeRequest(t *testing.T) {
+	var bodies []string
+	s, r := start(t, "single_event = true", func(_ http.ResponseWriter, _ *http.Request, _ int, body string) int {
+		bodies = append(bodies, body)
+		return 200
+	})
+	r.Run()
+	r.Deliver(componenttest.Batch("a", "", "b\nc"))
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if !slices.Equal(bodies, []string{"a", "", "b\nc"}) {
+		t.Errorf("the requests are %q", bodies)
+	}
+}

@@ -131,14 +131,15 @@ func (e *encoder) encode(c *chunk) *sarama.RecordBatch {
 	start := len(e.records)
 	e.records = e.records[:start+c.records]
 	firstMillis := c.runs[0].parcel.events.Time(c.runs[0].from).UnixMilli()
-	if c.restamped {
+	restamped := c.restamped || e.Timestamp == "now"
+	if restamped {
 		firstMillis = time.Now().UnixMilli()
 	}
 	maxMillis := firstMillis
 	delta := 0
 	for p, i := range c.all() {
 		millis := firstMillis
-		if !c.restamped {
+		if !restamped {
 			millis = p.events.Time(i).UnixMilli()
 		}
 		maxMillis = max(maxMillis, millis)

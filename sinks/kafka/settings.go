@@ -34,7 +34,7 @@ func Type() component.Type[component.Sink] {
 		Settings: func() component.Opener[component.Sink] {
 			return &settings{
 				Settings: format.Settings{Format: format.Text}, Acks: acks(sarama.WaitForAll),
-				BatchSize: 512 << 10, Linger: 5 * time.Millisecond, Delivery: atLeastOnce,
+				BatchSize: 512 << 10, Linger: 5 * time.Millisecond, Delivery: atLeastOnce, Timestamp: "event",
 				TransactionTimeout: time.Minute, MaxTopics: 1000, MaxWaitingSize: 256 << 20,
 			}
 		},
@@ -48,6 +48,7 @@ type settings struct {
 	Key         component.Text          `hcl:"key"`
 	Partition   component.Int           `hcl:"partition" min:"0" max:"2147483647"`
 	Headers     []string                `hcl:"headers"`
+	Timestamp   string                  `hcl:"timestamp" oneof:"event,now"`
 	Acks        acks                    `hcl:"acks" oneof:"all,-1,1,0"`
 	Compression sarama.CompressionCodec `hcl:"compression" oneof:"none,gzip,snappy,lz4,zstd"`
 	BatchSize   component.Size          `hcl:"batch_size" min:"1KiB" max:"16MiB"`

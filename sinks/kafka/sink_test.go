@@ -161,3 +161,13 @@ func TestRateLimitHoldsBytesBack(t *testing.T) {
 	}
 	s.expect(lines)
 }
+
+func TestRecordsCanHaveTheTimeOfSending(t *testing.T) {
+	s, begun := start(newCluster(t, nil), `timestamp = "now"`), time.Now().Truncate(time.Millisecond)
+	b := event.New("")
+	b.Append(nil, time.Unix(1, 0), event.Range{})
+	s.putBatch(b)
+	if got := s.stored()[0][0].Timestamp; got.Before(begun) {
+		t.Errorf("the record has the time %v", got)
+	}
+}

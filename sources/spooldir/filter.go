@@ -6,6 +6,8 @@ import (
 	"strings"
 
 	"github.com/bmatcuk/doublestar/v4"
+
+	"github.com/millrace/millrace/internal/pattern"
 )
 
 const pipelineExt = ".hcl"
@@ -13,13 +15,14 @@ const pipelineExt = ".hcl"
 // filter picks files and folders by name.
 type filter struct {
 	include, ignore []string
-	ignoreRegex     *regexp.Regexp // nil when unset
+	ignoreRegex     *regexp.Regexp  // nil when unset
+	includeRegex    *pattern.Regexp // nil when unset
 	doneSuffix      string
 	recursive       bool
 }
 
 func newFilter(s *settings) (f filter, err error) {
-	f = filter{include: s.Include, ignore: s.Ignore, doneSuffix: s.DoneSuffix, recursive: s.Recursive}
+	f = filter{include: s.Include, includeRegex: s.IncludeRegex, ignore: s.Ignore, doneSuffix: s.DoneSuffix, recursive: s.Recursive}
 	if s.IgnoreRegex != "" {
 		f.ignoreRegex, err = regexp.Compile(s.IgnoreRegex)
 	}
@@ -27,7 +30,8 @@ func newFilter(s *settings) (f filter, err error) {
 }
 
 func (f filter) takesFile(name string) bool {
-	return !strings.HasSuffix(name, f.doneSuffix) && !f.ignores(name) && matchesAny(f.include, name)
+	return !strings.HasSuffix(name, f.doneSuffix) && !f.ignores(name) && matchesAny(f.include, name) &&
+		(f.includeRegex == nil || f.includeRegex.MatchString(name))
 }
 
 // spares reports whether a file may be the agent's own pipeline, which only a glob that ends as it

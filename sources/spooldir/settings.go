@@ -10,6 +10,7 @@ package spooldir
 import (
 	"time"
 
+	"github.com/millrace/millrace/internal/pattern"
 	"github.com/millrace/millrace/pipelines/component"
 	"github.com/millrace/millrace/sources/internal/lines"
 )
@@ -38,15 +39,16 @@ func Type() component.Type[component.Source] {
 type settings struct {
 	lines.FileSettings
 
-	Dir         component.Path `hcl:"dir,required"`
-	Include     []string       `hcl:"include"`
-	Ignore      []string       `hcl:"ignore"`
-	IgnoreRegex string         `hcl:"ignore_regex"`
-	Recursive   bool           `hcl:"recursive"`
-	Order       string         `hcl:"order" oneof:"oldest,youngest,name"`
-	WhenDone    string         `hcl:"when_done" oneof:"rename,delete,keep"`
-	DoneSuffix  string         `hcl:"done_suffix"`
-	Settle      time.Duration  `hcl:"settle" min:"0s" max:"24h"`
+	Dir          component.Path  `hcl:"dir,required"`
+	Include      []string        `hcl:"include"`
+	IncludeRegex *pattern.Regexp `hcl:"include_regex"`
+	Ignore       []string        `hcl:"ignore"`
+	IgnoreRegex  string          `hcl:"ignore_regex"`
+	Recursive    bool            `hcl:"recursive"`
+	Order        string          `hcl:"order" oneof:"oldest,youngest,name"`
+	WhenDone     string          `hcl:"when_done" oneof:"rename,delete,keep"`
+	DoneSuffix   string          `hcl:"done_suffix"`
+	Settle       time.Duration   `hcl:"settle" min:"0s" max:"24h"`
 }
 
 func defaults() *settings {

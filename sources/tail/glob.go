@@ -29,8 +29,9 @@ type sighting struct {
 // walk is one pass over the folders that the globs reach. The library's own can't tell which folders
 // it saw, which are the ones to watch and to search for rotated files.
 type walk struct {
-	ignore  []string
-	dataDir string
+	ignore   []string
+	includes func(name string) bool
+	dataDir  string
 
 	sightings []sighting
 	folders   map[string]*folder // by location
@@ -63,9 +64,13 @@ func segmentsOf(glob string) []string {
 // matches also takes a name for itself, since the pipeline's own folder may be called "[prod]".
 func matches(glob, name string) bool { return glob == name || doublestar.MatchUnvalidated(glob, name) }
 
+func (s *settings) includes(name string) bool {
+	return s.IncludeRegex == nil || s.IncludeRegex.MatchString(name)
+}
+
 func (s *settings) walk(dataDir string) *walk {
 	w := &walk{
-		ignore: s.Ignore, dataDir: dataDir, folders: map[string]*folder{},
+		ignore: s.Ignore, includes: s.includes, dataDir: dataDir, folders: map[string]*folder{},
 		stamps: map[string]fs.FileInfo{}, failed: map[string]error{},
 	}
 	for _, glob := range s.Paths {
@@ -81,7 +86,7 @@ func (s *settings) walk(dataDir string) *walk {
 func (s *settings) covers(path string) bool {
 	for _, glob := range s.Paths {
 		if matchesSegments(segmentsOf(string(glob)), segmentsOf(path)) {
-			return true
+			return s.includes(filepath.Base(path))
 		}
 	}
 	return false
@@ -173,16 +178,16 @@ func (w *walk) collect(path, location, glob string) {
 			delete(w.failed, location)
 		}
 	}
+	matched := func(name string) bool { return matches(glob, name) && w.includes(name) }
 	for _, entry := range entries {
 		name := entry.Name()
 		if entry.IsDir() {
 			continue
 		}
-		if matches(glob, name) {
+		if matched(name) {
 			w.addMatch(filepath.Join(path, name), filepath.Join(location, name), entry)
 			continue
 		}
-		matched := func(name string) bool { return matches(glob, name) }
 		former := formerNames(name)
 		if i := slices.IndexFunc(former, matched); i >= 0 {
 			w.addRotated(filepath.Join(path, former[i]), filepath.Join(location, name))

@@ -17,6 +17,7 @@ import (
 
 	"github.com/bmatcuk/doublestar/v4"
 
+	"github.com/millrace/millrace/internal/pattern"
 	"github.com/millrace/millrace/pipelines/component"
 	"github.com/millrace/millrace/sources/internal/lines"
 )
@@ -38,6 +39,7 @@ type settings struct {
 	lines.FileSettings
 
 	Paths              []component.Path `hcl:"paths,required"`
+	IncludeRegex       *pattern.Regexp  `hcl:"include_regex"`
 	Ignore             []string         `hcl:"ignore"`
 	StartAt            string           `hcl:"start_at" oneof:"beginning,end"`
 	FlumePositionFile  component.Path   `hcl:"flume_position_file"`

@@ -289,6 +289,7 @@ func TestAnExpressionKnowsWhenItVaries(t *testing.T) {
 		`env("UNSET_HERE", "") == "" ? "a" : "${env("UNSET_HERE")}${event.body}"`: "constant",
 		`local.app`: "per batch", `event.headers.nope`: "per batch", `strftime("%F", event.time)`: "per batch",
 		`event.headers.level`: "per event", `event.headers.offset`: "per event", `event.body`: "per event", `uuid()`: "per event",
+		`unixmilli(now())`: "per event",
 	} {
 		text, got := compile(t, "text = "+expression).Text, "per batch"
 		if _, constant := text.Constant(); constant {

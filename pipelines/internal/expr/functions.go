@@ -70,6 +70,7 @@ var functions = map[string]function{
 	"timefloor": {"time, duration", compileTimeFloor},
 	"unixmilli": {"time", compileUnixMilli},
 
+	"now":      {"", compileNow},
 	"uuid":     {"", compileUUID},
 	"random":   {"count", compileRandom},
 	"weighted": {"weights", compileWeighted},

@@ -54,3 +54,8 @@ func compileUnixMilli(c *compiler, args []*node, at hcl.Range) *node {
 		return value{number: float64(time.Unix(0, when(f).unixNano).UnixMilli())}
 	}}
 }
+
+func compileNow(c *compiler, _ []*node, at hcl.Range) *node {
+	c.inputs.Chance = true
+	return &node{kind: kindTime, at: at, eval: func(*frame) value { return value{unixNano: time.Now().UnixNano()} }}
+}

@@ -3,6 +3,7 @@ package hclconfig
 import (
 	"errors"
 	"fmt"
+	"net"
 	"os"
 	"strings"
 	"unicode/utf8"
@@ -20,6 +21,7 @@ func functionsFor(file string) map[string]function.Function {
 	return map[string]function.Function{
 		"env":      envFunction,
 		"file":     fileFunction(file),
+		"hostip":   textFunction(0, hostIP),
 		"hostname": textFunction(0, func([]string) (string, error) { return os.Hostname() }),
 
 		"chomp": stdlib.ChompFunc, "format": stdlib.FormatFunc, "formatlist": stdlib.FormatListFunc,
@@ -149,4 +151,17 @@ func testFunction(test func(text, part string) bool) function.Function {
 
 func textParameters(count int) []function.Parameter {
 	return []function.Parameter{{Name: "text", Type: cty.String}, {Name: "part", Type: cty.String}}[:count]
+}
+
+// hostIP returns the address that the host's name resolves to. Like Java, it prefers IPv4.
+func hostIP([]string) (string, error) {
+	name, err := os.Hostname()
+	if err != nil {
+		return "", err
+	}
+	address, err := net.ResolveIPAddr("ip", name)
+	if err != nil {
+		return "", fmt.Errorf("the host's name has no address; give it one in /etc/hosts or DNS: %w", err)
+	}
+	return address.String(), nil
 }
