@@ -24,8 +24,9 @@ const (
 	// DefaultFolder is the one in the data directory, for a broker without log.dirs.
 	DefaultFolder = "topics"
 
-	labelFile    = "disk.json"
-	replacedFile = "replaced" // the operator's word that a disk's data is gone for good
+	labelFile      = "disk.json"
+	kafkaLabelFile = "meta.properties"
+	replacedFile   = "replaced" // the operator's word that a disk's data is gone for good
 )
 
 // label is the content of labelFile.
@@ -56,6 +57,9 @@ func Inspect(dataDir string, owner identity.Identity, dirs []string) (*Set, erro
 	}
 	present := map[uuid.UUID]string{}
 	for _, dir := range s.Dirs {
+		if _, err := os.Stat(filepath.Join(dir, kafkaLabelFile)); err == nil {
+			return nil, fmt.Errorf("%s holds %s, and so is Apache Kafka's, whose files this broker can't read; name another folder in log.dirs", dir, kafkaLabelFile)
+		}
 		l, err := s.readLabel(dir)
 		if err := errors.Join(err, listPartitions(dir, s.Partitions)); err != nil {
 			return nil, err
