@@ -81,6 +81,7 @@ func newRootCommand(components pipelines.Components) *cobra.Command {
 	root.AddCommand(newRunCommand(flags), newValidateCommand(flags), newPreviewCommand(flags))
 	root.AddCommand(newStatusCommand(flags), newTapCommand(flags))
 	root.AddCommand(newWALCommand(flags), newDeadLetterCommand(flags), newVersionCommand())
+	root.AddCommand(newImportCommand(components))
 	root.AddCommand(kafkaCommands()...)
 	return root
 }

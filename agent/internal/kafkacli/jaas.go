@@ -26,29 +26,39 @@ type jaasEntry struct {
 	username, password string
 }
 
-// parseJAAS quotes nothing of the text in an error, since a slip can put the password anywhere.
-func parseJAAS(text string) (jaasEntry, error) {
-	const form = `; write it as: org.apache.kafka.common.security.plain.PlainLoginModule required username="…" password="…";` +
-		` and end each line but the last with a backslash`
+const jaasForm = `; write it as: org.apache.kafka.common.security.plain.PlainLoginModule required username="…" password="…";` +
+	` and end each line but the last with a backslash`
+
+// JAASOptions returns the options of a sasl.jaas.config, and whether its module is PLAIN's rather than SCRAM's.
+// It quotes nothing of the text in an error, since a slip can put the password anywhere.
+func JAASOptions(text string) (options map[string]string, plain bool, _ error) {
 	head := jaasHead.FindStringSubmatch(text)
 	if head == nil {
-		return jaasEntry{}, errors.New(`it does not begin with a login module and "required"` + form)
+		return nil, false, errors.New(`it does not begin with a login module and "required"` + jaasForm)
 	}
 	if head[1] != "PlainLoginModule" && head[1] != "ScramLoginModule" {
-		return jaasEntry{}, errors.New("only PlainLoginModule and ScramLoginModule are supported")
+		return nil, false, errors.New("only PlainLoginModule and ScramLoginModule are supported")
 	}
 	options, rest := map[string]string{}, text[len(head[0]):]
 	for !jaasEnd.MatchString(rest) {
 		option := jaasOption.FindStringSubmatch(rest)
 		if option == nil {
-			return jaasEntry{}, errors.New(`it has something that is not name="value", such as an open or a curly quote, or a second module` + form)
+			return nil, false, errors.New(`it has something that is not name="value", such as an open or a curly quote, or a second module` + jaasForm)
 		}
 		options[option[1]], rest = unquoteJAAS(option[2]), rest[len(option[0]):]
 	}
-	entry := jaasEntry{head[1] == "PlainLoginModule", options["username"], options["password"]}
+	return options, head[1] == "PlainLoginModule", nil
+}
+
+func parseJAAS(text string) (jaasEntry, error) {
+	options, plain, err := JAASOptions(text)
+	if err != nil {
+		return jaasEntry{}, err
+	}
+	entry := jaasEntry{plain, options["username"], options["password"]}
 	switch {
 	case entry.username == "" || entry.password == "":
-		return entry, errors.New("it lacks the username or the password" + form)
+		return entry, errors.New("it lacks the username or the password" + jaasForm)
 	case strings.HasPrefix(entry.username, "“") || strings.HasPrefix(entry.password, "“"):
 		return entry, errors.New(`it has curly quotes; use straight ones: "`)
 	case strings.EqualFold(options["tokenauth"], "true"):

@@ -77,7 +77,9 @@ func metric(name, help string, labels ...string) family {
 // scrape takes the samples of one scrape.
 type scrape chan<- prometheus.Metric
 
-func (s scrape) put(f family, value int64, labels ...string) { s.putFloat(f, float64(value), labels...) }
+func (s scrape) put(f family, value int64, labels ...string) {
+	s.putFloat(f, float64(value), labels...)
+}
 
 func (s scrape) putFlag(f family, holds bool, labels ...string) {
 	if holds {
