@@ -19,13 +19,15 @@ const downloadTimeout = 10 * time.Minute
 //go:embed pom.xml
 var kafkaPom []byte
 
-// classPath returns Java's class path for a pom's libraries, which it downloads once for each version of the pom.
-func classPath(pom []byte) (string, error) {
+func classPath(pom []byte) (string, error) { return ClassPath("apache-kafka", pom) }
+
+// ClassPath returns Java's class path for a pom's libraries, which it downloads once for each version of the pom.
+func ClassPath(name string, pom []byte) (string, error) {
 	if err := testrig.Require("java", "openjdk-17-jre-headless"); err != nil {
 		return "", err
 	}
 	digest := sha256.Sum256(pom)
-	dir, err := testrig.CacheDir(fmt.Sprintf("apache-kafka-%x", digest[:6]))
+	dir, err := testrig.CacheDir(fmt.Sprintf("%s-%x", name, digest[:6]))
 	if err != nil {
 		return "", err
 	}
@@ -38,7 +40,7 @@ func classPath(pom []byte) (string, error) {
 	jars := filepath.Join(dir, "jars")
 	if _, err := os.Stat(jars); err != nil {
 		if err := download(pom, dir, jars); err != nil {
-			return "", fmt.Errorf("download Apache Kafka: %w", err)
+			return "", fmt.Errorf("download %s: %w", name, err)
 		}
 	}
 	return filepath.Join(jars, "*"), nil
