@@ -105,6 +105,7 @@ func TestLinesOfTheirOwnKind(t *testing.T) {
 		exec   = agent + "a.sources.r.type=exec\na.sources.r.command="
 		shell  = "\na.sources.r.shell=/bin/bash -c"
 		spool  = agent + "a.sources.r.type=spooldir\na.sources.r.spoolDir=/in\n"
+		kafka  = agent + "a.sources.r.type=org.apache.flume.source.kafka.KafkaSource\na.sources.r.kafka.bootstrap.servers=b:1\na.sources.r.topic=t\n"
 		broker = "broker.id=1\n"
 	)
 	for _, c := range []struct {
@@ -133,6 +134,13 @@ func TestLinesOfTheirOwnKind(t *testing.T) {
 		{spool + "a.sources.r.ignorePattern=${P}", `a pattern from the environment`, 1},
 		{spool + "a.sources.r.selector.type=multiplexing\na.sources.r.selector.mapping.x=c", `keep = contains(["x"], event.headers["flume.selector.header"])`, 0},
 		{strings.ReplaceAll(strings.ReplaceAll(spool, ".c.", ".1/中\"."), "=c\n", "=1/中\"\n"), `channel "memory" "channel_1_" {}`, 0},
+		{spool + "a.sources.r.spoolDir=\"/in\"", `quotes are part of a value`, 0},
+		{spool + "a.channels.c.dataDirs=/d", `WARNING: line 10: dataDirs = /d: only other types read this key`, 0},
+		{kafka + "a.sources.r.kafka.auto.offset.reset=smallest\na.sources.r.kafka.auto.commit.enable=false", `start_at = "beginning"`, 0},
+		{kafka + "a.sources.r.kafka.consumer.auto.offset.reset=none", `only these have a counterpart`, 1},
+		{kafka + "a.sinks.k.type=org.apache.flume.sink.kafka.KafkaSink\na.sinks.k.brokerList=b:1", `back to the topic that they came from`, 0},
+		{kafka + "a.sources.r.kafka.consumer.security.protocol=SASL_PLAINTEXT\na.sources.r.kafka.consumer.sasl.mechanism=PLAIN\n" +
+			`a.sources.r.kafka.consumer.sasl.jaas.config=PlainLoginModule required username="u" password="${env:P:-x}";`, `password = env("P") }`, 0},
 		{broker + "log.dirs=/d/k,/d/k-millrace", `listen = ":9092" }`, 0},
 		{broker + "log.dirs=/", `listen = ":9092" }`, 0},
 		{broker + "log.dir=/d/k/.", `"log.dirs" = "/d/k-millrace"`, 0},

@@ -18,6 +18,10 @@ const (
 	maxNameBytes = 64
 	// maxListed bounds a list of parts, ports or file groups.
 	maxListed = 500
+
+	// commonKeys are those that stay behind when a part's type is changed, or come along when a part is copied.
+	commonKeys = `capacity transactionCapacity keep-alive byteCapacity byteCapacityBufferPercentage checkpointDir dataDirs maxFileSize
+		batchSize batch-size fileHeader basenameHeader inputCharset charset deserializer.* spoolDir command shell bind port hdfs.*`
 )
 
 var (
@@ -109,6 +113,11 @@ func (a *agent) translate() {
 	}
 	for _, s := range a.sources {
 		s.finish()
+	}
+	for _, p := range slices.Concat(sources, channels, sinks) {
+		for _, v := range p.Matching(commonKeys) {
+			v.Warnf("only other types read this key, so Flume passes over it here")
+		}
 	}
 }
 
@@ -216,7 +225,11 @@ func refuse(s *draft.Scope, kind draft.Value, what string) {
 	s.Abandon("left out with its " + what)
 }
 
+// commentHint explains the two things that people take for syntax, and Java for text.
 func commentHint(v draft.Value) string {
+	if len(v.Text) > 1 && strings.HasPrefix(v.Text, `"`) && strings.Index(v.Text[1:], `"`) == len(v.Text)-2 {
+		return "; quotes are part of a value"
+	}
 	if strings.Contains(v.Text, " #") || strings.Contains(v.Text, "\t#") {
 		return "; a # begins a comment only at the start of a line"
 	}

@@ -17,6 +17,10 @@ const (
 		enable.idempotence type block.on.buffer.full metadata.fetch.timeout.ms`
 	consumerTuning = `auto.commit.interval.ms enable.auto.commit check.crcs fetch.* heartbeat.interval.ms max.partition.fetch.bytes max.poll.*
 		allow.auto.create.topics exclude.internal.topics group.instance.id partition.assignment.strategy`
+	// oldTuning is that of Kafka 0.8's clients, to which Flume 1.6 passed all keys that begin with "kafka.".
+	oldTuning = `client.id topic.metadata.refresh.interval.ms message.send.max.retries retry.backoff.ms request.timeout.ms send.buffer.bytes
+		queue.* batch.num.messages zookeeper.session.timeout.ms zookeeper.connection.timeout.ms zookeeper.sync.time.ms auto.commit.*
+		fetch.* socket.* rebalance.* refresh.leader.backoff.ms num.consumer.fetchers queued.max.message.chunks`
 	stockCodecs = "org.apache.kafka.common.serialization."
 )
 
@@ -44,14 +48,14 @@ func setBrokers(block *draft.Block, brokers draft.Value) {
 }
 
 func produce(p part, block *draft.Block, standardAcks string) {
-	acks := p.Take("kafka.producer.acks", "requiredAcks")
+	acks := p.Take("kafka.producer.acks", "requiredAcks", "kafka.request.required.acks")
 	if choice := acks.Choice(standardAcks, "all", "-1", "1", "0"); choice == "all" || choice == "-1" {
 		block.Set("acks", draft.Quote("all"))
 	} else if block.Set("acks", draft.Expr(choice)); !acks.IsSet() {
 		acks.Notef(`Flume's default is 1; "all" also keeps events when a broker fails`)
 	}
 	client := p.Sub("kafka.producer.")
-	if codec := client.Take("compression.type"); codec.IsSet() {
+	if codec := p.Take("kafka.producer.compression.type", "kafka.compression.codec"); codec.IsSet() {
 		block.Set("compression", draft.Quote(codec.Choice("none", "gzip", "snappy", "lz4", "zstd")))
 	}
 	if linger := client.Take("linger.ms"); linger.IsSet() {
@@ -69,9 +73,15 @@ func consume(p part, block *draft.Block, standardReset string) {
 		standardReset = "latest"
 	}
 	p.Omit("readSmallestOffset", "start_at says where a new group begins")
-	other := map[string]string{"earliest": "latest", "latest": "earliest"}[standardReset]
-	reset := client.Take("auto.offset.reset").Choice(standardReset, other)
-	block.Set("start_at", draft.Quote(map[string]string{"earliest": "beginning", "latest": "end"}[reset]))
+	reset := p.Take("kafka.consumer.auto.offset.reset", "kafka.auto.offset.reset")
+	if reset.IsSet() {
+		standardReset = reset.Choice("latest", "earliest", "largest", "smallest")
+	}
+	if standardReset == "earliest" || standardReset == "smallest" {
+		block.Set("start_at", draft.Quote("beginning"))
+	} else {
+		block.Set("start_at", draft.Quote("end"))
+	}
 	if session := client.Take("session.timeout.ms"); session.IsSet() {
 		block.Set("session_timeout", draft.Duration(session.Duration(time.Millisecond, 0, time.Second, 30*time.Minute)))
 	}
@@ -84,6 +94,7 @@ func consume(p part, block *draft.Block, standardReset string) {
 // connect translates what producers and consumers have in common.
 func connect(p part, client *draft.Scope, block *draft.Block) {
 	client.Omit(clientTuning, "the client times its requests and sizes its buffers by itself")
+	p.Sub("kafka.").Omit(oldTuning, "the client times its requests and sizes its buffers by itself")
 	client.Omit("bootstrap.servers", "Flume puts kafka.bootstrap.servers in its place")
 	for _, v := range client.Matching("key.serializer value.serializer key.deserializer value.deserializer") {
 		if strings.HasPrefix(v.Text, stockCodecs) {

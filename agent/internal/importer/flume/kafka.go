@@ -13,7 +13,7 @@ const (
 )
 
 func kafkaSink(s *sink) {
-	brokers := s.Require("kafka.bootstrap.servers", "brokerList")
+	brokers := s.Require("kafka.bootstrap.servers", "brokerList", "kafka.metadata.broker.list")
 	setBrokers(s.Block, brokers)
 	topic, overrides, by := s.Take("kafka.topic", "topic"), s.Take("allowTopicOverride"), s.Take("topicHeader")
 	name := draft.Quote(topic.Or("default-flume-topic"))
@@ -161,7 +161,7 @@ func (a *agent) kafkaChannel(p part) *channel {
 		avro.Problemf("%s, as with parseAsFlumeEvent = false", becauseAvro)
 	}
 	p.Omit("pollTimeout kafka.pollTimeout timeout capacity transactionCapacity keep-alive", "the topic is read and written as its brokers allow")
-	brokers, topic := p.Require("kafka.bootstrap.servers", "brokerList"), p.Take("kafka.topic", "topic")
+	brokers, topic := p.Require("kafka.bootstrap.servers", "brokerList", "kafka.metadata.broker.list"), p.Take("kafka.topic", "topic")
 	name := topic.Or("flume-channel")
 	c := &channel{in: &buffer{}, out: &buffer{}, connect: func() {}}
 	block := p.Block
@@ -180,6 +180,7 @@ func (a *agent) kafkaChannel(p part) *channel {
 	}
 	if !drained {
 		p.Omit("kafka.consumer.* groupId readSmallestOffset zookeeperConnect migrateZookeeperOffsets", "no sink reads the topic")
+		p.Sub("kafka.").Omit(oldTuning+" auto.offset.reset", "no sink reads the topic")
 		return c
 	}
 	p.kind.Hidden().Notef("the sinks get the topic's records through a source and a memory channel")

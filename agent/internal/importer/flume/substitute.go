@@ -60,7 +60,9 @@ func (s *substitution) expand(text string, depth int) string {
 		case s.keepsBare || !variableName.MatchString(name):
 			return whole
 		}
-		if hasStandard && !strings.Contains(strings.ToLower(s.at.Text), "password") {
+		if hasStandard && strings.Contains(strings.ToLower(s.at.Text), "password") {
+			s.at.Warnf("a default may be a password, and is not copied; set the environment variable %s", name)
+		} else if hasStandard {
 			return draft.Embedded(draft.Exprf("env(%s, %s)", name, standard))
 		}
 		return draft.Embedded(draft.Exprf("env(%s)", name))
