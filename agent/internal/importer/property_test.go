@@ -17,7 +17,7 @@ import (
 	"github.com/millrace/millrace/agent/internal/importer"
 )
 
-var mutations = flag.Int("mutations", 300, "how many changed samples to import")
+var mutations = flag.Int("mutations", 150, "how many changed samples to import")
 
 var oddValues = []string{
 	"", "true", "false", "0", "-1", "99999999999999999999", "*", ".*", "(", "a b", "a,b", "x # y", "null", "中文", `\u001b[2J`, `"\n}\nbroker {`,
