@@ -23,10 +23,11 @@ var (
 	channelBacklog   = metric("channel_backlog_bytes", "What the channel holds and no sink has acknowledged.", "channel")
 	channelCapacity  = metric("channel_capacity_bytes", "The channel's max_size.", "channel")
 	channelUntilFull = metric("channel_time_until_full_seconds", "At the present rate; absent unless the channel is filling.", "channel")
-	channelSinks     = metric("channel_working_sinks", "The channel's sinks that are not failing.", "channel")
+	channelSinks     = metric("channel_working_sinks", "The channel's sinks that can deliver.", "channel")
 
-	sinkEvents = metric("sink_events_total", "Events that the sink has acknowledged.", "sink")
-	sinkBytes  = metric("sink_bytes_total", "Bytes in the bodies of those events.", "sink")
+	sinkEvents  = metric("sink_events_total", "Events that the sink has acknowledged.", "sink")
+	sinkBytes   = metric("sink_bytes_total", "Bytes in the bodies of those events.", "sink")
+	sinkBacklog = metric("sink_backlog_bytes", "What the sink keeps on disk for topics that are refused.", "sink")
 
 	storeUsed     = metric("dead_letter_store_bytes", "What the dead-letter store holds.")
 	storeCapacity = metric("dead_letter_store_capacity_bytes", "The dead-letter store's max_size.")
@@ -68,6 +69,7 @@ func (s scrape) block(o observation, b live.Block) {
 	case "sink":
 		s.put(sinkEvents, b.Flow.Events, b.Name)
 		s.put(sinkBytes, b.Flow.Bytes, b.Name)
+		s.put(sinkBacklog, b.LagBytes, b.Name)
 	case "dead_letter":
 		if b.Fill != nil {
 			s.put(storeUsed, b.Fill.Bytes)

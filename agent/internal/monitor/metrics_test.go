@@ -69,6 +69,7 @@ func (s samples) expect(t *testing.T, want samples) {
 func busyPipeline() *pipeline {
 	out := sink("out", "buffer", live.Failing)
 	out.Flow, out.LastError = live.Flow{Events: 5, Bytes: 50}, &live.Trouble{Last: time.UnixMilli(1700000001500)}
+	out.LagBytes = 6
 	out.Counters = map[string]int64{"dead_letter_events": 2, "dead_letter_bytes": 20, "retried_batches": 3}
 	p := running(
 		live.Block{Kind: "source", Type: "tail", Name: "应用", State: live.Waiting, Flow: live.Flow{Events: 9, Bytes: 90}, LagBytes: 400,
@@ -93,7 +94,7 @@ func TestEachBlockHasItsMetrics(t *testing.T) {
 		`millrace_channel_backlog_bytes{channel="buffer"}`: 30, `millrace_channel_capacity_bytes{channel="buffer"}`: 100,
 		`millrace_channel_time_until_full_seconds{channel="buffer"}`: 12.5, `millrace_channel_working_sinks{channel="buffer"}`: 0,
 
-		`millrace_sink_events_total{sink="out"}`: 5, `millrace_sink_bytes_total{sink="out"}`: 50,
+		`millrace_sink_events_total{sink="out"}`: 5, `millrace_sink_bytes_total{sink="out"}`: 50, `millrace_sink_backlog_bytes{sink="out"}`: 6,
 		`millrace_block_last_error_timestamp_seconds{block="sink.out"}`: 1700000001.5, `millrace_block_retried_batches_total{block="sink.out"}`: 3,
 		`millrace_dead_letter_events_total{block="sink.out"}`: 2, `millrace_dead_letter_bytes_total{block="sink.out"}`: 20,
 

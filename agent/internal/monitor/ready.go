@@ -23,7 +23,7 @@ func (o observation) obstacles() (all []obstacle) {
 	}
 	for _, b := range o.Blocks {
 		switch {
-		case b.Kind == "sink" && b.State == live.Failing && !slices.ContainsFunc(b.Channels, o.hasWorkingSink):
+		case b.Kind == "sink" && b.Halted && !slices.ContainsFunc(b.Channels, o.hasWorkingSink):
 			all = append(all, obstacle{"a sink is failing, and its channel has no other that works", troubleOf(b)})
 		case b.Kind == "channel" && b.State == live.Failing:
 			all = append(all, obstacle{"a channel is failing", troubleOf(b)})
@@ -40,10 +40,10 @@ func (o observation) obstacles() (all []obstacle) {
 
 func (o observation) hasWorkingSink(channel string) bool { return o.workingSinks(channel) > 0 }
 
-// workingSinks counts those on standby too.
+// workingSinks counts those on standby too, and those that fail only in part, as for one topic.
 func (o observation) workingSinks(channel string) (count int) {
 	for _, b := range o.Blocks {
-		if b.Kind == "sink" && b.State != live.Failing && slices.Contains(b.Channels, channel) {
+		if b.Kind == "sink" && !b.Halted && slices.Contains(b.Channels, channel) {
 			count++
 		}
 	}

@@ -14,7 +14,7 @@ import (
 func sink(name, channel string, state live.State) live.Block {
 	b := live.Block{Kind: "sink", Type: "kafka", Name: name, State: state, Channels: []string{channel}}
 	if state == live.Failing {
-		b.Troubles = []live.Trouble{{Activity: "sending", Error: "kafka-7 refused\nready"}}
+		b.Halted, b.Troubles = true, []live.Trouble{{Activity: "sending", Error: "kafka-7 refused\nready"}}
 	}
 	return b
 }
@@ -38,6 +38,7 @@ func TestReadinessGivesItsReasons(t *testing.T) {
 		"failed over":      {running(sink("a", "c", live.Failing), sink("b", "c", live.Well)), ""},
 		"about to":         {running(sink("a", "c", live.Failing), sink("b", "c", live.Standby)), ""},
 		"another channel":  {running(sink("a", "c", live.Failing), sink("b", "d", live.Well)), noSink + `: sink.a, while sending: kafka-7 refused\nready`},
+		"a refused topic":  {running(live.Block{Kind: "sink", Name: "a", State: live.Failing, Channels: []string{"c"}}), ""},
 		"a troubled file":  {running(live.Block{Kind: "source", Name: "s", State: live.Failing}), ""},
 		"a full channel":   {running(live.Block{Kind: "channel", Name: "c", State: live.Full}), "a channel is full: channel.c"},
 		"a broken channel": {running(live.Block{Kind: "channel", Name: "c", State: live.Failing}), "a channel is failing: channel.c"},
