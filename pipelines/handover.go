@@ -57,7 +57,7 @@ func (h *handover) awaitDeletedFiles() error {
 		for _, s := range inOrder(h.old.plan.sources, h.leaving.sources) {
 			for _, f := range h.board.Files(s.name) {
 				if f.State == "deleted" && f.Acknowledged < f.Written {
-					return s.out.wiring.Load().isStuck(), fmt.Errorf("%s would have to stop, and holds the only copy of %d bytes of the deleted file %q; "+
+					return s.isHeldUp(), fmt.Errorf("%s would have to stop, and holds the only copy of %d bytes of the deleted file %q; "+
 						"mend its sink or enlarge its channel first, and change the source with a later reload", s.id(), f.Written-f.Acknowledged, f.Path)
 				}
 			}
@@ -133,6 +133,13 @@ func (w *wiring) isStuck() bool {
 		_, keeps := c.settings.(component.Keeper)
 		return !keeps && c.unsafe.Load() > 0 && c.team.isFailing()
 	})
+}
+
+// isHeldUp reports whether the source can't get to the end of its input before a failing sink is mended.
+func (s *source) isHeldUp() bool {
+	w := s.out.wiring.Load()
+	_, stalled := s.meter.puts.state()
+	return w.isStuck() || stalled && slices.ContainsFunc(w.channels, func(c *channel) bool { return c.team.isFailing() })
 }
 
 // stopSources lets their last events into the channels, however full, and gives the sinks time to make them safe.
