@@ -49,8 +49,10 @@ func TestAChannelThatHasShrunkStillHoldsSeveralBatches(t *testing.T) {
 			f.put(line)
 			f.expect(line).Ack()
 		}
-		if !f.put(line) || !f.put(line) || !f.put(line) {
-			t.Error("what was delivered still takes up its room")
+		for range 3 {
+			if !f.put(line) {
+				t.Fatal("what was delivered still takes up its room")
+			}
 		}
 	})
 }
