@@ -3,6 +3,7 @@ package console
 import (
 	"context"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/millrace/millrace/agent/internal/brokerview"
@@ -11,11 +12,27 @@ import (
 // glanceTimeout is how long a troubled cluster may hold up a page that is about something else.
 const glanceTimeout = 500 * time.Millisecond
 
-// glance returns nil if the view takes long.
+// look returns the cluster as it is now, or nil while no broker is open.
+func (c *Console) look(ctx context.Context) *brokerview.View {
+	view := c.view(ctx)
+	if ctx.Err() == nil {
+		c.latest.Store(view)
+	}
+	return view
+}
+
+// glance is look, but makes do with the view before if this one takes long, as it does when a member is silent.
 func (c *Console) glance(ctx context.Context) *brokerview.View {
-	ctx, cancel := context.WithTimeout(ctx, glanceTimeout)
-	defer cancel()
-	return c.look(ctx)
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		c.look(context.WithoutCancel(ctx)) // a view has a time limit of its own
+	}()
+	select {
+	case <-done:
+	case <-time.After(glanceTimeout):
+	}
+	return c.latest.Load()
 }
 
 // health counts partitions, each under the worst that holds for it.
@@ -47,7 +64,7 @@ func (h health) Badge() badge {
 type clusterSummary struct {
 	*brokerview.View
 	health
-	Up, Partitions, OfflineDirs int
+	Up, Silent, Partitions, OfflineDirs int
 	// Bytes are those of all replicas.
 	Bytes int64
 }
@@ -57,6 +74,9 @@ func summarize(view *brokerview.View) clusterSummary {
 	for _, b := range view.Brokers {
 		if b.Up {
 			s.Up++
+		}
+		if b.Up && !b.Answered {
+			s.Silent++
 		}
 		for _, dir := range b.Dirs {
 			if dir.Offline {
@@ -76,7 +96,11 @@ func summarize(view *brokerview.View) clusterSummary {
 	return s
 }
 
-func (s clusterSummary) Alerts() (alerts []alert) {
+// alerts has the worst first.
+func (s clusterSummary) alerts() (alerts []alert) {
+	if len(s.Brokers) == 0 {
+		return []alert{{Tone: bad, Subject: "The broker", Link: "brokers", What: "does not answer", Detail: strings.Join(s.Problems, "\n")}}
+	}
 	if s.Controller == brokerview.Unknown {
 		alerts = append(alerts, alert{Tone: bad, Subject: "The cluster", Link: "brokers", What: "has no controller, so no leader can change"})
 	}
@@ -89,6 +113,7 @@ func (s clusterSummary) Alerts() (alerts []alert) {
 	add(bad, s.OfflineDirs, "log folder", "brokers", "offline")
 	add(bad, s.Offline, "partition", "topics", "offline, with no leader to read from or write to")
 	add(bad, s.BelowMinimum, "partition", "topics", "below min.insync.replicas, where acks=all is refused")
+	add(warning, s.Silent, "broker", "brokers", "not answering")
 	add(warning, s.UnderReplicated, "partition", "topics", "under-replicated")
 	return alerts
 }

@@ -50,6 +50,23 @@ func TestBrokersShowTheControllerAndTheirLoad(t *testing.T) {
 	})
 	r.view = &brokerview.View{Problems: []string{"it was refused"}}
 	r.get("/brokers").says("The broker does not answer", "it was refused")
+	equal(t, r.get("/").texts(".alert"), []string{"The broker does not answer it was refused"})
+}
+
+func TestASlowViewNeitherHoldsUpThePipelineNorHidesItsTroubles(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := clusterRig(t)
+		r.view.Brokers[1].Answered = false
+		r.console.view = func(context.Context) *brokerview.View { time.Sleep(3 * time.Second); return r.view }
+		equal(t, r.get("/").texts(".alert"), nil)
+		time.Sleep(5 * time.Second)
+		began := time.Now()
+		page := r.get("/")
+		equal(t, time.Since(began), glanceTimeout)
+		page.says("1 broker down", "1 broker not answering")
+		equal(t, len(page.all("nav .bad")), 1)
+		time.Sleep(5 * time.Second)
+	})
 }
 
 func TestTroubledTopicsAndPartitionsComeFirst(t *testing.T) {

@@ -9,6 +9,7 @@ import (
 	"log/slog"
 	"net/http"
 	"sync"
+	"sync/atomic"
 
 	"golang.org/x/sync/semaphore"
 
@@ -29,8 +30,9 @@ var embedded embed.FS
 // Console is an http.Handler.
 type Console struct {
 	pipeline live.Pipeline
-	// look is brokerview.Viewer.View.
-	look    func(context.Context) *brokerview.View
+	// view is brokerview.Viewer.View, and latest the last that it finished.
+	view    func(context.Context) *brokerview.View
+	latest  atomic.Pointer[brokerview.View]
 	log     *slog.Logger
 	routes  *http.ServeMux
 	lags    history
@@ -45,9 +47,9 @@ func New(p live.Pipeline, view *brokerview.Viewer, log *slog.Logger) *Console {
 	return start(p, view.View, log)
 }
 
-func start(p live.Pipeline, look func(context.Context) *brokerview.View, log *slog.Logger) *Console {
+func start(p live.Pipeline, view func(context.Context) *brokerview.View, log *slog.Logger) *Console {
 	ctx, stop := context.WithCancel(context.Background())
-	c := &Console{pipeline: p, look: look, log: log, routes: http.NewServeMux(), readers: semaphore.NewWeighted(maxReaders), stop: stop}
+	c := &Console{pipeline: p, view: view, log: log, routes: http.NewServeMux(), readers: semaphore.NewWeighted(maxReaders), stop: stop}
 	c.route("/{$}", pipelineTab, c.pipelinePage)
 	c.route("/block", pipelineTab, c.blockPage)
 	c.route("/brokers", brokersTab, c.withView(brokersPage))
@@ -68,7 +70,7 @@ func start(p live.Pipeline, look func(context.Context) *brokerview.View, log *sl
 			http.ServeFileFS(w, r, embedded, "assets/"+name)
 		})
 	}
-	c.sampling.Go(func() { c.lags.follow(ctx, look) })
+	c.sampling.Go(func() { c.lags.follow(ctx, c.look) })
 	return c
 }
 

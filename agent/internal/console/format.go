@@ -96,18 +96,20 @@ func percent(part, whole int64) int {
 	return int(min(100, max(0, 100*float64(part)/float64(whole))))
 }
 
-// span gives a duration in its two largest units.
+// span gives a duration in its largest unit, and the next unless that is none.
 func span(d time.Duration) string {
-	switch s := max(0, int64(d.Seconds())); {
-	case s < 60:
-		return fmt.Sprintf("%d s", s)
-	case s < 3600:
-		return fmt.Sprintf("%d min %d s", s/60, s%60)
-	case s < 86400:
-		return fmt.Sprintf("%d h %d min", s/3600, s%3600/60)
-	default:
-		return fmt.Sprintf("%d d %d h", s/86400, s%86400/3600)
+	units := []struct {
+		name   string
+		length time.Duration
+	}{{"d", 24 * time.Hour}, {"h", time.Hour}, {"min", time.Minute}, {"s", time.Second}}
+	for len(units) > 1 && d < units[0].length {
+		units = units[1:]
 	}
+	words := fmt.Sprintf("%d %s", max(0, d/units[0].length), units[0].name)
+	if rest := d % units[0].length; len(units) > 1 && rest >= units[1].length {
+		words += fmt.Sprintf(" %d %s", rest/units[1].length, units[1].name)
+	}
+	return words
 }
 
 var plainWord = regexp.MustCompile(`^[\pL\pN_./:=@+-]+$`)

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/millrace/millrace/internal/live"
 )
@@ -22,6 +23,11 @@ func (n node) Link() string { return blockLink(n.Block) }
 func (n node) Badge() badge {
 	tones := map[live.State]tone{live.Failing: bad, live.Full: warning, live.Waiting: warning, live.Well: good}
 	return badge{cmp.Or(tones[n.State], quiet), string(n.State)}
+}
+
+// FullSoon tells a backlog that needs attention from a moment's swell.
+func (n node) FullSoon() bool {
+	return n.Fill != nil && n.Fill.SecondsUntilFull != nil && *n.Fill.SecondsUntilFull < time.Hour.Seconds()
 }
 
 type wire struct {

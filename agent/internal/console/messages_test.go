@@ -35,7 +35,7 @@ func brokerRig(t *testing.T, partitions int, configs map[string]string) *rig {
 	agenttest.CreateTopic(t, b.Addr(), "logs", partitions, 1, configs)
 	r := newRig(t)
 	r.snapshot.Broker = b.Addr()
-	r.console.look = brokerview.New(r).View
+	r.console.view = brokerview.New(r).View
 	return r
 }
 
@@ -92,7 +92,7 @@ func TestPagingShowsEveryRecordOnceInBothDirectionsWithEveryCodec(t *testing.T) 
 	r.get("/messages?topic=logs&time=1900-01-01").says(values[0] + " ")
 	r.get("/messages?topic=logs&partition=0").says("partition 0 is empty", "no messages")
 	r.getWith(404, "/message?topic=logs&offset=165").says("no message at offset 165")
-	equal(t, r.get("/topic?name=logs").texts(".own"), []string{"retention.ms -1"})
+	equal(t, r.get("/topic?name=logs").texts(".own"), []string{"retention.ms no limit · -1"})
 
 	deletion := kmsg.DeleteRecordsRequest{TimeoutMillis: 30_000, Topics: []kmsg.DeleteRecordsRequestTopic{
 		{Topic: "logs", Partitions: []kmsg.DeleteRecordsRequestTopicPartition{{Partition: 1, Offset: 140}}},

@@ -104,7 +104,7 @@ func (c *Console) route(path, tab string, build func(*request) (page, error)) {
 		}
 		c.render(w, status, p, frame{
 			Title: p.title, Root: "./" + strings.Repeat("../", strings.Count(httpRequest.URL.EscapedPath(), "/")-1),
-			Tabs: tabs(tab, r.snapshot), Still: p.still, Snapshot: r.snapshot, Problems: r.problems,
+			Tabs: tabs(tab, r.snapshot, c.latest.Load()), Still: p.still, Snapshot: r.snapshot, Problems: r.problems,
 		})
 	})
 }
@@ -133,17 +133,17 @@ func (c *Console) render(w http.ResponseWriter, status int, p page, f frame) {
 	_, _ = html.WriteTo(w) // the visitor may have left
 }
 
-func tabs(current string, s live.Snapshot) []tab {
-	var pipelineAlert, lettersAlert tone
-	if alerts := pipelineAlerts(s); len(alerts) > 0 {
-		pipelineAlert = alerts[0].Tone
+func tabs(current string, s live.Snapshot, view *brokerview.View) []tab {
+	var brokersAlert, lettersAlert tone
+	if view != nil {
+		brokersAlert = worstTone(summarize(view).alerts())
 	}
 	if store := findBlock(s, "dead_letter"); store != nil && store.Fill != nil && store.Fill.Bytes > 0 {
 		lettersAlert = warning
 	}
 	all := []tab{
-		{Name: pipelineTab, Alert: pipelineAlert}, {Name: brokersTab, Link: "brokers"}, {Name: topicsTab, Link: "topics"},
-		{Name: groupsTab, Link: "groups"}, {Name: lettersTab, Link: "dead-letters", Alert: lettersAlert},
+		{Name: pipelineTab, Alert: worstTone(pipelineAlerts(s))}, {Name: brokersTab, Link: "brokers", Alert: brokersAlert},
+		{Name: topicsTab, Link: "topics"}, {Name: groupsTab, Link: "groups"}, {Name: lettersTab, Link: "dead-letters", Alert: lettersAlert},
 	}
 	for i := range all {
 		all[i].Current = all[i].Name == current

@@ -27,10 +27,11 @@ type pipelineData struct {
 	MoreAlerts int
 	In, Out    live.Flow
 	// UnreadBytes wait in the sources' input, and HeldBytes in channels.
-	UnreadBytes, HeldBytes, LetterBytes int64
-	Graph                               graph
-	Files                               fileTable
-	HasBroker                           bool
+	UnreadBytes, HeldBytes    int64
+	LetterBytes, LetterEvents int64
+	Graph                     graph
+	Files                     fileTable
+	HasBroker                 bool
 	// Cluster is nil until the bundled broker has answered.
 	Cluster *clusterSummary
 }
@@ -47,14 +48,16 @@ func (c *Console) pipelinePage(r *request) (page, error) {
 		case b.Kind == "channel" && b.Fill != nil:
 			d.HeldBytes += b.Fill.Bytes
 		case b.Kind == "dead_letter" && b.Fill != nil:
-			d.LetterBytes = b.Fill.Bytes
+			d.LetterBytes, d.LetterEvents = b.Fill.Bytes, b.Flow.Events
 		case b.Kind == "broker":
 			d.HasBroker = true
 		}
 	}
-	if view := c.glance(r.ctx); view != nil && len(view.Brokers) > 0 {
-		d.Cluster = new(summarize(view))
-		d.Alerts = worstFirst(append(d.Alerts, d.Cluster.Alerts()...))
+	if view := c.glance(r.ctx); view != nil {
+		cluster := summarize(view)
+		if d.Alerts = worstFirst(append(d.Alerts, cluster.alerts()...)); len(view.Brokers) > 0 {
+			d.Cluster = &cluster
+		}
 	}
 	d.MoreAlerts = max(0, len(d.Alerts)-maxAlerts)
 	d.Alerts = d.Alerts[:len(d.Alerts)-d.MoreAlerts]
@@ -86,6 +89,9 @@ func blockAlerts(b live.Block, now time.Time) (alerts []alert) {
 	for _, t := range b.Troubles {
 		add(bad, fmt.Sprintf("has been failing for %s while %s", span(now.Sub(t.Since)), t.Activity), t.Error)
 	}
+	if b.State == live.Failing && len(b.Troubles) == 0 {
+		add(bad, "is failing", "")
+	}
 	if b.State == live.Full {
 		add(warning, "is full, so what feeds it waits", "")
 	}
@@ -100,6 +106,14 @@ func blockAlerts(b live.Block, now time.Time) (alerts []alert) {
 func worstFirst(alerts []alert) []alert {
 	slices.SortStableFunc(alerts, func(a, b alert) int { return cmp.Compare(severity(b.Tone), severity(a.Tone)) })
 	return alerts
+}
+
+// worstTone is empty without alerts. It takes them with the worst first.
+func worstTone(alerts []alert) tone {
+	if len(alerts) == 0 {
+		return ""
+	}
+	return alerts[0].Tone
 }
 
 func severity(t tone) int { return slices.Index([]tone{warning, bad}, t) }

@@ -40,7 +40,8 @@ func TestThePipelineShowsRatesBacklogAndTheWorstTroublesFirst(t *testing.T) {
 		"channel.b is full, so what feeds it waits",
 	})
 	page.says("In 1,234 events/s 2.0 KiB/s", "Backlog in channels 2.0 MiB 3.0 MiB behind")
-	page.all("@channel.a")[0].says("1.0 MiB of 4.0 MiB", "full in 1 min 30 s")
+	page.all("@channel.a")[0].says("1.0 MiB of 4.0 MiB")
+	equal(t, page.texts(".soon"), []string{"full in 1 min 30 s"})
 	equal(t, page.all("@channel.a meter")[0].attribute("value"), "25")
 	page.follow("source.app").says("Since the agent's start 5,000 events", "lost_bytes 7,000")
 	equal(t, len(r.get("/topics").all("nav .bad")), 1)

@@ -86,4 +86,11 @@ func TestNumbersAreRoundedForAGlance(t *testing.T) {
 	for n, want := range map[float64]string{0: "0", 0.01: "<0.1", 2.34: "2.3", 10: "10", 9999: "9,999", 20000: "20k", 1250000: "1.2M", 1e8: "100M"} {
 		equal(t, rounded(n), want)
 	}
+	for c, want := range map[config]string{
+		{Name: "retention.ms", Value: "604800000"}: "7 d", {Name: "segment.ms", Value: "5400000"}: "1 h 30 min",
+		{Name: "segment.bytes", Value: "1073741824"}: "1.0 GiB", {Name: "flush.ms", Value: "9223372036854775807"}: "no limit",
+		{Name: "flush.ms", Value: "9223372036854775806"}: "", {Name: "min.insync.replicas", Value: "2"}: "",
+	} {
+		equal(t, c.Meaning(), want)
+	}
 }

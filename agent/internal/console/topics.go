@@ -3,16 +3,9 @@ package console
 import (
 	"cmp"
 	"slices"
-	"time"
-
-	"github.com/IBM/sarama"
 
 	"github.com/millrace/millrace/agent/internal/brokerview"
-	"github.com/millrace/millrace/internal/kafkaclient"
 )
-
-// askTimeout bounds one request to a broker.
-const askTimeout = 5 * time.Second
 
 type topicRow struct {
 	brokerview.Topic
@@ -103,12 +96,6 @@ type reader struct {
 	Lag   int64
 }
 
-type config struct {
-	Name, Value string
-	// Own means that it is set on the topic.
-	Own bool
-}
-
 func findTopic(view *brokerview.View, name string) (*brokerview.Topic, error) {
 	if t := view.Topic(name); t != nil {
 		return t, nil
@@ -145,32 +132,4 @@ func readersOf(view *brokerview.View, topic string) (readers []reader) {
 		}
 	}
 	return readers
-}
-
-// connect returns connections to the bundled broker's cluster, which the caller closes.
-func (c *Console) connect(r *request) *kafkaclient.Cluster {
-	return kafkaclient.Bundled(c.pipeline.DialBroker).Cluster([]string{r.snapshot.Broker}, nil)
-}
-
-// topicConfigs lists the topic's own first. The broker withholds the value of a secret.
-func (c *Console) topicConfigs(r *request, topic string) (configs []config, err error) {
-	cluster := c.connect(r)
-	defer cluster.Close()
-	err = cluster.Ask(r.ctx, r.snapshot.Broker, askTimeout, func(broker *sarama.Broker) error {
-		response, err := broker.DescribeConfigs(&sarama.DescribeConfigsRequest{
-			Version: 2, Resources: []*sarama.ConfigResource{{Type: sarama.TopicResource, Name: topic}},
-		})
-		if err != nil {
-			return err
-		}
-		if len(response.Resources) != 1 {
-			return sarama.ErrIncompleteResponse
-		}
-		for _, entry := range response.Resources[0].Configs {
-			configs = append(configs, config{entry.Name, entry.Value, entry.Source == sarama.SourceTopic})
-		}
-		return kafkaclient.Refusal(sarama.KError(response.Resources[0].ErrorCode))
-	})
-	slices.SortFunc(configs, func(a, b config) int { return cmp.Or(falseFirst(b.Own, a.Own), cmp.Compare(a.Name, b.Name)) })
-	return configs, err
 }
