@@ -32,8 +32,8 @@ func (r *rig) stopFlume(text string) {
 }
 
 // afterFlume has an old rotated file, and lines 1 to 5 in app.log, of which Flume has sent three.
-func afterFlume(t *testing.T, glob string) *rig {
-	r := newRig(t, glob)
+func afterFlume(t *testing.T) *rig {
+	r := newRig(t, "app.log")
 	r.append("app.log.9", numbered(901, 909))
 	r.append("app.log", numbered(1, 5))
 	r.stopFlume("[" + r.flumeEntry("app.log", len(numbered(1, 3))) + "]")
@@ -74,7 +74,7 @@ func TestTakingOverNeitherRepeatsNorSkips(t *testing.T) {
 	} {
 		for _, startAt := range []string{"beginning", startAtEnd} {
 			t.Run(name+"/"+startAt, func(t *testing.T) {
-				r := afterFlume(t, "app.log")
+				r := afterFlume(t)
 				r.settings.StartAt = startAt
 				meanwhile(r)
 				r.start().expect(numbered(4, 20))
@@ -102,7 +102,7 @@ func TestOtherContentThanFlumesIsReadFromItsStart(t *testing.T) {
 		"another file":      {numbered(11, 20), "is gone or has another inode", true},
 	} {
 		t.Run(name, func(t *testing.T) {
-			r := afterFlume(t, "app.log")
+			r := afterFlume(t)
 			if c.replaced {
 				r.remove("app.log")
 				r.append("app.log", "")
@@ -169,7 +169,7 @@ func TestTakingOverGoesThroughLinksAndGarbledNames(t *testing.T) {
 }
 
 func TestACrashBeforeTheFirstSaveTakesOverAgain(t *testing.T) {
-	r := afterFlume(t, "app.log").exactlyOnce()
+	r := afterFlume(t).exactlyOnce()
 	must(t, r.start().readNext())
 	r.kill()
 	r.rename("app.log", "app.log.1")
@@ -206,7 +206,7 @@ func TestWithNoPositionsFilesAreReadAsFlumeWould(t *testing.T) {
 	r.append("app.log", "new\n")
 	r.start().expect("new\n")
 
-	r = afterFlume(t, "app.log")
+	r = afterFlume(t)
 	must(t, os.Remove(string(r.settings.FlumePositionFile)))
 	var checker sourcetest.Checker
 	r.settings.Check(&checker)
