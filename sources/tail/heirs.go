@@ -2,6 +2,7 @@ package tail
 
 import (
 	"cmp"
+	"io"
 	"slices"
 
 	"github.com/millrace/millrace/sources/internal/disk"
@@ -117,19 +118,28 @@ func (s *source) goOnFrom(l *listed, st *stream) {
 }
 
 func (s *source) positionIn(st *stream, offset int64) lines.Position {
-	defer s.trimHandles()
-	if f := st.file; f != nil && s.open(f) == nil {
-		return lines.Position{Offset: offset, Mark: markOf(f.content)}
-	}
-	return lines.Position{Offset: offset}
+	at := lines.Position{Offset: offset}
+	s.peek(st, func(content io.ReaderAt) { at.Mark = markOf(content) })
+	return at
 }
 
 // bytesAround returns zero for a byte that can't be read.
 func (s *source) bytesAround(st *stream, offset int64) (before, after byte) {
-	defer s.trimHandles()
 	var pair [2]byte
-	if f := st.file; f != nil && s.open(f) == nil {
-		_, _ = f.content.ReadAt(pair[:], offset-1)
-	}
+	s.peek(st, func(content io.ReaderAt) { _, _ = content.ReadAt(pair[:], offset-1) })
 	return pair[0], pair[1]
+}
+
+// peek calls look if the stream's file can be opened, and leaves that open only if it was.
+func (s *source) peek(st *stream, look func(content io.ReaderAt)) {
+	f := st.file
+	if f == nil {
+		return
+	}
+	if f.handle == nil {
+		defer s.close(f)
+	}
+	if s.open(f) == nil {
+		look(f.content)
+	}
 }

@@ -168,6 +168,24 @@ func TestTakingOverGoesThroughLinksAndGarbledNames(t *testing.T) {
 	r.start().expect("one\ntwo\n")
 }
 
+func TestTakingOverMoreFilesThanCanBeOpen(t *testing.T) {
+	r := newRig(t, "*.log")
+	var entries []string
+	for i, name := range []string{"a.log", "b.log", "c.log", "d.log"} {
+		r.append(name, "sent\n"+numbered(i, i))
+		entries = append(entries, r.flumeEntry(name, 5))
+	}
+	r.stopFlume("[" + strings.Join(entries, ",") + "]")
+	var err error
+	r.source, err = r.settings.open(r.env, r.tick())
+	must(t, err)
+	r.maxOpen = 1
+	if r.look(); len(r.opened) > 1 {
+		t.Errorf("%d files are open", len(r.opened))
+	}
+	r.expect(numbered(0, 3))
+}
+
 func TestACrashBeforeTheFirstSaveTakesOverAgain(t *testing.T) {
 	r := afterFlume(t).exactlyOnce()
 	must(t, r.start().readNext())
