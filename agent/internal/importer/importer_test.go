@@ -180,3 +180,15 @@ func TestEveryKeyOfTheSamplesMatters(t *testing.T) {
 		}
 	}
 }
+
+func TestASourceThatWouldTakeTooManyBlocksIsRefused(t *testing.T) {
+	var ports, names, types string
+	for i := range 50 {
+		ports, names = ports+fmt.Sprint(" ", 1000+i), names+fmt.Sprint(" i", i)
+		types += fmt.Sprintf("a.sources.r.interceptors.i%d.type=static\n", i)
+	}
+	result := mustImport(t, "a.sources=r\na.sources.r.type=multiport_syslogtcp\na.sources.r.ports="+ports+"\na.sources.r.interceptors="+names+"\n"+types)
+	if text := string(result.HCL); !strings.Contains(text, "would be more than 2000") || strings.Contains(text, `intercept "`) {
+		t.Errorf("got\n%.2000s", text)
+	}
+}

@@ -300,3 +300,33 @@ a.sinkgroups.g.processor.priority.k = 5
 		records: 3,
 	})
 }
+
+func TestBalancingDeliversEachEventOnce(t *testing.T) {
+	config := toKafka + `
+a.channels = c d
+a.sinks = k l m
+a.sinkgroups = g
+a.sources.r.type = spooldir
+a.sources.r.spoolDir = @DIR@/in
+a.sources.r.batchSize = 5
+a.sources.r.channels = c d
+a.sources.r.selector.type = load_balancing
+a.channels.d.type = memory
+a.sinks.l.channel = c
+a.sinks.m.channel = d
+a.sinkgroups.g.sinks = k l
+a.sinkgroups.g.processor.type = load_balance
+`
+	for _, sink := range []string{"l", "m"} {
+		config += "a.sinks." + sink + ".type = org.apache.flume.sink.kafka.KafkaSink\na.sinks." + sink + ".brokerList = @BROKER@\n"
+	}
+	compare(t, shape{
+		config: config,
+		before: func(h *host) {
+			for i := range 40 {
+				h.append("in/a.log", fmt.Sprintln(i))
+			}
+		},
+		records: 40, unordered: true,
+	})
+}

@@ -8,6 +8,9 @@ import (
 )
 
 const (
+	// maxRepeatedBlocks bounds the steps of a source, times the blocks that it takes.
+	maxRepeatedBlocks = 2000
+
 	timestampHeader = "timestamp"
 	eventMillis     = draft.Expr("unixmilli(event.time)")
 )
@@ -90,7 +93,7 @@ func (s *source) open(kind, suffix string, native ...string) *inlet {
 	in := &inlet{Block: block.Head("source", kind, s.agent.blockName("source", s.name+suffix))}
 	s.inlets = append(s.inlets, in)
 	for _, name := range native {
-		s.native[name] = s.native[name] // false, unless Flume's is known to set it
+		s.native[name] = false // until give says that Flume's sets it too
 	}
 	return in
 }
@@ -146,6 +149,10 @@ func (s *source) finish() {
 	}
 	if len(s.copies) > 0 {
 		after = append(after, draft.NewBlock("intercept", "headers").Set("set", draft.Object(s.copies...)))
+	}
+	if len(s.inlets)*(len(after)+len(s.routes)) > maxRepeatedBlocks {
+		s.kind.Problemf("its interceptors and routes would be more than %d blocks, and are left out", maxRepeatedBlocks)
+		after, s.routes = nil, nil
 	}
 	for _, in := range s.inlets {
 		in.Set("channels", s.channels, s.Peek("channels"))

@@ -28,7 +28,7 @@ func taildir(s *source) {
 		v := s.Require("filegroups." + name)
 		dir, java := path.Split(pathOf(v, v.Text))
 		g := fileGroup{name: name, dir: dir, pattern: regexOf(v, java), from: v}
-		exact := false
+		var exact bool
 		if v.IsSet() && java == "" {
 			v.Problemf("it must end in a pattern for the files' names, such as .*")
 		}

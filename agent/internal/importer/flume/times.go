@@ -7,6 +7,8 @@ import (
 	"github.com/millrace/millrace/agent/internal/importer/draft"
 )
 
+const dateLetters = "aAbBcdeDHIjklmMnpsSyYz"
+
 var (
 	jodaToken      = regexp.MustCompile(`'[^']*'|y+|Y+|M+|d+|E+|H+|h+|m+|s+|S+|a+|Z+|(?s:.)`)
 	jodaDirectives = map[string]string{
@@ -16,7 +18,7 @@ var (
 	}
 
 	// escape matches a run of date escapes with the punctuation between them, or one other escape.
-	escape         = regexp.MustCompile(`%[aAbBcdeDHIjklmMnpsSyYz](?:[-_.]?%[aAbBcdeDHIjklmMnpsSyYz])*|%[\w%]|%\{[\w.-]+\}|%\[\w+\]`)
+	escape         = regexp.MustCompile(`%[` + dateLetters + `](?:[-_.]?%[` + dateLetters + `])*|%[\w%]|%\{[\w.-]+\}|%\[\w+\]`)
 	dateDirectives = strings.NewReplacer("%e", "%-d", "%k", "%-H", "%l", "%-I", "%n", "%-m", "%c", "%a %b %-d %H:%M:%S %Y")
 )
 
@@ -63,7 +65,7 @@ func (b *buffer) expand(v draft.Value, text string) draft.Expr {
 		case found == "%t":
 			b.readTime(timestampHeader, v)
 			return draft.Embedded(eventMillis)
-		case strings.Contains("aAbBcdeDHIjklmMnpsSyYz", found[1:2]):
+		case strings.ContainsAny(found[1:2], dateLetters):
 			b.readTime(timestampHeader, v)
 			return draft.Embedded(draft.Exprf("strftime(%s, event.time)", dateDirectives.Replace(found)))
 		default:

@@ -31,7 +31,7 @@ func Glob(pattern *regexp.Regexp) (glob string, exact bool) {
 		parts = parts[0].Sub
 	}
 	for i, part := range parts {
-		if !(i == 0 && part.Op == syntax.OpBeginText || i == len(parts)-1 && part.Op == syntax.OpEndText) {
+		if anchor := i == 0 && part.Op == syntax.OpBeginText || i == len(parts)-1 && part.Op == syntax.OpEndText; !anchor {
 			g.write(part, false)
 		}
 	}

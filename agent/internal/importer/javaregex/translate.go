@@ -178,7 +178,7 @@ func (t *translator) class() error {
 			depth, edge = depth-1, true
 		case t.cut("-"):
 			// At an edge of an inner class it would join a range to what lies beyond.
-			if inner := depth > 1 || strings.HasPrefix(t.rest, "["); wasEdge && !(wasFirst && depth == 1) || inner && strings.IndexAny(t.rest, "[]") == 0 {
+			if inner := depth > 1 || strings.HasPrefix(t.rest, "["); wasEdge && (!wasFirst || depth > 1) || inner && strings.IndexAny(t.rest, "[]") == 0 {
 				t.out.WriteByte('\\')
 			}
 			t.out.WriteByte('-')
