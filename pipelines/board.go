@@ -157,15 +157,18 @@ func (b *board) describe(block *live.Block, now time.Time) {
 	if latest = cmp.Or(latest, m.earlierError); latest != nil {
 		block.LastError = new(live.Trouble(*latest))
 	}
-	sink := b.current.sinks[block.Name]
-	switch block.Halted = !m.status.FailingSince().IsZero(); {
+	var standby, unproven bool
+	if sink := b.current.sinks[block.Name]; sink != nil && block.Kind == kindSink {
+		standby, unproven = sink.standing()
+	}
+	switch block.Halted = unproven || !m.status.FailingSince().IsZero(); {
 	case len(present) > 0 || block.Halted:
 		block.State = live.Failing
 	case m.isFull():
 		block.State = live.Full
 	case block.Kind == kindSource && b.isWaiting(m, block.Channels):
 		block.State = live.Waiting
-	case block.Kind == kindSink && sink != nil && sink.isStandby():
+	case standby:
 		block.State = live.Standby
 	default:
 		block.State = live.Well

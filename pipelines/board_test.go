@@ -101,6 +101,24 @@ func TestABackupIsOnStandbyUntilItIsNeeded(t *testing.T) {
 	})
 }
 
+func TestASinkOnTrialIsHaltedUntilItHasDelivered(t *testing.T) {
+	inWorld(t, func(w *world) {
+		w.setDown("a", true)
+		w.setDown("b", true)
+		w.start(fileIn + bigMemory + `sink "fake" "out" { channel = channel.c; to = "a"; delay = "40s" };` +
+			`sink "fake" "backup" { channel = channel.c; to = "b"; priority = -1 }`)
+		w.write("in", 2)
+		w.pass(20 * time.Second)
+		w.setDown("a", false)
+		for _, halted := range []bool{true, false} {
+			if w.pass(30 * time.Second); w.block("sink.out").Halted != halted {
+				t.Errorf("the sink is %+v", w.block("sink.out"))
+			}
+		}
+		w.pass(time.Minute) // for the second batch
+	})
+}
+
 func TestATapGivesASampleAndCountsTheRest(t *testing.T) {
 	inWorld(t, func(w *world) {
 		w.start(`source "file" "in" { channels = [channel.c]; intercept "headers" { set = { host = "web" } } };` + bigMemory + sinkToA)

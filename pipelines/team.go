@@ -89,10 +89,12 @@ func (t *team) outranks(m *member) bool {
 	return slices.ContainsFunc(t.members, func(other *member) bool { return !other.onTrial && other.wiring.Priority > m.wiring.Priority })
 }
 
-func (m *member) isStandby() bool {
+// standing tells whether it waits for one of higher priority, and whether it is on trial with a batch that it has
+// yet to deliver. Its own Status knows of no failure then.
+func (m *member) standing() (standby, unproven bool) {
 	m.team.mu.Lock()
 	defer m.team.mu.Unlock()
-	return m.team.outranks(m)
+	return m.team.outranks(m), m.onTrial && m.holds > 0
 }
 
 // isBusy reports whether it holds a batch, or may be about to.
