@@ -19,6 +19,7 @@ import (
 	"github.com/millrace/millrace/agent/internal/brokerview"
 	"github.com/millrace/millrace/broker"
 	"github.com/millrace/millrace/internal/agenttest"
+	"github.com/millrace/millrace/internal/kafkaclient/guardtest"
 )
 
 // brokerRig has a real broker with one topic, "logs".
@@ -56,10 +57,10 @@ func (r *rig) produce(client *kgo.Client, records ...*kgo.Record) {
 	}
 }
 
-// walk pages to the end, and returns the texts at a path.
-func walk(page document, link, path string) (texts []string) {
+// walk pages to the end, and returns the values.
+func walk(page document, link string) (texts []string) {
 	for more := true; more; page, more = page.click(link) {
-		texts = append(texts, page.texts(path)...)
+		texts = append(texts, page.texts(".value")...)
 	}
 	return texts
 }
@@ -80,8 +81,8 @@ func TestPagingShowsEveryRecordOnceInBothDirectionsWithEveryCodec(t *testing.T) 
 	}
 	newest := r.get("/messages?topic=logs")
 	newest.says("partition 1 has offsets 0 to 164")
-	equal(t, reversed(walk(newest, "Older", ".value")), values)
-	equal(t, walk(newest.follow("Oldest"), "Newer", ".value"), values)
+	equal(t, reversed(walk(newest, "Older")), values)
+	equal(t, walk(newest.follow("Oldest"), "Newer"), values)
 	equal(t, newest.follow("Older").follow("Newer").texts(".value"), newest.texts(".value"))
 	newest.follow("150").says("Compression of its batch zstd", "2026-03-01 12:02:30.000")
 
@@ -99,7 +100,7 @@ func TestPagingShowsEveryRecordOnceInBothDirectionsWithEveryCodec(t *testing.T) 
 	}}
 	_, err := deletion.RequestWith(t.Context(), r.client())
 	equal(t, err, nil)
-	equal(t, reversed(walk(r.get("/messages?topic=logs"), "Older", ".value")), values[140:])
+	equal(t, reversed(walk(r.get("/messages?topic=logs"), "Older")), values[140:])
 	r.get("/messages?topic=logs&offset=3").says("All before offset 140 has been deleted", values[140])
 
 	r.getWith(404, "/messages?topic=other")
@@ -122,6 +123,18 @@ func TestKeysHeadersAndValuesStayText(t *testing.T) {
 	})
 	page.follow("4").says("x… 88 KiB more")
 	r.get("/messages?topic=logs&charset=GBK").follow("3").says("中文 file 日志")
+}
+
+func TestABrokerThatAsksForALoginIsReadFromInside(t *testing.T) {
+	t.Parallel()
+	b := guardtest.Start(t, broker.Config{SASL: guardtest.SASL(), ACL: &broker.ACL{}})
+	b.Create("logs", 1)
+	r := newRig(t)
+	r.snapshot.Broker, r.dial, r.console.view = b.Addr(), b.Dial, brokerview.New(r).View
+	r.produce(b.Insider, &kgo.Record{Topic: "logs", Value: []byte("guarded")})
+	topic := r.get("/topic?name=logs")
+	topic.says("cleanup.policy delete")
+	equal(t, topic.follow("Browse").texts(".value"), []string{"guarded"})
 }
 
 func TestAPageOfLargeRecordsEndsEarlyAndGoesOn(t *testing.T) {
@@ -170,13 +183,10 @@ func TestACompactedTopicShowsItsRecordsAndGaps(t *testing.T) {
 		}
 		r.produce(client, records...)
 	}
-	agenttest.WaitFor(t, "compaction", func() bool {
-		return slices.Equal(r.get("/messages?topic=logs").texts(".value")[:2], reversed(slices.Clone(kept))[:2])
-	})
-	agenttest.WaitFor(t, "its end", func() bool { return len(walk(r.get("/messages?topic=logs&offset=0"), "Newer", ".value")) == len(kept) })
+	agenttest.WaitFor(t, "compaction", func() bool { return len(walk(r.get("/messages?topic=logs&offset=0"), "Newer")) == len(kept) })
 	oldest := r.get("/messages?topic=logs&offset=0")
-	equal(t, walk(oldest, "Newer", ".value"), kept)
-	equal(t, reversed(walk(r.get("/messages?topic=logs"), "Older", ".value")), kept)
+	equal(t, walk(oldest, "Newer"), kept)
+	equal(t, reversed(walk(r.get("/messages?topic=logs"), "Older")), kept)
 	first, _ := strconv.Atoi(kept[0])
 	equal(t, oldest.texts("tbody tr")[0], fmt.Sprintf("0 No records up to offset %d, as after compaction", first-1))
 	r.getWith(404, "/message?topic=logs&offset=5")

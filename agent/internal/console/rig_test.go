@@ -32,6 +32,7 @@ type rig struct {
 	snapshot live.Snapshot
 	files    map[string][]component.FileProgress
 	view     *brokerview.View
+	dial     func(context.Context, string) (net.Conn, error)
 }
 
 func newRig(t *testing.T) *rig {
@@ -45,6 +46,9 @@ func (r *rig) Snapshot() live.Snapshot                      { return r.snapshot 
 func (r *rig) Files(source string) []component.FileProgress { return r.files[source] }
 
 func (r *rig) DialBroker(ctx context.Context, addr string) (net.Conn, error) {
+	if r.dial != nil {
+		return r.dial(ctx, addr)
+	}
 	return new(net.Dialer).DialContext(ctx, "tcp", addr)
 }
 
