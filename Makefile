@@ -1,13 +1,24 @@
 GOLANGCI_LINT_VERSION := 2.12.2
 GOLANGCI_LINT_HOME := .cache/golangci-lint-$(GOLANGCI_LINT_VERSION)
 GOLANGCI_LINT := $(GOLANGCI_LINT_HOME)/bin/golangci-lint
+NFPM_VERSION := 2.45.2
+NFPM := .cache/nfpm-$(NFPM_VERSION)/bin/nfpm
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null)
 
-.PHONY: build demo test lint interop faults fuzz bench clean
+.PHONY: build dist demo test lint interop faults fuzz bench clean
 
 # Builds bin/agent, a static binary.
 build:
 	CGO_ENABLED=0 go build -trimpath -ldflags '-X github.com/millrace/millrace/agent/cli.version=$(VERSION)' -o bin/agent ./agent
+
+# Builds archives, packages and their checksums in DIST. For only some systems: make dist TARGETS=linux/amd64
+TARGETS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64
+DIST ?= dist
+dist: $(NFPM)
+	packaging/dist.sh $(NFPM) '$(VERSION)' '$(DIST)' $(TARGETS)
+
+$(NFPM):
+	GOBIN='$(CURDIR)/$(@D)' go install github.com/goreleaser/nfpm/v2/cmd/nfpm@v$(NFPM_VERSION)
 
 # Ships a GBK sample through the bundled broker, and prints what a consumer reads back.
 demo: build
@@ -57,4 +68,4 @@ bench: build
 	go run ./internal/bench $(BENCHFLAGS)
 
 clean:
-	rm -rf bin .cache
+	rm -rf bin dist .cache
