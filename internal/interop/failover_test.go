@@ -29,7 +29,7 @@ func TestLinesArriveOnceAndInOrderWhileLeadersStopAndDie(t *testing.T) {
 	// Small batches keep several requests in flight at the moment of each fault.
 	in := newInbox(t, mainJob("wal", failoverTopic, brokers(cluster.Addrs()...)+"key = event.body\nbatch_size = \"2KiB\""))
 	agent := agenttest.Start(t, in.pipeline)
-	stopFeeding := feed(t, in)
+	stopFeeding := feed(t, in, cluster.Addrs())
 
 	w := watcher{t, cluster.Addrs()}
 	stop := func(node *apachekafka.Node) { must(t, node.Stop()) }
@@ -55,14 +55,21 @@ func TestLinesArriveOnceAndInOrderWhileLeadersStopAndDie(t *testing.T) {
 	}
 }
 
-// feed keeps dropping files of numbered lines until stop, which returns them all.
-func feed(t *testing.T, in *inbox) (stop func() []string) {
-	const linesPerFile, pace = 400, 100 * time.Millisecond
+// feed keeps dropping files of numbered lines until stop, which returns them all. It stays a bounded
+// way ahead of the topic, so that a slow machine is left with no more to catch up on than a fast one.
+func feed(t *testing.T, in *inbox, addrs []string) (stop func() []string) {
+	const linesPerFile, mostAhead, pace = 400, 40_000, 100 * time.Millisecond
 	ctx, cancel := context.WithCancel(t.Context())
 	var feeder sync.WaitGroup
 	var lines []string
 	feeder.Go(func() {
+		arrived, asked := 0, 0
 		for ticks := time.Tick(pace); ctx.Err() == nil; <-ticks {
+			if len(lines) >= arrived+mostAhead {
+				asked++ // in turns, since any node may be down
+				arrived = max(arrived, agenttest.CountRecords(t, addrs[asked%len(addrs)], failoverTopic))
+				continue
+			}
 			more := numberedLines(len(lines), linesPerFile)
 			if err := in.drop(joinLines(more)); err != nil {
 				t.Error(err)
