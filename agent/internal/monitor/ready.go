@@ -40,14 +40,25 @@ func (o observation) obstacles() (all []obstacle) {
 
 func (o observation) hasWorkingSink(channel string) bool { return o.workingSinks(channel) > 0 }
 
-// workingSinks counts those on standby too, and those that fail only in part, as for one topic.
-func (o observation) workingSinks(channel string) (count int) {
+// workingSinks counts those on standby too. One that is failing and not halted delivers in part, as with one topic
+// refused. But beside a halted one it may only be awaiting its turn to be tried again, and so does not count.
+func (o observation) workingSinks(channel string) int {
+	well, inPart, halted := 0, 0, false
 	for _, b := range o.Blocks {
-		if b.Kind == "sink" && !b.Halted && slices.Contains(b.Channels, channel) {
-			count++
+		switch {
+		case b.Kind != "sink" || !slices.Contains(b.Channels, channel):
+		case b.Halted:
+			halted = true
+		case b.State == live.Failing:
+			inPart++
+		default:
+			well++
 		}
 	}
-	return count
+	if halted {
+		return well
+	}
+	return well + inPart
 }
 
 func troubleOf(b live.Block) string {
