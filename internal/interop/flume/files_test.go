@@ -301,32 +301,47 @@ a.sinkgroups.g.processor.priority.k = 5
 	})
 }
 
-func TestBalancingDeliversEachEventOnce(t *testing.T) {
-	config := toKafka + `
-a.channels = c d
-a.sinks = k l m
-a.sinkgroups = g
+// balanced has a second sink, l, and leaves its channel open.
+func balanced(config string) shape {
+	return shape{
+		config: toKafka + `
+a.sinks = k l
 a.sources.r.type = spooldir
 a.sources.r.spoolDir = @DIR@/in
-a.sources.r.batchSize = 5
-a.sources.r.channels = c d
-a.sources.r.selector.type = load_balancing
-a.channels.d.type = memory
-a.sinks.l.channel = c
-a.sinks.m.channel = d
-a.sinkgroups.g.sinks = k l
-a.sinkgroups.g.processor.type = load_balance
-`
-	for _, sink := range []string{"l", "m"} {
-		config += "a.sinks." + sink + ".type = org.apache.flume.sink.kafka.KafkaSink\na.sinks." + sink + ".brokerList = @BROKER@\n"
-	}
-	compare(t, shape{
-		config: config,
+a.sinks.l.type = org.apache.flume.sink.kafka.KafkaSink
+a.sinks.l.brokerList = @BROKER@
+` + config,
 		before: func(h *host) {
-			for i := range 40 {
+			for i := range 64 {
 				h.append("in/a.log", fmt.Sprintln(i))
 			}
 		},
-		records: 40, unordered: true,
-	})
+		records: 64, unordered: true,
+	}
+}
+
+func TestBalancedSinksDeliverEachEventOnce(t *testing.T) {
+	compare(t, balanced("a.sinks.l.channel = c\na.sinkgroups = g\na.sinkgroups.g.sinks = k l\na.sinkgroups.g.processor.type = load_balance\n"))
+}
+
+// Flume 1.11.0 refuses to set up a spooldir source with this selector, so there is nothing to compare with.
+func TestBalancedChannelsShareTheEvents(t *testing.T) {
+	t.Parallel()
+	records := balanced(`
+a.channels = c d
+a.channels.d.type = memory
+a.sources.r.channels = c d
+a.sources.r.selector.type = load_balancing
+a.sinks.k.topic = one
+a.sinks.l.topic = two
+a.sinks.l.channel = d
+`).run(t, (*host).startImported)
+	bodies, topics := map[string]bool{}, map[string]bool{}
+	for _, record := range records {
+		words := strings.Fields(record)
+		topics[words[0]], bodies[words[len(words)-1]] = true, true
+	}
+	if len(bodies) != 64 || len(topics) != 2 {
+		t.Errorf("delivered %q", records)
+	}
 }
