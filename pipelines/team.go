@@ -89,12 +89,16 @@ func (t *team) outranks(m *member) bool {
 	return slices.ContainsFunc(t.members, func(other *member) bool { return !other.onTrial && other.wiring.Priority > m.wiring.Priority })
 }
 
-// standing tells whether it waits for one of higher priority, and whether it is on trial with a batch that it has
-// yet to deliver. Its own Status knows of no failure then.
+// standing tells whether it waits for one of higher priority, and whether it has failed and has yet to deliver
+// again, though its own Status knows of no failure then.
 func (m *member) standing() (standby, unproven bool) {
-	m.team.mu.Lock()
-	defer m.team.mu.Unlock()
-	return m.team.outranks(m), m.onTrial && m.holds > 0
+	t := m.team
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	standby = t.outranks(m)
+	// With all on trial and nothing to try them with, the agent must count as ready, or it might never get anything.
+	untried := !t.returned && !slices.ContainsFunc(t.members, func(other *member) bool { return !other.onTrial || other.holds > 0 })
+	return standby, m.onTrial && (m.holds > 0 || !standby && !untried)
 }
 
 // isBusy reports whether it holds a batch, or may be about to.

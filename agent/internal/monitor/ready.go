@@ -40,25 +40,14 @@ func (o observation) obstacles() (all []obstacle) {
 
 func (o observation) hasWorkingSink(channel string) bool { return o.workingSinks(channel) > 0 }
 
-// workingSinks counts those on standby too. One that is failing and not halted delivers in part, as with one topic
-// refused. But beside a halted one it may only be awaiting its turn to be tried again, and so does not count.
-func (o observation) workingSinks(channel string) int {
-	well, inPart, halted := 0, 0, false
+// workingSinks counts those on standby too, and those that deliver in part, as with one topic refused.
+func (o observation) workingSinks(channel string) (working int) {
 	for _, b := range o.Blocks {
-		switch {
-		case b.Kind != "sink" || !slices.Contains(b.Channels, channel):
-		case b.Halted:
-			halted = true
-		case b.State == live.Failing:
-			inPart++
-		default:
-			well++
+		if b.Kind == "sink" && !b.Halted && slices.Contains(b.Channels, channel) {
+			working++
 		}
 	}
-	if halted {
-		return well
-	}
-	return well + inPart
+	return working
 }
 
 func troubleOf(b live.Block) string {

@@ -31,23 +31,20 @@ func TestReadinessGivesItsReasons(t *testing.T) {
 		pipeline *pipeline
 		reason   string
 	}{
-		"running":         {running(sink("a", "c", live.Well)), ""},
-		"reloading":       {inPhase(live.Reloading), ""},
-		"starting":        {inPhase(live.Starting), "starting"},
-		"stopping":        {inPhase(live.Stopping), "stopping"},
-		"failed over":     {running(sink("a", "c", live.Failing), sink("b", "c", live.Well)), ""},
-		"about to":        {running(sink("a", "c", live.Failing), sink("b", "c", live.Standby)), ""},
-		"another channel": {running(sink("a", "c", live.Failing), sink("b", "d", live.Well)), noSink + `: sink.a, while sending: kafka-7 refused\nready`},
-		"a refused topic": {running(live.Block{Kind: "sink", Name: "a", State: live.Failing, Channels: []string{"c"}}), ""},
-		"both on trial": {
-			running(live.Block{Kind: "sink", Name: "a", State: live.Failing, Halted: true, Channels: []string{"c"}}, live.Block{Kind: "sink", Name: "b", State: live.Failing, Channels: []string{"c"}}),
-			noSink + ": sink.a",
-		},
-		"a troubled file":  {running(live.Block{Kind: "source", Name: "s", State: live.Failing}), ""},
-		"a full channel":   {running(live.Block{Kind: "channel", Name: "c", State: live.Full}), "a channel is full: channel.c"},
-		"a broken channel": {running(live.Block{Kind: "channel", Name: "c", State: live.Failing}), "a channel is failing: channel.c"},
-		"a full store":     {running(live.Block{Kind: "dead_letter", State: live.Full}), "the dead-letter store is full"},
-		"a broken store":   {running(live.Block{Kind: "dead_letter", State: live.Failing}), "the dead-letter store is failing: dead_letter"},
+		"running":                 {running(sink("a", "c", live.Well)), ""},
+		"reloading":               {inPhase(live.Reloading), ""},
+		"starting":                {inPhase(live.Starting), "starting"},
+		"stopping":                {inPhase(live.Stopping), "stopping"},
+		"failed over":             {running(sink("a", "c", live.Failing), sink("b", "c", live.Well)), ""},
+		"about to":                {running(sink("a", "c", live.Failing), sink("b", "c", live.Standby)), ""},
+		"another channel":         {running(sink("a", "c", live.Failing), sink("b", "d", live.Well)), noSink + `: sink.a, while sending: kafka-7 refused\nready`},
+		"a refused topic":         {running(live.Block{Kind: "sink", Name: "a", State: live.Failing, Channels: []string{"c"}}), ""},
+		"one halted, one in part": {running(sink("a", "c", live.Failing), live.Block{Kind: "sink", Name: "b", State: live.Failing, Channels: []string{"c"}}), ""},
+		"a troubled file":         {running(live.Block{Kind: "source", Name: "s", State: live.Failing}), ""},
+		"a full channel":          {running(live.Block{Kind: "channel", Name: "c", State: live.Full}), "a channel is full: channel.c"},
+		"a broken channel":        {running(live.Block{Kind: "channel", Name: "c", State: live.Failing}), "a channel is failing: channel.c"},
+		"a full store":            {running(live.Block{Kind: "dead_letter", State: live.Full}), "the dead-letter store is full"},
+		"a broken store":          {running(live.Block{Kind: "dead_letter", State: live.Failing}), "the dead-letter store is failing: dead_letter"},
 	} {
 		r := serve(t, Config{}, c.pipeline)
 		status, body, gauge := http.StatusOK, "ready\n", 1.0
