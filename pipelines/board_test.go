@@ -119,6 +119,38 @@ func TestASinkOnTrialIsHaltedUntilItHasDelivered(t *testing.T) {
 	})
 }
 
+func TestSinksThatAllFailAreHaltedAlsoBetweenTheirTrials(t *testing.T) {
+	inWorld(t, func(w *world) {
+		w.setDown("a", true)
+		w.setDown("b", true)
+		w.start(fileIn + bigMemory + sinkToA + `sink "fake" "backup" { channel = channel.c; to = "b" }`)
+		w.write("in", 1)
+		w.pass(15 * time.Second)
+		w.with(func() { w.silence = 5 * time.Second })
+		for range 200 {
+			if w.pass(300 * time.Millisecond); !w.block("sink.out").Halted || !w.block("sink.backup").Halted {
+				t.Fatalf("the sinks are %+v and %+v", w.block("sink.out"), w.block("sink.backup"))
+			}
+		}
+		w.setDown("b", false)
+		if w.expectNoneLost("in", "b"); !w.block("sink.out").Halted || w.block("sink.backup").Halted {
+			t.Errorf("the sinks are %+v and %+v", w.block("sink.out"), w.block("sink.backup"))
+		}
+	})
+}
+
+// Or a load balancer would keep away the very events that could prove them well.
+func TestSinksOnTrialAreNotAllHaltedWhileNothingWaitsForThem(t *testing.T) {
+	inWorld(t, func(w *world) {
+		w.unreachable = true
+		w.start(fileIn + bigMemory + sinkToA + `sink "fake" "backup" { channel = channel.c; to = "b" }`)
+		w.pass(20 * time.Second)
+		w.with(func() { w.unreachable = false })
+		w.pass(time.Minute)
+		w.expectStates(live.Well, live.Well, live.Well, live.Well, live.Well)
+	})
+}
+
 func TestATapGivesASampleAndCountsTheRest(t *testing.T) {
 	inWorld(t, func(w *world) {
 		w.start(`source "file" "in" { channels = [channel.c]; intercept "headers" { set = { host = "web" } } };` + bigMemory + sinkToA)

@@ -52,7 +52,7 @@ func (g *graph) keptFor(plan *Pipeline) *graph {
 		}
 	}
 	for _, old := range g.plan.sources {
-		if p := successor(plan.sources, old); isSame(old, p, "channels") && g.plan.feedsExactLane(old) == plan.feedsExactLane(p) {
+		if p := successor(plan.sources, old); isSame(old, p, "channels") && g.plan.replaysAlike(old, plan, p) {
 			if kept.sources[old.name] = g.sources[old.name]; old.shaping.isSame(p.shaping) {
 				kept.shapers[old.name] = g.shapers[old.name]
 			}

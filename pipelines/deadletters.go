@@ -164,7 +164,7 @@ func (r *replayer) send(ctx context.Context, id string, letter deadletter.Letter
 	if err != nil {
 		return 0, err
 	}
-	defer r.out.gate.leave()
+	defer r.out.gate.leave(pass)
 	route, ok := (*r.routes.Load())[letter.Origin]
 	if !ok {
 		return 0, fmt.Errorf("dead letter %s came from %s, which is not in the pipeline", id, letter.Origin)

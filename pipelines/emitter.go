@@ -50,7 +50,7 @@ func (e *emitter) Emit(ctx context.Context, b *event.Batch, commit func()) error
 	t := e.issue(b, commit)
 	pass, err := e.gate.enter(ctx)
 	if err == nil {
-		defer e.gate.leave()
+		defer e.gate.leave(pass)
 		err = e.put(ctx, b, t, e.wiring.Load(), pass)
 	}
 	return e.conclude(b, t, err)

@@ -22,7 +22,7 @@ func (w *world) components() pipelines.Components {
 	return pipelines.Components{
 		Sources: []component.Type[component.Source]{
 			{Name: "file", Settings: func() component.Opener[component.Source] { return &fileSettings{common: common{w: w}} }},
-			{Name: "port", Settings: func() component.Opener[component.Source] { return &portSettings{common{w: w}} }},
+			{Name: "port", Settings: func() component.Opener[component.Source] { return &portSettings{common: common{w: w}} }},
 		},
 		Interceptors: []component.Type[component.Interceptor]{filter.Type(), headers.Type()},
 		Channels:     []component.Type[component.Channel]{memory.Type(), wal.Type()},
@@ -120,9 +120,7 @@ func (s *fileSource) Run(ctx context.Context, out component.Emitter) error {
 func (s *fileSource) Files() (files []component.FileProgress) {
 	s.with(func() {
 		files = append(files, component.FileProgress{Path: s.name, Written: int64(s.written[s.name]), Acknowledged: int64(s.committed)})
-		if s.deleted {
-			files[0].State = "deleted"
-		}
+		files[0].State = s.fileState
 	})
 	return files
 }
@@ -132,15 +130,21 @@ func (s *fileSource) Close() error {
 	return s.binding.Close()
 }
 
-type portSettings struct{ common }
+type portSettings struct {
+	common
+	Pairs bool `hcl:"pairs"` // each line shares its batch with a junk line
+}
 
 func (*portSettings) CannotReplay() {}
 
-type portSource struct{ binding }
+type portSource struct {
+	binding
+	pairs bool
+}
 
 func (s *portSettings) Open(env component.Env) (component.Source, error) {
 	b, err := s.bind(env.Name)
-	return portSource{b}, err
+	return portSource{b, s.Pairs}, err
 }
 
 // Run still emits what has arrived when it is stopped, but for four seconds at most.
@@ -152,7 +156,11 @@ func (s portSource) Run(ctx context.Context, out component.Emitter) error {
 		var n int
 		if s.with(func() { n = s.cursors[s.name] }); s.has(n) {
 			s.with(func() { s.cursors[s.name]++ })
-			_ = out.Emit(grace, lineOf(s.name, "", n), func() {})
+			b := lineOf(s.name, "", n)
+			if s.pairs {
+				b.Append(make([]byte, lineBytes), time.Now(), event.Range{})
+			}
+			_ = out.Emit(grace, b, func() {})
 		} else if ctx.Err() != nil {
 			return nil
 		} else {
@@ -174,6 +182,11 @@ func (s *sinkSettings) ExactlyOnce() bool { return s.Exact }
 func (s *sinkSettings) Open(env component.Env) (component.Sink, error) {
 	_, err := s.bind(env.Name)
 	return scriptedSink(func(ctx context.Context, in component.Intake) error {
+		var unreachable bool
+		if s.w.with(func() { unreachable = s.w.unreachable }); unreachable {
+			env.Status.SetFailing(true)
+			<-ctx.Done()
+		}
 		for ctx.Err() == nil {
 			d, err := in.Take(ctx)
 			if err != nil {
@@ -193,13 +206,15 @@ func (s *sinkSettings) Open(env component.Env) (component.Sink, error) {
 func (s *sinkSettings) deliver(ctx context.Context, env component.Env, b *event.Batch) bool {
 	for w := s.w; ctx.Err() == nil; time.Sleep(10 * tick) {
 		var err error
+		var silence time.Duration
 		w.with(func() {
 			if w.down[s.To] {
-				err = errors.New(s.To + " is down")
+				silence, err = w.silence, errors.New(s.To+" is down")
 			} else {
 				w.delivered[s.To] = append(w.delivered[s.To], strings.TrimSpace(string(b.Body(0))))
 			}
 		})
+		time.Sleep(silence)
 		env.Status.Report("sending", err)
 		if env.Status.SetFailing(err != nil); err == nil {
 			time.Sleep(s.Delay)

@@ -19,6 +19,8 @@ type gate struct {
 	pass   *pass
 	shut   chan struct{} // nil while it is open, and closed to open it
 	inside int
+	// stragglers are those of inside that came with an earlier pass.
+	stragglers int
 }
 
 // pass is shared by the batches that enter between two reloads.
@@ -53,10 +55,19 @@ func (g *gate) enter(ctx context.Context) (*pass, error) {
 	}
 }
 
-func (g *gate) leave() {
+func (g *gate) leave(p *pass) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	g.inside--
+	if g.inside--; p != g.pass {
+		g.stragglers--
+	}
+}
+
+// hasStragglers reports whether a batch may be on its way to a channel that the source has left since.
+func (g *gate) hasStragglers() bool {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	return g.stragglers > 0
 }
 
 func (g *gate) isEmpty() bool {
@@ -87,7 +98,7 @@ func (g *gate) open() {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	if g.pass == nil || g.pass.isHurried() {
-		g.pass = new(pass)
+		g.pass, g.stragglers = new(pass), g.inside
 		g.pass.patience, g.pass.hurry = context.WithCancel(context.Background())
 	}
 	g.unshut()

@@ -110,6 +110,9 @@ func (a *assembly) openSource(g *graph, p *part[component.Source]) (s *source, e
 func (a *assembly) openChannel(g *graph, p *part[component.Channel]) (c *channel, err error) {
 	c = new(channel)
 	c.team = newTeam(c)
+	if before := a.board.graph().channels[p.name]; before != nil {
+		c.team.returned = before.team.hasReturned() // a transaction stays unfinished when its channel is opened again
+	}
 	exact := g.plan.isExactLane(hclconfig.ChannelName(p.name))
 	if c.opened, err = openPart(a, p, component.Env{ExactlyOnce: exact}); err == nil && exact {
 		c.lane = &exactLane{ledger: c.component.(component.Ledger)} // an ExactChannel's promise

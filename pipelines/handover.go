@@ -40,7 +40,8 @@ func (s *source) isEphemeral() bool {
 }
 
 func (h *handover) feedsLeavingChannel(s *source) bool {
-	return slices.ContainsFunc(s.out.wiring.Load().channels, func(c *channel) bool { return h.leaving.channels[c.name] != nil })
+	return len(h.leaving.channels) > 0 && s.out.gate.hasStragglers() ||
+		slices.ContainsFunc(s.out.wiring.Load().channels, func(c *channel) bool { return h.leaving.channels[c.name] != nil })
 }
 
 // feedsExactLane reports whether a source does so now, or will.
@@ -51,14 +52,14 @@ func (h *handover) feedsExactLane(s *source) bool {
 	})
 }
 
-// awaitDeletedFiles keeps a source open while it holds the last copy of some lines.
-func (h *handover) awaitDeletedFiles() error {
+// awaitHeldFiles keeps a source open while only its handles lead to some lines.
+func (h *handover) awaitHeldFiles() error {
 	return h.await(func() (bool, error) {
 		for _, s := range inOrder(h.old.plan.sources, h.leaving.sources) {
 			for _, f := range h.board.Files(s.name) {
-				if f.State == "deleted" && f.Acknowledged < f.Written {
-					return s.isHeldUp(), fmt.Errorf("%s would have to stop, and holds the only copy of %d bytes of the deleted file %q; "+
-						"mend its sink or enlarge its channel first, and change the source with a later reload", s.id(), f.Written-f.Acknowledged, f.Path)
+				if (f.State == "deleted" || f.State == "moved") && f.Acknowledged < f.Written {
+					return s.isHeldUp(), fmt.Errorf("%s would have to stop, and could not find again %d bytes of the %s file %q; "+
+						"mend its sink or enlarge its channel first, and change the source with a later reload", s.id(), f.Written-f.Acknowledged, f.State, f.Path)
 				}
 			}
 		}

@@ -53,6 +53,16 @@ func (p *Pipeline) feedsExactLane(source *part[component.Source]) bool {
 	return slices.ContainsFunc(source.channels, p.isExactLane)
 }
 
+// replaysAlike reports whether a source can become next in nextPlan without saving its cursor first. After a crash
+// it reads again from the saved one, and only a ledger that has had an event drops it.
+func (p *Pipeline) replaysAlike(source *part[component.Source], nextPlan *Pipeline, next *part[component.Source]) bool {
+	if !p.feedsExactLane(source) && !nextPlan.feedsExactLane(next) {
+		return true
+	}
+	return source.shaping.isSame(next.shaping) &&
+		!slices.ContainsFunc(source.channels, func(c hclconfig.ChannelName) bool { return p.isExactLane(c) != nextPlan.isExactLane(c) })
+}
+
 // exactLane is an open channel whose sink asks for exactly once.
 type exactLane struct {
 	ledger component.Ledger

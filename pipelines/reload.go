@@ -94,7 +94,7 @@ func (h *handover) prepare() error {
 		h.refuseStrandedSinks,
 		h.openEarly,
 		h.replaceMonitor,
-		h.awaitDeletedFiles,
+		h.awaitHeldFiles,
 		func() error { return h.pause(first) },
 		func() error { return h.awaitChannels(first) },
 		func() error { h.stopSources(first); return h.awaitChannels(first) },

@@ -310,19 +310,21 @@ func TestAFolderIsReadAgain(t *testing.T) {
 	})
 }
 
-func TestASourceStaysOpenWhileItHoldsADeletedFile(t *testing.T) {
-	inWorld(t, func(w *world) {
-		w.deleted = true
-		w.jam(fileIn + smallWAL + sinkToA)
-		w.expectRefusal(fileInV2+smallWAL+sinkToB, `the deleted file "in"`)
-		w.expectReload(fileIn+smallWAL+sinkToB, "out")
-		w.expectReload(fileInV2+smallWAL+sinkToB, "in")
-		w.expectEachOnceInOrder("in", "b")
-	})
+func TestASourceStaysOpenWhileOnlyItsHandleLeadsToAFile(t *testing.T) {
+	for _, state := range []string{"deleted", "moved"} {
+		inWorld(t, func(w *world) {
+			w.fileState = state
+			w.jam(fileIn + smallWAL + sinkToA)
+			w.expectRefusal(fileInV2+smallWAL+sinkToB, "the "+state+` file "in"`)
+			w.expectReload(fileIn+smallWAL+sinkToB, "out")
+			w.expectReload(fileInV2+smallWAL+sinkToB, "in")
+			w.expectEachOnceInOrder("in", "b")
+		})
+	}
 }
 
 func TestWhatCouldBreakExactlyOnceIsRefused(t *testing.T) {
-	const exact = smallWAL + `sink "fake" "out" { channel = channel.c; to = "a"; exact = true };`
+	const exact = smallWAL + exactSink
 	inWorld(t, func(w *world) {
 		w.jam(fileIn + exact)
 		w.expectRefusal(fileIn+strings.Replace(exact, `"out"`, `"renamed"`, 1), "unfinished transaction", "out")
@@ -334,7 +336,7 @@ func TestWhatCouldBreakExactlyOnceIsRefused(t *testing.T) {
 		both := func(source string) string {
 			return strings.Replace(source, "channel.c", "channel.c, channel.d", 1) + exact + `channel "memory" "d" {}; sink "fake" "side" { channel = channel.d; to = "b" }`
 		}
-		w.expectReload(both(fileInV2), "out", "side")
+		w.expectReload(both(fileInV2), "out", "side", "in")
 		w.setDown("b", true)
 		w.write("in", 3)
 		w.expectRefusal(both(fileIn), "could then not keep to exactly once")

@@ -33,14 +33,16 @@ type world struct {
 	ended   chan error
 	log     strings.Builder
 
-	mu        sync.Mutex
-	written   map[string]int // by source, as cursors are
-	cursors   map[string]int
-	deleted   bool
-	down      map[string]bool
-	delivered map[string][]string
-	bound     map[string]bool
-	story     []string
+	mu          sync.Mutex
+	written     map[string]int // by source, as cursors are
+	cursors     map[string]int
+	fileState   string
+	unreachable bool          // a sink that starts fails before it takes anything
+	silence     time.Duration // before a sink learns that its place is down
+	down        map[string]bool
+	delivered   map[string][]string
+	bound       map[string]bool
+	story       []string
 }
 
 func inWorld(t *testing.T, test func(*world)) {

@@ -16,7 +16,8 @@ type FileProgress struct {
 	Acknowledged int64 `json:"acknowledged_bytes"`
 	// Lost bytes were gone before they could be read.
 	Lost int64 `json:"lost_bytes"`
-	// State is empty, or "rotated", "deleted" (and held open), "gone" or "finished". Several entries can have one Path.
+	// State is empty, or "rotated", "deleted" or "moved" (out of reach, and held open), "gone" or "finished".
+	// Several entries can have one Path.
 	State string `json:"state,omitempty"`
 }
 

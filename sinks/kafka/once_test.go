@@ -111,6 +111,22 @@ func TestCrashAtEachStepOfACommitRepeatsNothing(t *testing.T) {
 	}
 }
 
+func TestACommitWithoutAnAnswerIsFoundAfterTheTopicsHaveChanged(t *testing.T) {
+	c := transactionalCluster(t)
+	c.create("next")
+	hold, _ := gate(t)
+	reached := c.first(kmsg.EndTxn, fate{hold: hold})
+	s := start(c, exactly)
+	lines := numbered(40, 100)
+	s.put(lines[:20]...)
+	reached()
+	agenttest.WaitFor(t, "the commit", func() bool { return len(s.committed(topic)) == 20 })
+	s.abandoned = true
+	s = s.copy(exactly + `topic = "next"`)
+	s.put(lines[20:]...)
+	s.expectIn("next", lines[20:])
+}
+
 // What a transaction did to the files of a refused topic stands or falls with it.
 func TestCrashAroundACommitRepeatsNoWaitingEvent(t *testing.T) {
 	for _, step := range []kmsg.Key{kmsg.TxnOffsetCommit, kmsg.EndTxn} {

@@ -61,7 +61,9 @@ func (s *source) progressOf(st *stream) component.FileProgress {
 	}
 	if row.Path = f.shownPath(); f.seen.Deleted {
 		row.State = board.Deleted
-	} else if !f.matched || f.path != st.path || s.isPinned(f) {
+	} else if s.isPinned(f) {
+		row.State = board.Moved
+	} else if !f.matched || f.path != st.path {
 		row.State = board.Rotated
 	}
 	return row

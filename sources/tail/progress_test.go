@@ -2,6 +2,7 @@ package tail
 
 import (
 	"fmt"
+	"os"
 	"path/filepath"
 	"slices"
 	"testing"
@@ -52,6 +53,22 @@ func TestFilesShowRotatedAndDeletedOnesButNoCopies(t *testing.T) {
 	r.after(deletedLinger)
 	r.after(orphanMemory)
 	r.expectFiles("app.log 4 4 4 0 ")
+}
+
+func TestFilesShowThoseThatOnlyAHandleLeadsToUntilTheSourceCloses(t *testing.T) {
+	r := newRig(t, "*.log")
+	r.append("a.log", numbered(1, 3))
+	r.append("b.log", numbered(4, 5))
+	r.start()
+	must(t, os.Mkdir(r.path("away"), 0o700))
+	r.rename("a.log", "away/a.log")
+	r.remove("b.log")
+	r.watchOnly()
+	r.expectFiles("a.log 33 0 0 0 moved", "b.log 22 0 0 0 deleted")
+	held := r.counter("pinned_bytes")
+	if r.stop(); held != 22 || r.counter("pinned_bytes") != 0 {
+		t.Errorf("%d bytes were pinned, and %d are after the stop", held, r.counter("pinned_bytes"))
+	}
 }
 
 func TestAFileThatLostBytesStaysOnShow(t *testing.T) {

@@ -227,6 +227,10 @@ func (s *source) releasePins() {
 		bytes -= deleted[0].seen.Size
 		s.forget(deleted[0])
 	}
+	s.showPinned(bytes)
+}
+
+func (s *source) showPinned(bytes int64) {
 	if bytes != s.pinnedBytes {
 		s.env.Status.Count("pinned_bytes", bytes-s.pinnedBytes)
 		s.pinnedBytes = bytes

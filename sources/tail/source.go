@@ -166,6 +166,7 @@ func (s *source) Close() error {
 	for f := range s.opened {
 		s.close(f)
 	}
+	s.showPinned(0) // the block's counters outlast a reload
 	if s.scans == 0 {
 		return nil
 	}

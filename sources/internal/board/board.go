@@ -13,6 +13,7 @@ import (
 const (
 	Rotated  = "rotated"
 	Deleted  = "deleted"
+	Moved    = "moved"
 	Gone     = "gone"
 	Finished = "finished"
 )
