@@ -107,6 +107,9 @@ func TestLinesOfTheirOwnKind(t *testing.T) {
 		spool  = agent + "a.sources.r.type=spooldir\na.sources.r.spoolDir=/in\n"
 		kafka  = agent + "a.sources.r.type=org.apache.flume.source.kafka.KafkaSource\na.sources.r.kafka.bootstrap.servers=b:1\na.sources.r.topic=t\n"
 		broker = "broker.id=1\n"
+
+		taildir      = agent + "a.sources.r.type=TAILDIR\na.sources.r.filegroups=f\na.sources.r.filegroups.f="
+		largeRecords = "\na.sinks.k.type=org.apache.flume.sink.kafka.KafkaSink\na.sinks.k.brokerList=b:1\na.sinks.k.kafka.producer.max.request.size=5242880"
 	)
 	for _, c := range []struct {
 		text, want string
@@ -142,6 +145,22 @@ func TestLinesOfTheirOwnKind(t *testing.T) {
 		{kafka + "a.sources.r.kafka.consumer.security.protocol=SASL_PLAINTEXT\na.sources.r.kafka.consumer.sasl.mechanism=PLAIN\n" +
 			`a.sources.r.kafka.consumer.sasl.jaas.config=PlainLoginModule required username="u" password="${env:P:-x}";`, `password = env("P") }`, 0},
 		{broker + "log.dirs=/d/k,/d/k-millrace", `listen = ":9092" }`, 0},
+		{spool + `a.sources.r.ignorePattern=\d+`, `WARNING: line 10: ignorePattern: a single backslash is dropped`, 0},
+		{spool + `a.sources.r.ignorePattern=.*\.\\d*`, `original. source "spooldir"`, 0},
+		{spool + `a.sources.r.ignorePattern=\\.tmp$`, `it must match a whole name`, 0},
+		{spool + "a.sources.r.includePattern=app*.log", `a * repeats the character before it`, 0},
+		{spool + "a.sources.r.includePattern=*.log", `not a glob, and Flume refuses it too`, 1},
+		{taildir + "/logs/*/a", `the folder is taken as it is written`, 0},
+		{taildir + "/logs/a\na.sources.r.positionFile=~/p.json", `flume_position_file = "./~/p.json"`, 0},
+		{taildir + "/logs/a\na.sources.r.filegroups.f.parentDir=/l", `Apache Flume has no such key`, 1},
+		{taildir + "/logs/a" + largeRecords, `max_event_size = "5120KiB"`, 0},
+		{exec + "cat /a" + largeRecords, `max_event_size = "5120KiB"`, 0},
+		{spool + largeRecords, `on_decode_error = "dead_letter" channels`, 0},
+		{exec + "tail -F /a | grep x", `set shell = /bin/sh -c source "exec"`, 0},
+		{exec + "tail -F /logs/*.log", `no shell runs it`, 0},
+		{broker + "default.replication.factor=3\nmin.insync.replicas=2\noffsets.topic.replication.factor=1", `config = { "offsets.topic.replication.factor" = 1 }`, 0},
+		{broker + "controller.quorum.voters=1@a:1,2@b:1\ndefault.replication.factor=3\nmin.insync.replicas=2", `config = { "min.insync.replicas" = 2 }`, 0},
+		{broker + "confluent.support.metrics.enable=false\nconfluent.license.topic.replication.factor=1", `it is Confluent's own`, 1},
 		{broker + "log.dirs=/", `listen = ":9092" }`, 0},
 		{broker + "log.dir=/d/k/.", `"log.dirs" = "/d/k-millrace"`, 0},
 		{broker + "listeners=PLAINTEXT://[::1]:9092\nadvertised.listeners=PLAINTEXT://:19092", `listen = "[::1]:9092" advertise = "${hostname()}:19092"`, 0},

@@ -70,9 +70,10 @@ func (d *Draft) Close(unknown string) {
 		switch last := d.byKey[e.Key]; {
 		case last != e:
 			v.Hidden().Notef("line %d sets it again", last.Line)
-		case e.accounted && e.encoding != "":
-			v.Hidden().Warnf("the line %s", e.encoding)
 		case e.accounted:
+			for _, surprise := range e.surprises {
+				v.Hidden().Warnf("%s", surprise)
+			}
 		case e.Text == "" && !settingName.MatchString(e.Key):
 			v.Warnf("it is no setting; is a # or a backslash missing?")
 		case e.Text == "":

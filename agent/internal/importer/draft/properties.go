@@ -25,6 +25,8 @@ const (
 
 var (
 	lineEnd = regexp.MustCompile(`\r\n|\r|\n`)
+	// meantEscapes are those that Java knows or writes, and \., which as . still matches a dot.
+	meantEscapes = regexp.MustCompile(`\\[\\tnrfu=:#!"'.\s]`)
 	// surrogates also matches an escaped backslash, so as to step over it.
 	surrogates = regexp.MustCompile(`\\\\|\\u([dD][89abAB][[:xdigit:]]{2})\\u([dD][c-fC-F][[:xdigit:]]{2})`)
 )
@@ -34,8 +36,8 @@ type Entry struct {
 	Line      int
 	Key, Text string
 
-	written   string // Text before any substitution
-	encoding  string // how bytes beyond ASCII were read, if there were any
+	written   string   // Text before any substitution
+	surprises []string // where the line is not read as it looks
 	accounted bool
 }
 
@@ -95,10 +97,13 @@ func logicalLine(lines []string, at int) (_ string, next int) {
 func parseLine(line string) (*Entry, error) {
 	e, loader := &Entry{}, properties.Loader{Encoding: properties.UTF8, DisableExpansion: true}
 	if !utf8.ValidString(line) {
-		e.encoding = "is not UTF-8, and is read as ISO-8859-1, as Java does; if it is in another charset, convert the file with iconv"
+		e.surprises = []string{"the line is not UTF-8, and is read as ISO-8859-1, as Java does; if it is in another charset, convert the file with iconv"}
 		line = latin1(line)
 	} else if utf8.RuneCountInString(line) < len(line) {
-		e.encoding = "is read as UTF-8; Java reads it as ISO-8859-1, and so saw other characters"
+		e.surprises = []string{"the line is read as UTF-8; Java reads it as ISO-8859-1, and so saw other characters"}
+	}
+	if strings.Contains(meantEscapes.ReplaceAllString(line, ""), `\`) {
+		e.surprises = append(e.surprises, `a single backslash is dropped, as by Java, so \d is the letter d; write \\ where one is meant`)
 	}
 	// The prefix lets the library take an empty key, and the line end a key without a value.
 	loaded, err := loader.LoadBytes([]byte("k" + joinSurrogates(line) + "\n"))

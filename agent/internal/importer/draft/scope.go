@@ -226,7 +226,7 @@ func (s *Scope) Dismiss(format string, args ...any) {
 	first, last := 0, 0
 	for _, e := range append(slices.Clone(s.draft.entries), &Entry{}) {
 		if strings.HasPrefix(e.Key, s.prefix) {
-			first, last, e.accounted, e.encoding = cmp.Or(first, e.Line), e.Line, true, ""
+			first, last, e.accounted, e.surprises = cmp.Or(first, e.Line), e.Line, true, nil
 		} else if first > 0 {
 			spans, first = append(spans, fmt.Sprintf("%d-%d", first, last)), 0
 		}

@@ -13,7 +13,7 @@ import (
 const (
 	clientTuning = `client.id client.rack client.dns.lookup connections.max.idle.ms metadata.max.age.ms metadata.max.idle.ms metric.reporters metrics.*
 		receive.buffer.bytes send.buffer.bytes reconnect.backoff.* retry.backoff.* request.timeout.ms socket.connection.* default.api.timeout.ms timeout.ms`
-	producerTuning = `batch.size buffer.memory max.block.ms max.in.flight.requests.per.connection max.request.size retries delivery.timeout.ms
+	producerTuning = `batch.size buffer.memory max.block.ms max.in.flight.requests.per.connection retries delivery.timeout.ms
 		enable.idempotence type block.on.buffer.full metadata.fetch.timeout.ms`
 	consumerTuning = `auto.commit.interval.ms enable.auto.commit check.crcs fetch.* heartbeat.interval.ms max.partition.fetch.bytes max.poll.*
 		allow.auto.create.topics exclude.internal.topics group.instance.id partition.assignment.strategy`
@@ -47,7 +47,7 @@ func setBrokers(block *draft.Block, brokers draft.Value) {
 	block.Set("brokers", listOf(strings.Join(addresses, ",")), brokers)
 }
 
-func produce(p part, block *draft.Block, standardAcks string) {
+func produce(p part, block *draft.Block, from *buffer, standardAcks string) {
 	acks := p.Take("kafka.producer.acks", "requiredAcks", "kafka.request.required.acks")
 	if choice := acks.Choice(standardAcks, "all", "-1", "1", "0"); choice == "all" || choice == "-1" {
 		block.Set("acks", draft.Quote("all"))
@@ -61,8 +61,21 @@ func produce(p part, block *draft.Block, standardAcks string) {
 	if linger := client.Take("linger.ms"); linger.IsSet() {
 		block.Set("linger", draft.Duration(linger.Duration(time.Millisecond, 0, 0, time.Minute)))
 	}
+	allowRecords(client.Take("max.request.size"), from)
 	client.Omit(producerTuning, "the sink sizes its batches by itself, keeps their order, and retries for ever")
 	connect(p, client, block)
+}
+
+// allowRecords keeps the lines whole for whose sake the producer's limit was raised.
+func allowRecords(limit draft.Value, from *buffer) {
+	if !limit.IsSet() {
+		return
+	}
+	bytes := limit.Int(0, 0, 1<<31-1)
+	for _, s := range from.feeders {
+		s.largestRecord = max(s.largestRecord, bytes)
+	}
+	limit.Notef("the sink sends what the broker takes; a source's max_event_size, of up to 32 MiB, says where a line is cut")
 }
 
 func consume(p part, block *draft.Block, standardReset string) {

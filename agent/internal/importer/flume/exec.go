@@ -13,6 +13,8 @@ import (
 
 var (
 	shells = []string{"sh", "bash", "dash", "zsh", "ksh"}
+	// shellSyntax is what people write in a command for a shell's sake.
+	shellSyntax = regexp.MustCompile("[|;<>*`\"']|&&|\\$\\(")
 	// tailCount is where tail begins: -n 0, -n +1, -c +0, --lines=5, -100, and the same with F or f in them.
 	tailCount = regexp.MustCompile(`^(?:-[Ffq]*[nc]|--lines=|--bytes=|-)(\+?\d+)[Ff]?$`)
 	tailFlags = regexp.MustCompile(`^(?:-[Ffq]+|--follow(?:=name|=descriptor)?|--retry|--quiet|--silent)$`)
@@ -23,6 +25,10 @@ var (
 func exec(s *source) {
 	command, shell := s.Require("command"), s.Take("shell")
 	s.Omit("charset", "as in Flume, the bytes leave in the charset that they came in")
+	s.unbounded = true
+	if !shell.IsSet() && !draft.HasEmbedded(command.Text) && shellSyntax.MatchString(command.Text) {
+		command.Warnf("as in Flume, no shell runs it, so a pipe, a quote or a * is an argument like any other; if a shell was meant, set shell = /bin/sh -c")
+	}
 	if s.tailCommand(command, shell) {
 		return
 	}
@@ -46,7 +52,7 @@ func exec(s *source) {
 func (s *source) tailCommand(command, shell draft.Value) bool {
 	words, shellWords := strings.Fields(command.Text), strings.Fields(shell.Text)
 	plainShell := len(shellWords) == 2 && slices.Contains(shells, path.Base(shellWords[0])) && shellWords[1] == "-c"
-	if len(words) < 2 || path.Base(words[0]) != "tail" || shell.IsSet() && (!plainShell || strings.ContainsAny(command.Text, "|&;<>()$`\\\"'~#{\n")) {
+	if len(words) < 2 || path.Base(words[0]) != "tail" || slices.Contains(words, "|") || shell.IsSet() && (!plainShell || strings.ContainsAny(command.Text, "|&;<>()$`\\\"'~#{\n")) {
 		return false
 	}
 	files, count, follows := parseTail(words[1:])

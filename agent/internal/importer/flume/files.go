@@ -15,16 +15,39 @@ const (
 	maxEventBytes     = 32 << 20
 )
 
-var fileHeaders = []string{"file", "basename", "offset"}
+var (
+	fileHeaders = []string{"file", "basename", "offset"}
+	// globStar is a * as in app*.log or app-*, and bareSuffix a pattern such as \.tmp$.
+	globStar   = regexp.MustCompile(`(?:^|[^\\])[\pL\pN_-]\*`)
+	bareSuffix = regexp.MustCompile(`^\\?\.\w+\$?$`)
+)
 
 // pathOf warns of a path that would not lead where it did.
 func pathOf(v draft.Value, text string) string {
 	if hint := commentHint(v); hint != "" {
 		v.Warnf("all of this is the path%s", hint)
 	} else if text != "" && !path.IsAbs(text) && !filepath.IsAbs(text) && !draft.HasEmbedded(text[:1]) {
-		v.Warnf("this path began at Flume's working folder, and now begins at the pipeline file's")
+		v.Warnf("this path began at Flume's working folder, and now begins at the pipeline file's; write it in full")
+	}
+	if strings.HasPrefix(text, "~") { // to Java, a name like any other
+		return "./" + text
 	}
 	return text
+}
+
+// nameRegexOf is regexOf for files' names. It warns of patterns that were meant as something else.
+func nameRegexOf(v draft.Value, java string) *regexp.Regexp {
+	const isRegex = "this is a regular expression, not a glob"
+	switch {
+	case strings.HasPrefix(java, "*"):
+		v.Problemf("%s, and Flume refuses it too; write .* for *", isRegex)
+		return nil
+	case globStar.MatchString(java):
+		v.Warnf("as in Flume, %s: a * repeats the character before it, and .* is any text", isRegex)
+	case bareSuffix.MatchString(java):
+		v.Warnf("as in Flume, it must match a whole name, not only its end; for that, begin it with .*")
+	}
+	return regexOf(v, java)
 }
 
 // regexOf returns nil if there is no pattern, or after a problem.

@@ -38,7 +38,7 @@ func kafkaSink(s *sink) {
 	if avro := s.Take("useFlumeEventFormat"); avro.Bool(false) {
 		avro.Problemf(becauseAvro)
 	}
-	produce(s.part, s.Block, "1")
+	produce(s.part, s.Block, s.from, "1")
 	s.Omit("flumeBatchSize kafka.flumeBatchSize batchSize kafka.batchSize", becauseBatches)
 	s.Omit("serializer.class key.serializer.class kafka.serializer.class", "bodies and keys are sent as they are")
 }
@@ -173,7 +173,7 @@ func (a *agent) kafkaChannel(p part) *channel {
 			setBrokers(producer, brokers)
 			producer.Set("topic", draft.Quote(name), topic)
 			address(p.Scope, producer, c.in)
-			produce(p, producer.Set("headers", "[]").Set("timestamp", draft.Quote("now")), "all")
+			produce(p, producer.Set("headers", "[]").Set("timestamp", draft.Quote("now")), c.in, "all")
 		}
 	} else {
 		p.Omit("kafka.producer.* defaultPartitionId partitionIdHeader", "no source writes to the topic")

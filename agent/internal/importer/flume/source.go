@@ -36,6 +36,10 @@ type source struct {
 	loopsTo    []string
 	loopHeader string
 
+	// unbounded says that Flume's source takes lines of any length. largestRecord is the most that a sink asks to send.
+	unbounded     bool
+	largestRecord int64
+
 	reads    []string
 	timeFrom string        // the header that a sink takes the time from
 	copies   []draft.Field // headers that a sink sends under another name
@@ -155,6 +159,9 @@ func (s *source) finish() {
 		after, s.routes = nil, nil
 	}
 	for _, in := range s.inlets {
+		if s.unbounded && s.largestRecord > defaultEventBytes {
+			in.Set("max_event_size", draft.Size(min(s.largestRecord, maxEventBytes)))
+		}
 		in.Set("channels", s.channels, s.Peek("channels"))
 		in.Append(slices.Concat(before, s.ownHeaders(in), after, s.routes)...)
 	}

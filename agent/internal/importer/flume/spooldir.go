@@ -12,14 +12,14 @@ func spooldir(s *source) {
 	dir := s.Require("spoolDir")
 	in.Set("dir", draft.Quote(pathOf(dir, dir.Text)), dir)
 	include, ignore := s.Take("includePattern"), s.Take("ignorePattern")
-	if pattern := regexOf(include, include.Text); pattern != nil {
+	if pattern := nameRegexOf(include, include.Text); pattern != nil {
 		if glob, exact := javaregex.Glob(pattern); exact {
 			in.Set("include", draft.Strings(glob), include)
 		} else {
 			in.Set("include_regex", draft.Quote(javaregex.Whole(pattern)), include)
 		}
 	}
-	if pattern := regexOf(ignore, ignore.Text); pattern != nil {
+	if pattern := nameRegexOf(ignore, ignore.Text); pattern != nil {
 		if glob, exact := javaregex.Glob(pattern); exact {
 			in.Set("ignore", draft.Strings(glob), ignore)
 		} else {

@@ -25,9 +25,13 @@ func taildir(s *source) {
 	var globbed []fileGroup
 	var sets [][]fileGroup // a block takes one include_regex, so a group that needs it has its own
 	for _, name := range names {
+		s.Sub("filegroups."+name+".").Refuse("parentDir filePattern", "Apache Flume has no such key; write the folder and a glob in paths")
 		v := s.Require("filegroups." + name)
 		dir, java := path.Split(pathOf(v, v.Text))
-		g := fileGroup{name: name, dir: dir, pattern: regexOf(v, java), from: v}
+		g := fileGroup{name: name, dir: dir, pattern: nameRegexOf(v, java), from: v}
+		if strings.ContainsAny(dir, "*?[") && !draft.HasEmbedded(dir) {
+			v.Warnf("as in Flume, only the file's name is a pattern, and the folder is taken as it is written; paths takes * and ** for folders too")
+		}
 		var exact bool
 		if v.IsSet() && java == "" {
 			v.Problemf("it must end in a pattern for the files' names, such as .*")
@@ -43,10 +47,11 @@ func taildir(s *source) {
 	if len(globbed) > 0 || len(sets) == 0 {
 		sets = slices.Insert(sets, 0, globbed)
 	}
+	s.unbounded = true
 	position, skip, idle := positionFile(s), s.Take("skipToEnd"), s.Take("idleTimeout")
 	for i, groups := range sets {
 		in := s.openGroups(groups, i > 0)
-		in.Set("flume_position_file", draft.Quote(position))
+		in.Set("flume_position_file", draft.Quote(position), s.Peek("positionFile"))
 		if skip.IsSet() {
 			in.Set("start_at", draft.Quote(map[bool]string{true: "end", false: "beginning"}[skip.Bool(false)]))
 		}

@@ -10,6 +10,16 @@ import (
 
 const addCluster = "this file does not name the other brokers, so this one runs alone; for a cluster, add the block that docs/cluster.md shows"
 
+// omitCopiesWithoutBrokers leaves out the counts of copies that the result's brokers can't hold. With those, no topic could be
+// made or written to.
+func (s *server) omitCopiesWithoutBrokers() {
+	for _, v := range s.Matching("default.replication.factor offsets.topic.replication.factor transaction.state.log.replication.factor min.insync.replicas") {
+		if copies, err := strconv.Atoi(v.Text); err == nil && copies > s.members {
+			v.Warnf("left out, as it takes %d brokers and the result has %d; add it to config once the cluster block names enough", copies, s.members)
+		}
+	}
+}
+
 // cluster makes members of the quorum's voters, where this broker is one. listen is its controller listener's address.
 func (s *server) cluster(listen string) {
 	roles, voters := s.Take("process.roles"), s.Take("controller.quorum.voters", "controller.quorum.bootstrap.servers")
@@ -36,6 +46,7 @@ func (s *server) cluster(listen string) {
 		if listen != "" && draft.Quote(listen) != members[own].Value {
 			block.Set("listen", draft.Quote(listen))
 		}
+		s.members = len(members)
 		block.Set("secret", `env("CLUSTER_SECRET")`)
 		voters.Warnf("put the same secret in the environment variable CLUSTER_SECRET on all members, and add the brokers that don't vote")
 	case len(commaList(voters.Text)) == 1 && listen != "":

@@ -22,12 +22,13 @@ func Recognizes(d *draft.Draft) bool {
 
 type server struct {
 	*draft.Scope
-	id int64
+	id      int64
+	members int // of the cluster that the result describes
 }
 
 // Translate writes a broker block.
 func Translate(d *draft.Draft) {
-	s := &server{Scope: d.Root().Section("", d.Root().Peek("listeners"))}
+	s := &server{Scope: d.Root().Section("", d.Root().Peek("listeners")), members: 1}
 	s.Block.Head("broker")
 	if s.Peek("config.providers").IsSet() {
 		for _, v := range s.Matching("*") {
@@ -53,6 +54,12 @@ func Translate(d *draft.Draft) {
 func (s *server) config() {
 	fields := s.logDirs()
 	s.Omit("metadata.log.dir", "the metadata is in the data directory")
+	s.omitCopiesWithoutBrokers()
+	s.Omit("confluent.support.* confluent.metrics.* kafka.timeline.* kafka.ganglia.* external.kafka.metrics.*", "it is a metrics reporter's; the monitor block serves metrics")
+	s.Omit("log.cleanup.interval.mins", "Kafka no longer reads it")
+	for _, v := range s.Matching("confluent.*") {
+		v.Hidden().Problemf("it is Confluent's own, and has no counterpart")
+	}
 	for _, key := range s.Keys() {
 		v, accepted := s.Take(key), true
 		broker.Config{Properties: map[string]string{key: v.Text}}.Check(func(_, message string, warning bool) {
