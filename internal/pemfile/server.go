@@ -70,11 +70,13 @@ func (s Server) load() (*tls.Config, error) {
 	return config, err
 }
 
-// stamp is the files' content, since a renewal need change neither their size nor their time.
-func (s Server) stamp() (all [3]string) {
-	for i, file := range []string{s.CertFile, s.KeyFile, s.ClientCAFile} {
+func (s Server) stamp() string { return Stamp(s.CertFile, s.KeyFile, s.ClientCAFile) }
+
+// Stamp changes with the files' content, since a renewal need change neither their size nor their time.
+func Stamp(files ...string) (stamp string) {
+	for _, file := range files {
 		text, err := os.ReadFile(file)
-		all[i] = fmt.Sprint(sha256.Sum256(text), err)
+		stamp += fmt.Sprint(sha256.Sum256(text), err)
 	}
-	return all
+	return stamp
 }

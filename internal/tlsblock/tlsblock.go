@@ -33,3 +33,11 @@ func (c *Client) Config() (_ *tls.Config, err error) {
 	}
 	return config, err
 }
+
+// Stamp changes when one of the files does.
+func (c *Client) Stamp() string {
+	if c == nil {
+		return ""
+	}
+	return pemfile.Stamp(string(c.CAFile), string(c.CertFile), string(c.KeyFile))
+}

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"log/slog"
 	"net/http"
 	"net/url"
 	"regexp"
@@ -48,14 +49,13 @@ var tlsTrouble = regexp.MustCompile(`HTTP request to an HTTPS server|plain HTTP 
 
 func (r *refusal) Error() string { return r.text }
 
-func newClient(s *settings) (*client, error) {
+func newClient(s *settings, log *slog.Logger) (*client, error) {
 	to, err := url.Parse(s.URL)
 	if err != nil {
 		return nil, errors.Unwrap(err)
 	}
-	transport := http.DefaultTransport.(*http.Transport).Clone()
-	transport.MaxResponseHeaderBytes = answerBytes
-	if transport.TLSClientConfig, err = s.TLS.Config(); err != nil {
+	transport, err := newTransport(s.TLS, log)
+	if err != nil {
 		return nil, err
 	}
 	header := s.header()

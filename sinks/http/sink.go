@@ -37,7 +37,7 @@ type line struct {
 }
 
 func (s *settings) Open(env component.Env) (component.Sink, error) {
-	client, err := newClient(s)
+	client, err := newClient(s, env.Log)
 	if err != nil {
 		return nil, err
 	}
