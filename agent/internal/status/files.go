@@ -2,6 +2,7 @@ package status
 
 import (
 	"cmp"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -15,27 +16,51 @@ import (
 
 type file = component.FileProgress
 
-// keepFiles takes each path as a part of a file's, and as relative to the working directory.
+// keepFiles keeps the files that any of the paths means.
 func keepFiles(status *control.Status, paths []string) {
 	if len(paths) == 0 {
 		return
 	}
-	var parts []string
+	var tests []func(file) bool
 	for _, path := range paths {
-		absolute, err := filepath.Abs(path)
-		if err != nil {
-			absolute = path
-		}
-		parts = append(parts, path, absolute, shown.Line(path))
+		tests = append(tests, meantBy(path))
 	}
 	for source, files := range status.Files {
 		files = slices.DeleteFunc(files, func(f file) bool {
-			return !slices.ContainsFunc(parts, func(part string) bool { return strings.Contains(f.Path, part) })
+			return !slices.ContainsFunc(tests, func(means func(file) bool) bool { return means(f) })
 		})
 		if status.Files[source] = files; len(files) == 0 {
 			delete(status.Files, source)
 		}
 	}
+}
+
+// meantBy takes a path as a part of a file's, and as relative to the working directory. It may also lead to the file
+// through links, or be the name that a spooled file got when it was finished.
+func meantBy(path string) func(file) bool {
+	absolute, err := filepath.Abs(path)
+	if err != nil {
+		absolute = path
+	}
+	named, _ := os.Stat(path) // nil if it is only a part
+	return func(f file) bool {
+		if strings.Contains(f.Path, path) || strings.Contains(f.Path, absolute) || strings.Contains(f.Path, shown.Line(path)) {
+			return true
+		}
+		if named == nil {
+			return false
+		}
+		if isFile(f.Path, named) {
+			return true
+		}
+		suffix, extends := strings.CutPrefix(filepath.Base(path), filepath.Base(f.Path))
+		return f.State == "finished" && extends && isFile(f.Path+suffix, named)
+	}
+}
+
+func isFile(path string, wanted os.FileInfo) bool {
+	info, err := os.Stat(path)
+	return err == nil && os.SameFile(info, wanted)
 }
 
 func (p *page) files() {

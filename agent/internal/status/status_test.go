@@ -2,6 +2,8 @@ package status
 
 import (
 	"fmt"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 	"time"
@@ -111,6 +113,23 @@ func TestThousandsOfFilesAreCutToThoseThatMatter(t *testing.T) {
 			if !strings.Contains(got, want) {
 				t.Errorf("%+v: no %q in:\n%s", c.options, want, got)
 			}
+		}
+	}
+}
+
+func TestAFileIsFoundByTheNameThatItHasOnDisk(t *testing.T) {
+	dir := t.TempDir()
+	t.Chdir(dir)
+	for _, err := range []error{os.WriteFile("a.log.COMPLETED", nil, 0o600), os.WriteFile("b.log", nil, 0o600), os.Symlink("b.log", "current"), os.Symlink(dir, "link")} {
+		if err != nil {
+			t.Fatal(err)
+		}
+	}
+	a, b := filepath.Join(dir, "a.log"), filepath.Join(dir, "b.log")
+	for path, want := range map[string]string{"a.log.COMPLETED": a, "link/a.log.COMPLETED": a, "current": b, "link/b.log": b} {
+		status := outage(file{Path: a, State: "finished"}, file{Path: b}, file{Path: "/elsewhere/a.log", State: "finished"})
+		if keepFiles(status, []string{path}); len(status.Files["应用日志"]) != 1 || status.Files["应用日志"][0].Path != want {
+			t.Errorf("%s gave %v", path, status.Files)
 		}
 	}
 }
