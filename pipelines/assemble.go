@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"log/slog"
 	"net"
 	"path/filepath"
@@ -24,6 +25,7 @@ type assembly struct {
 	reservedBytes int64
 	letters       *deadletter.Writer
 	replayer      *replayer
+	loans         map[string]io.Closer // by loanKey; nil but during a reload
 
 	closers []func() error // in the order of opening
 }

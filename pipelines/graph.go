@@ -89,7 +89,7 @@ func openPart[C any](a *assembly, p *part[C], env component.Env) (o opened[C], e
 
 func (a *assembly) openSource(g *graph, p *part[component.Source]) (s *source, err error) {
 	s = new(source)
-	env := component.Env{ExactlyOnce: g.plan.feedsExactLane(p)}
+	env := component.Env{ExactlyOnce: g.plan.feedsExactLane(p), Loan: a.loans[loanKey(p)]}
 	if env.ExactlyOnce {
 		env.Saved = func(r component.Resumption) {
 			if s.out == nil || s.out.wiring.Load() == nil {

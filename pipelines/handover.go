@@ -146,6 +146,7 @@ func (s *source) isHeldUp() bool {
 // stopSources lets their last events into the channels, however full, and gives the sinks time to make them safe.
 func (h *handover) stopSources(sources []*source) {
 	for _, s := range sources {
+		h.borrow(s)
 		s.out.gate.rush()
 		s.cancel(errReloaded)
 	}

@@ -3,6 +3,7 @@ package pipelines
 import (
 	"errors"
 	"fmt"
+	"io"
 	"maps"
 	"slices"
 	"strings"
@@ -50,6 +51,8 @@ func (r *run) apply() (summary, error) {
 	h := &handover{run: r, old: old, next: old.keptFor(plan)}
 	h.leaving = old.without(h.next)
 	h.back = &graph{old.plan, maps.Clone(old.sources), maps.Clone(old.channels), maps.Clone(old.sinks), maps.Clone(old.shapers)}
+	r.loans = map[string]io.Closer{}
+	defer h.returnLoans()
 	if err := h.prepare(); err != nil {
 		h.undo()
 		return summary{}, err

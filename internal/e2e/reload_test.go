@@ -67,6 +67,7 @@ func TestReloadsWithFailingSinksLoseNothingAndKeepExactlyOnce(t *testing.T) {
 			{"1s", "2s"}, {"", `intercept "headers" { set = { a = "b" } }`}, {"64KiB", "8MiB"}, {"", `min_free_space = 1`},
 			{b.addr, nobody}, {"none", "lz4"}, {"exact", "exact", "renamed"},
 			{"", `intercept "headers" { set = { a = "b" } }`}, {"64KiB", "8MiB"}, {b.addr, nobody}, {"plain", "other"}, {"", "", "", "", "nonsense"},
+			{"1h", "2h", "3h"},
 		}
 		chosen := make([]any, len(choices))
 		for i := range chosen {
@@ -95,6 +96,7 @@ func TestReloadsWithFailingSinksLoseNothingAndKeepExactlyOnce(t *testing.T) {
 					listen   = "`+syslogAddr+`"
 					body     = "raw"
 					channels = [channel.ram]
+					idle_timeout = %[13]q
 					%[8]s
 				}
 				channel "memory" "ram" { max_size = %q }
@@ -168,13 +170,9 @@ func TestASyslogSourceChangesBehindAFullChannelAndItsNeighboursKeepRunning(t *te
 		_, err := conn.Write(numbered(&written, count))
 		must(t, err)
 	}
-	dial := func() net.Conn {
-		conn, err := net.Dial("tcp", syslogAddr)
-		must(t, err)
-		t.Cleanup(func() { _ = conn.Close() })
-		return conn
-	}
-	conn := dial()
+	conn, err := net.Dial("tcp", syslogAddr) // it outlasts the source
+	must(t, err)
+	defer conn.Close()
 	send(conn, 2000)
 	awaitLog(t, agent, "failing, will retry")
 	if reload(t, agent, home, pipeline(taken.Addr().String(), "1h", "null")) {
@@ -184,7 +182,7 @@ func TestASyslogSourceChangesBehindAFullChannelAndItsNeighboursKeepRunning(t *te
 	if !reload(t, agent, home, pipeline(syslogAddr, "2h", nobody)) {
 		t.Fatal("the source was not changed")
 	}
-	send(dial(), 1000)
+	send(conn, 1000)
 	if !reload(t, agent, home, pipeline(syslogAddr, "2h", "null")) {
 		t.Fatal("the sink was not mended")
 	}

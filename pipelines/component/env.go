@@ -32,6 +32,8 @@ type Env struct {
 	Saved func(Resumption)
 	// Journal is the channel of a sink that asks for exactly once, and otherwise nil.
 	Journal Journal
+	// Loan is what a source's predecessor has lent it, or nil: see Lender.
+	Loan io.Closer
 
 	Log         *slog.Logger
 	Status      *Status

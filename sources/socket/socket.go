@@ -63,7 +63,10 @@ func (s *source) Revise(ctx context.Context, letters *event.Batch) (*event.Batch
 func (s *source) Streams(to *outlet.Outlet) func(peer string) listen.Stream {
 	return func(peer string) listen.Stream {
 		text := to.NewText(s.format, peer, headersOf(peer), to.Emit)
-		return func(_ int, data []byte, ended bool) time.Duration { return text.Take(data, ended) }
+		return func(_ int, data []byte, ended bool) (time.Duration, bool) {
+			patience := text.Take(data, ended)
+			return patience, text.IsBetweenLines()
+		}
 	}
 }
 

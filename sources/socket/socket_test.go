@@ -12,6 +12,7 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/millrace/millrace/internal/componenttest"
+	"github.com/millrace/millrace/pipelines/component"
 	"github.com/millrace/millrace/sources/internal/lines"
 	"github.com/millrace/millrace/sources/internal/listen"
 	"github.com/millrace/millrace/sources/internal/sourcetest"
@@ -87,6 +88,29 @@ func TestAStopDeliversHeldAndUnfinishedLines(t *testing.T) {
 	send(t, dial(t, r), "error\n at a\nhalf")
 	r.Stop()
 	r.ExpectBodies("error\n at a", "half")
+}
+
+func TestAConnectionPassesToTheSuccessorBetweenTwoLines(t *testing.T) {
+	r := start(t, func(s *settings) { s.Multiline = &lines.Multiline{Start: `^\S`, Timeout: time.Hour} })
+	conn := send(t, dial(t, r), "first\nerror\n at")
+	r.ExpectBodies("first")
+	loan := r.Source.(*source).Lend()
+	defer loan.Close()
+	send(t, conn, " a\n")
+	r.Stop()
+	r.ExpectBodies("first", "error\n at a")
+	send(t, conn, "next\n")
+	sourcetest.Start(t, successor{defaults(), loan}).ExpectBodies("next")
+}
+
+type successor struct {
+	*settings
+	loan io.Closer
+}
+
+func (s successor) Open(env component.Env) (component.Source, error) {
+	env.Loan = s.loan
+	return s.settings.Open(env)
 }
 
 func TestEachDatagramIsATextOfItsOwn(t *testing.T) {

@@ -34,13 +34,17 @@ type rig struct {
 	done       chan error
 }
 
-func open(t testing.TB, change func(*settings)) *rig {
+func open(t testing.TB, change func(*settings)) *rig { return openWith(t, change, nil) }
+
+func openWith(t testing.TB, change func(*settings), loan io.Closer) *rig {
 	t.Helper()
 	s := defaults()
 	s.Listen = "127.0.0.1:0"
 	change(s)
 	r := &rig{t: t, room: make(chan struct{}), full: make(chan struct{})}
-	opened, err := s.Open(r.Env())
+	env := r.Env()
+	env.Loan = loan
+	opened, err := s.Open(env)
 	must(t, err)
 	r.source = opened.(*source)
 	t.Cleanup(func() { must(t, opened.Close()) })

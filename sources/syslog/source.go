@@ -53,7 +53,7 @@ func (s *source) Streams(to *outlet.Outlet) func(peer string) listen.Stream {
 	return func(peer string) listen.Stream {
 		framer, from := frame.New(header.MaxBytes+s.format.WindowBytes()), new(sender)
 		from.rename(peer)
-		return func(turn int, data []byte, ended bool) time.Duration {
+		return func(turn int, data []byte, ended bool) (time.Duration, bool) {
 			w := workers[turn]
 			take := func(data []byte, more bool) int { return w.take(from, data, more) }
 			w.Received(len(data))
@@ -62,7 +62,7 @@ func (s *source) Streams(to *outlet.Outlet) func(peer string) listen.Stream {
 				s.env.Status.Count("short_frames", 1)
 			}
 			w.Flush()
-			return 0
+			return 0, framer.IsBetweenFrames()
 		}
 	}
 }

@@ -126,6 +126,11 @@ func (r *Reader) Holds() (event, partialLine bool) {
 	return event, len(r.split.pending()) > 0
 }
 
+// IsBetweenLines reports whether the next byte begins a line, and no byte-order mark bears on it.
+func (r *Reader) IsBetweenLines() bool {
+	return len(r.split.pending()) == 0 && !r.split.at.InLine && r.split.at.Mark == ""
+}
+
 // Offset returns where the next byte to be read lies in the input.
 func (r *Reader) Offset() int64 { return r.split.at.Offset + int64(len(r.split.pending())) }
 

@@ -7,6 +7,7 @@ import (
 	"net"
 	"net/netip"
 	"os"
+	"reflect"
 	"time"
 
 	"github.com/millrace/millrace/sources/internal/outlet"
@@ -18,27 +19,51 @@ const waitingBytes = 2 << 10
 // turnBytes is the most that is read in one turn. With a line that began before, it fills about one batch.
 const turnBytes = 256<<10 - waitingBytes
 
+// link is the part of a connection that outlasts a reload.
+type link struct {
+	socket *socket
+	// text is the socket, or TLS over it by the block tls.
+	text net.Conn
+	tls  *TLS
+	peer string
+}
+
+func (s *streams) newLink(conn *net.TCPConn) *link {
+	s.env.Status.Count("accepted_connections", 1)
+	remote, _ := conn.RemoteAddr().(*net.TCPAddr)
+	sock := &socket{TCPConn: conn}
+	return &link{socket: sock, text: sock, tls: s.at.TLS, peer: PeerName(remote.AddrPort().Addr())}
+}
+
 // connection is one sender's stream of bytes.
 type connection struct {
 	*streams
-	socket *socket
-	// text is the socket, or TLS over it.
-	text net.Conn
-	peer string
-	take Stream
+	*link
+	take            Stream
+	betweenMessages bool
 }
 
-func (s *streams) serve(sock *socket, newStream func(peer string) Stream, to *outlet.Outlet) {
-	s.env.Status.Count("accepted_connections", 1)
-	remote, _ := sock.RemoteAddr().(*net.TCPAddr)
-	c := &connection{streams: s, socket: sock, text: sock, peer: PeerName(remote.AddrPort().Addr())}
-	defer sock.Close()
+// errParked ends the reading of a connection that the next source goes on with.
+var errParked = errors.New("the connection is left for the next source")
+
+func (s *streams) serve(l *link, newStream func(peer string) Stream, to *outlet.Outlet) {
+	c, sock := &connection{streams: s, link: l, betweenMessages: true}, l.socket
+	if sock.lent = &s.lent; !reflect.DeepEqual(l.tls, s.at.TLS) { // it was let in by rules that no longer hold
+		defer sock.stop()()
+	}
 	defer interruptAt(sock.serving, sock.SetReadDeadline)()
-	if s.tlsConfig != nil && !c.handshake() {
+	if l.tls != nil && !sock.established && !c.handshake() {
+		_ = sock.Close() // nothing was written that matters
 		return
 	}
 	c.take = newStream(c.peer)
-	c.explain(c.read())
+	end := c.read()
+	if errors.Is(end, errParked) {
+		s.port.park(l)
+		return
+	}
+	defer sock.Close()
+	c.explain(end)
 	if sock.serving.Err() != nil {
 		unread, _ := unreadBytes(sock.TCPConn)
 		to.Lose(0, unread)
@@ -67,18 +92,47 @@ func (c *connection) read() (err error) {
 	first := make([]byte, waitingBytes)
 	for patience := time.Duration(0); err == nil; {
 		var n int
-		n, err = c.await(first, patience)
+		if n, err = c.await(first, patience); errors.Is(err, errNothingAtHand) { // the port is lent
+			if err = nil; n == 0 {
+				if err = c.finishMessage(); err == nil {
+					continue
+				}
+			}
+		}
 		t := <-c.idle
 		data := first[:n]
 		// A short read of TCP took all there was. One of TLS gives a single record, whatever follows.
 		// After a timeout, more may have come while the turn was waited for.
-		if err == nil && (n == 0 || n == waitingBytes || c.tlsConfig != nil) {
+		if err == nil && (n == 0 || n == waitingBytes || c.tls != nil) {
 			data, err = c.readAtHand(t, data)
 		}
-		patience = c.take(t.number, data, err != nil)
+		patience, c.betweenMessages = c.take(t.number, data, err != nil)
 		c.idle <- t
 	}
 	return err
+}
+
+// finishMessage reads up to the end of a message and no further, and then gives errParked. If no end comes
+// in time it gives nil, and the connection ends as at a stop.
+func (c *connection) finishMessage() error {
+	c.socket.finishing = true
+	defer func() { c.socket.finishing, c.socket.lent = false, nil }()
+	next := make([]byte, 1)
+	for end := time.Now().Add(lingerTime); !c.betweenMessages; {
+		if time.Now().After(end) {
+			return nil
+		}
+		n, err := c.text.Read(next)
+		if n > 0 {
+			t := <-c.idle
+			_, c.betweenMessages = c.take(t.number, next, false)
+			c.idle <- t
+		}
+		if err != nil && !errors.Is(err, errNothingAtHand) {
+			return err
+		}
+	}
+	return errParked
 }
 
 // await waits for bytes. It gives none, and no error, when the patience ends before the idle timeout.

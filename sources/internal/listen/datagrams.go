@@ -43,43 +43,29 @@ type datagrams struct {
 	*Source
 	conn   packetConn
 	reader *packetReader
-	// unlink, if set, removes the socket's file.
-	unlink func() error
 
 	names peerNames
 	// peer sent the last datagram.
 	peer     netip.Addr
 	peerName string
-	// drops is the kernel's count, as last seen.
-	drops  uint32
-	cutLog rate.Sometimes
+	cutLog   rate.Sometimes
 }
 
 func listenUDP(src *Source) (receiver, error) {
-	bound, err := net.ListenPacket("udp", src.at.Address)
-	if err != nil {
-		return nil, PortError(err)
-	}
-	conn := bound.(*net.UDPConn)
+	conn := src.port.conn.(*net.UDPConn)
 	if granted := growReceiveBuffer(conn, int(src.at.ReceiveBuffer)); granted < int(src.at.ReceiveBuffer) {
 		src.env.Log.Warn("the system grants less than receive_buffer, so bursts are dropped sooner; on Linux, raise net.core.rmem_max",
 			"wanted_bytes", int(src.at.ReceiveBuffer), "granted_bytes", granted)
 	}
-	return newDatagrams(src, conn, newPacketReader(conn, udpSlots, udpSlotBytes)), nil
+	return newDatagrams(src, udpSlots, udpSlotBytes), nil
 }
 
-func newDatagrams(src *Source, conn packetConn, reader *packetReader) *datagrams {
-	return &datagrams{Source: src, conn: conn, reader: reader, names: peerNames{}, cutLog: rate.Sometimes{Interval: logInterval}}
+func newDatagrams(src *Source, slots, slotBytes int) *datagrams {
+	conn := src.port.conn
+	return &datagrams{Source: src, conn: conn, reader: newPacketReader(conn, slots, slotBytes), names: peerNames{}, cutLog: rate.Sometimes{Interval: logInterval}}
 }
 
 func (d *datagrams) addr() net.Addr { return d.conn.LocalAddr() }
-
-func (d *datagrams) close() error {
-	if err := d.conn.Close(); err != nil || d.unlink == nil {
-		return err
-	}
-	return d.unlink()
-}
 
 func (d *datagrams) run(ctx context.Context, to *outlet.Outlet) error {
 	if d.at.Network == UDP {
@@ -89,6 +75,9 @@ func (d *datagrams) run(ctx context.Context, to *outlet.Outlet) error {
 	defer w.Flush()
 	if err := d.receive(ctx, w); err != nil {
 		return fmt.Errorf("receive on %s: %w", d.addr(), err)
+	}
+	if d.isLent() {
+		return nil
 	}
 	// A sealed socket runs empty, however long a slow channel makes that take.
 	sealed, end := seal(d.conn), time.Now().Add(lingerTime)
@@ -166,11 +155,11 @@ func (d *datagrams) watchDrops() (stop func()) {
 
 func (d *datagrams) countDrops() int64 {
 	drops, err := kernelDrops(d.conn)
-	if d.env.Status.Report("counting dropped datagrams", err); err != nil || drops == d.drops {
+	if d.env.Status.Report("counting dropped datagrams", err); err != nil || drops == d.port.drops {
 		return 0
 	}
-	more := int64(drops - d.drops) // right also when the kernel's count wraps
-	d.drops = drops
+	more := int64(drops - d.port.drops) // right also when the kernel's count wraps
+	d.port.drops = drops
 	d.env.Status.Count("dropped_datagrams", more)
 	return more
 }

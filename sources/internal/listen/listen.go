@@ -10,6 +10,8 @@ import (
 	"io/fs"
 	"net"
 	"strconv"
+	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/millrace/millrace/pipelines/component"
@@ -89,8 +91,8 @@ type Protocol interface {
 
 // Stream takes the next bytes of one connection, which last only for the call. No two calls have the
 // same turn, a number below MaxTurns, at a time. If it returns a patience and the connection stays
-// quiet for so long, it is called without data.
-type Stream func(turn int, data []byte, ended bool) (patience time.Duration)
+// quiet for so long, it is called without data. betweenMessages says that a new Stream could take the next bytes.
+type Stream func(turn int, data []byte, ended bool) (patience time.Duration, betweenMessages bool)
 
 // Datagrams takes the datagrams of one socket.
 type Datagrams interface {
@@ -112,12 +114,11 @@ type Endpoint struct {
 	Protocol Protocol
 }
 
-// receiver is a bound socket.
+// receiver reads a port.
 type receiver interface {
-	// run receives until ctx ends, and then takes what has already arrived.
+	// run receives until ctx ends. Then it takes what has already arrived, unless the port is lent.
 	run(ctx context.Context, to *outlet.Outlet) error
 	addr() net.Addr
-	close() error
 }
 
 // Source is a component.Source that receives at an Endpoint.
@@ -127,8 +128,11 @@ type Source struct {
 
 	at  Endpoint
 	env component.Env
-	// receiver is nil with Env.Once.
+	// receiver is nil with Env.Once, and there is no port.
 	receiver receiver
+	port     hold
+	decided  sync.Once // whether the port is lent
+	lent     atomic.Bool
 }
 
 // Open binds the endpoint, except with Env.Once: a port that is bound and never read would swallow messages.
@@ -137,13 +141,24 @@ func Open(at Endpoint, env component.Env) (*Source, error) {
 	if env.Once {
 		return s, nil
 	}
-	bind := map[string]func(*Source) (receiver, error){TCP: listenTCP, UDP: listenUDP, Unix: listenUnix}[at.Network]
-	var err error
-	if s.receiver, err = bind(s); err != nil {
+	if err := s.open(); err != nil {
 		return nil, fmt.Errorf("can't receive %s on %s: %w", at.Subject, at.Address, err)
 	}
 	env.Log.Info("listening for "+at.Subject, "protocol", at.Network, "address", s.Addr().String(), "tls", at.TLS != nil)
 	return s, nil
+}
+
+func (s *Source) open() error {
+	port, err := s.bind()
+	if err != nil {
+		return err
+	}
+	s.port = port.hold()
+	listen := map[string]func(*Source) (receiver, error){TCP: listenTCP, UDP: listenUDP, Unix: listenUnix}[s.at.Network]
+	if s.receiver, err = listen(s); err != nil {
+		return errors.Join(err, s.port.Close())
+	}
+	return nil
 }
 
 // Addr returns the address that is bound.
@@ -164,8 +179,5 @@ func (s *Source) Close() error {
 	if s.receiver == nil {
 		return nil
 	}
-	if err := s.receiver.close(); !errors.Is(err, net.ErrClosed) {
-		return err
-	}
-	return nil
+	return s.port.Close()
 }

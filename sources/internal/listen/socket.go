@@ -6,7 +6,10 @@ import (
 	"io"
 	"net"
 	"os"
+	"sync/atomic"
 	"time"
+
+	"github.com/millrace/millrace/sources/internal/outlet"
 )
 
 const (
@@ -34,6 +37,10 @@ type socket struct {
 	deadline           time.Time
 	// hurried makes reads fail with errNothingAtHand in place of waiting.
 	hurried bool
+	// lent, if set, says that the next source can take the connection over. Then the stop makes reads fail
+	// with errNothingAtHand; while finishing, they first wait for quietTime.
+	lent      *atomic.Bool
+	finishing bool
 	// established says that nothing more needs to be written, and hungUp that nothing more can be.
 	established, hungUp bool
 	// Once ending is set, lastBytes is how many more are to be read.
@@ -43,15 +50,35 @@ type socket struct {
 
 func (s *socket) Read(p []byte) (int, error) {
 	switch {
+	case s.finishing:
+		return s.readSoon(p)
+	case s.isPassing():
+		return 0, errNothingAtHand
 	case s.lingering.Err() != nil:
 		return s.readLast(p)
 	case s.hurried:
 		return readNow(s.TCPConn, p)
 	}
-	if n, err := s.readBefore(s.deadline, p); !errors.Is(err, errStopped) {
+	switch n, err := s.readBefore(s.deadline, p); {
+	case !errors.Is(err, errStopped):
 		return n, err
+	case s.isPassing():
+		return 0, errNothingAtHand
 	}
 	return s.readLingering(p)
+}
+
+func (s *socket) isPassing() bool {
+	return s.established && s.lent != nil && s.lent.Load() && s.serving.Err() != nil
+}
+
+// stop begins the stop for this connection alone.
+func (s *socket) stop() (release context.CancelFunc) {
+	stopped, cancel := context.WithCancel(s.serving)
+	cancel()
+	s.serving, s.lent = stopped, nil
+	s.lingering, release = outlet.Outlive(stopped, lingerTime)
+	return release
 }
 
 var errStopped = errors.New("the source has stopped")
@@ -77,6 +104,14 @@ func (s *socket) readLingering(p []byte) (int, error) {
 		s.hungUp = true
 		_ = s.CloseWrite() // fails only if the sender has gone
 	}
+	if n, err := s.readSoon(p); !errors.Is(err, errNothingAtHand) {
+		return n, err
+	}
+	return s.readLast(p)
+}
+
+// readSoon waits for quietTime.
+func (s *socket) readSoon(p []byte) (int, error) {
 	// The stop's own interruption may still come, so a timeout counts only by the clock.
 	for quiet := time.Now().Add(quietTime); time.Now().Before(quiet); {
 		if err := s.SetReadDeadline(quiet); err != nil {
@@ -86,7 +121,7 @@ func (s *socket) readLingering(p []byte) (int, error) {
 			return n, err
 		}
 	}
-	return s.readLast(p)
+	return 0, errNothingAtHand
 }
 
 func (s *socket) readLast(p []byte) (int, error) {

@@ -35,6 +35,9 @@ type streams struct {
 	slots chan struct{}
 	idle  chan *turn
 
+	// waiting are connections that an earlier source has left, and that have no slot yet.
+	waiting []*link
+
 	limitLog rate.Sometimes
 }
 
@@ -45,25 +48,20 @@ type turn struct {
 }
 
 func listenTCP(src *Source) (_ receiver, err error) {
-	s := &streams{Source: src, slots: make(chan struct{}, src.at.MaxConnections)}
+	s := &streams{Source: src, listener: src.port.listener, slots: make(chan struct{}, src.at.MaxConnections)}
 	s.limitLog.Interval = logInterval
 	if src.at.TLS != nil {
 		if s.tlsConfig, err = src.at.TLS.Config(src.env.Log); err != nil {
 			return nil, err
 		}
 	}
-	listener, err := net.Listen("tcp", src.at.Address)
-	if err != nil {
-		return nil, PortError(err)
-	}
-	s.listener = listener.(*net.TCPListener)
 	return s, nil
 }
 
 func (s *streams) addr() net.Addr { return s.listener.Addr() }
-func (s *streams) close() error   { return s.listener.Close() }
 
-// run closes the port before it tells senders of the stop, so that none connects again in vain.
+// run closes the port before it tells senders of the stop, so that none connects again in vain. A port that
+// is lent stays open.
 func (s *streams) run(ctx context.Context, to *outlet.Outlet) error {
 	s.idle = make(chan *turn, min(runtime.GOMAXPROCS(0)+1, MaxTurns))
 	for number := range cap(s.idle) {
@@ -74,34 +72,46 @@ func (s *streams) run(ctx context.Context, to *outlet.Outlet) error {
 	defer cancel()
 	newStream := s.at.Protocol.Streams(to)
 	var group sync.WaitGroup
-	serve := func(conn *net.TCPConn) {
+	serve := func(l *link) {
 		group.Go(func() {
-			s.serve(&socket{TCPConn: conn, serving: serving, lingering: lingering}, newStream, to)
+			l.socket.serving, l.socket.lingering = serving, lingering
+			s.serve(l, newStream, to)
 			<-s.slots
 		})
 	}
+	s.waiting = s.port.unpark()
 	s.accept(ctx, serve)
-	waiting := s.acceptBacklog()
-	err := s.close()
+	if s.isLent() {
+		s.port.park(s.waiting...)
+		s.waiting = nil
+	} else {
+		s.acceptBacklog()
+	}
+	err := s.port.Close()
 	stopServing()
-	for _, conn := range waiting {
+	for _, l := range s.waiting {
 		s.slots <- struct{}{}
-		serve(conn)
+		serve(l)
 	}
 	group.Wait()
 	return err
 }
 
 // accept calls serve with a slot taken, until ctx ends.
-func (s *streams) accept(ctx context.Context, serve func(*net.TCPConn)) {
+func (s *streams) accept(ctx context.Context, serve func(*link)) {
 	defer interruptAt(ctx, s.listener.SetDeadline)()
 	for s.takeSlot(ctx) {
+		if len(s.waiting) > 0 {
+			serve(s.waiting[0])
+			s.waiting[0], s.waiting = nil, s.waiting[1:]
+			continue
+		}
 		conn, err := s.listener.AcceptTCP()
 		if !errors.Is(err, os.ErrDeadlineExceeded) {
 			s.env.Status.Report("accepting connections", err)
 		}
 		if err == nil {
-			serve(conn)
+			serve(s.newLink(conn))
 			continue
 		}
 		<-s.slots
@@ -130,22 +140,22 @@ func (s *streams) takeSlot(ctx context.Context) bool {
 	}
 }
 
-// acceptBacklog returns the connections that the kernel has completed, whose senders may have sent.
-func (s *streams) acceptBacklog() (waiting []*net.TCPConn) {
+// acceptBacklog adds to waiting the connections that the kernel has completed, whose senders may have sent.
+func (s *streams) acceptBacklog() {
 	for end := time.Now().Add(backlogTime); time.Now().Before(end); {
 		_ = s.listener.SetDeadline(time.Now().Add(backlogQuietTime)) // if it is closed, Accept says so
 		conn, err := s.listener.AcceptTCP()
 		if err != nil {
 			break
 		}
-		waiting = append(waiting, conn)
+		s.waiting = append(s.waiting, s.newLink(conn))
 	}
-	return waiting
 }
 
 // interruptAt ends a blocked call when ctx ends. Once forget has returned, the deadline is the
 // caller's again.
 func interruptAt(ctx context.Context, setDeadline func(time.Time) error) (forget func()) {
+	_ = setDeadline(time.Time{}) // an earlier source's interruption
 	done := make(chan struct{})
 	stop := context.AfterFunc(ctx, func() {
 		_ = setDeadline(time.Now()) // fails only on a closed socket, where nothing is blocked

@@ -14,11 +14,10 @@ import (
 // unixSlotBytes is more than Linux lets one datagram have, with pages of 4 KiB.
 const unixSlotBytes = 5 << 20
 
-func listenUnix(src *Source) (receiver, error) {
+func bindUnix(path string) (*port, error) {
 	if runtime.GOOS == "windows" {
 		return nil, errors.New(`Windows has no Unix datagram sockets; use protocol = "udp" or "tcp"`) //nolint:staticcheck // a proper noun
 	}
-	path := src.at.Address
 	if err := removeStaleSocket(path); err != nil {
 		return nil, err
 	}
@@ -26,17 +25,23 @@ func listenUnix(src *Source) (receiver, error) {
 	if err != nil {
 		return nil, err
 	}
-	ours, statErr := os.Lstat(path)
-	if err := errors.Join(statErr, os.Chmod(path, src.at.Mode)); err != nil {
+	ours, err := os.Lstat(path)
+	if err != nil {
 		return nil, errors.Join(err, conn.Close())
 	}
-	d := newDatagrams(src, conn, newPacketReader(conn, 1, unixSlotBytes))
-	d.unlink = func() error {
+	return &port{conn: conn, unlink: func() error {
 		if now, err := os.Lstat(path); err == nil && os.SameFile(ours, now) {
 			return os.Remove(path)
 		}
 		return nil
+	}}, nil
+}
+
+func listenUnix(src *Source) (receiver, error) {
+	if err := os.Chmod(src.at.Address, src.at.Mode); err != nil {
+		return nil, err
 	}
+	d := newDatagrams(src, 1, unixSlotBytes)
 	host, _ := os.Hostname() // empty after an error
 	d.peerName = cmp.Or(host, "localhost")
 	return d, nil

@@ -54,6 +54,9 @@ func (t *Text) Take(data []byte, ended bool) (patience time.Duration) {
 	return 0
 }
 
+// IsBetweenLines reports whether a new Text would read the next bytes as this one does.
+func (t *Text) IsBetweenLines() bool { return t.reader.IsBetweenLines() }
+
 func (t *Text) take(ctx context.Context, data []byte, ended bool) error {
 	for rest := bytes.NewReader(data); rest.Len() > 0; {
 		if err := t.reader.Fill(ctx, rest); err != nil {

@@ -72,6 +72,9 @@ func (f *Framer) End(take Taker) (short bool) {
 	return f.left > 0
 }
 
+// IsBetweenFrames reports whether the next byte begins a frame.
+func (f *Framer) IsBetweenFrames() bool { return len(f.held) == 0 && f.method == undecided }
+
 // cut returns the end of data that can't be judged yet.
 func (f *Framer) cut(data []byte, ended bool, take Taker) []byte {
 	for ok := true; ok && len(data) > 0; {
