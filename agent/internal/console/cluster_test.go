@@ -111,6 +111,7 @@ func TestBadParametersGetAMessageThatNamesThem(t *testing.T) {
 		"/topic":                                   `lacks the parameter "name"`,
 		"/group?name=idle&range=week":              `"range" must be one of hour, day`,
 		"/messages?topic=fine&offset=-1":           `"offset" must be a whole number from 0 up`,
+		"/messages?topic=fine&offset=1,5":          `"offset" must be a whole number`,
 		"/messages?topic=fine&before=1e30":         `"before" must be a whole number`,
 		"/messages?topic=fine&time=01/02/2026":     `"time" must be a time such as`,
 		"/messages?topic=fine&offset=1&time=15m":   "Give only one of",
