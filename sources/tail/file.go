@@ -1,9 +1,12 @@
 package tail
 
 import (
+	"cmp"
 	"errors"
 	"io"
+	"maps"
 	"os"
+	"slices"
 	"time"
 
 	"github.com/millrace/millrace/internal/system"
@@ -87,30 +90,34 @@ func (s *source) close(f *file) {
 // trimHandles closes the files that are needed least, until there is room for the next few. It is
 // called between uses of files.
 func (s *source) trimHandles() {
-	for len(s.opened) > s.maxOpen {
-		var least *file
-		for f := range s.opened {
-			if least == nil || s.needsHandleLess(f, least) {
-				least = f
+	if len(s.opened) <= s.maxOpen {
+		return
+	}
+	// Closing some to spare, but none with the only way to its lines, keeps each new file from costing a search.
+	const spareShare = 16 // one in so many
+	for _, f := range slices.SortedFunc(maps.Keys(s.opened), func(a, b *file) int {
+		return cmp.Or(cmp.Compare(s.needOfHandle(a), s.needOfHandle(b)), a.usedAt.Compare(b.usedAt))
+	}) {
+		switch {
+		case len(s.opened) <= s.maxOpen-s.maxOpen/spareShare:
+			return
+		case len(s.opened) <= s.maxOpen && s.isPinned(f):
+		default:
+			if s.close(f); s.isPinned(f) {
+				s.forget(f)
 			}
-		}
-		if s.close(least); s.isPinned(least) {
-			s.forget(least)
 		}
 	}
 }
 
-func (s *source) needsHandleLess(a, b *file) bool {
-	need := func(f *file) int {
-		switch {
-		case f.stream == nil || !f.stream.hasUnread():
-			return 0
-		case !s.isPinned(f):
-			return 1
-		}
-		return 2
+func (s *source) needOfHandle(f *file) int {
+	switch {
+	case f.stream == nil || !f.stream.hasUnread():
+		return 0
+	case !s.isPinned(f):
+		return 1
 	}
-	return need(a) < need(b) || need(a) == need(b) && a.usedAt.Before(b.usedAt)
+	return 2
 }
 
 func (s *source) isPinned(f *file) bool { return f.lastScan != s.scans }

@@ -34,6 +34,22 @@ func eachSetUp(t *testing.T, test func(r *rig, during func(change func()))) {
 	}
 }
 
+func TestHandlesThatAreClosedToSpareAreNeverThoseOfDeletedFiles(t *testing.T) {
+	r := newRig(t, "*.log")
+	const limit = 32
+	for i := range limit {
+		r.append(fmt.Sprintf("%d.log", i), numbered(i+1, i+1))
+	}
+	r.start().maxOpen = limit
+	for i := range limit {
+		r.remove(fmt.Sprintf("%d.log", i))
+	}
+	r.append("new.log", numbered(limit+1, limit+1))
+	if r.catchUp(); len(r.bodies()) != limit+1 || r.counter("lost_bytes") != 0 {
+		t.Errorf("%d lines arrived, and %d bytes are lost", len(r.bodies()), r.counter("lost_bytes"))
+	}
+}
+
 func TestRenameWithLateWrites(t *testing.T) {
 	eachSetUp(t, func(r *rig, during func(func())) {
 		r.append("app.log", numbered(1, 100))

@@ -17,3 +17,16 @@ func BenchmarkPollOfAThousandQuietFiles(b *testing.B) {
 		r.poll()
 	}
 }
+
+func BenchmarkFirstRunOverTenThousandFiles(b *testing.B) {
+	for b.Loop() {
+		b.StopTimer()
+		r := newRig(b, "*.log")
+		for i := range 10_000 {
+			r.append(fmt.Sprintf("app-%d.log", i), "line\n")
+		}
+		b.StartTimer()
+		r.start().catchUp()
+		r.stop()
+	}
+}
