@@ -41,6 +41,7 @@ func TestAFailedFsyncIsNeverAcknowledgedAndItsBatchIsForgotten(t *testing.T) {
 	breakFsync(t, files(t, r.config, "topics/*/0/0*/0*")[0])
 	first, second := batch("first").From(1, 0, 0), batch("second").From(1, 0, 1)
 	expectCode(t, "the produce", r.tryProduce("t", first).ErrorCode, kerr.KafkaStorageError)
+	equal(t, "the failure is counted", r.broker.Stats().StorageErrors > 0, true)
 
 	eventually(t, "the partition to return", func() bool { return r.fetch("t", 0).ErrorCode == 0 })
 	r.expectLog("t", "0:safe")

@@ -22,7 +22,7 @@ var (
 	channelBytes     = metric("channel_bytes_total", "Bytes in the bodies of those events.", "channel")
 	channelBacklog   = metric("channel_backlog_bytes", "What the channel holds and no sink has acknowledged.", "channel")
 	channelCapacity  = metric("channel_capacity_bytes", "The channel's max_size.", "channel")
-	channelUntilFull = metric("channel_time_until_full_seconds", "At the present rate; absent unless the channel is filling.", "channel")
+	channelUntilFull = metric("channel_time_until_full_seconds", "At the present rate; 0 while the channel is full, and else absent unless it is filling.", "channel")
 	channelSinks     = metric("channel_working_sinks", "The channel's sinks that can deliver.", "channel")
 
 	sinkEvents  = metric("sink_events_total", "Events that the sink has acknowledged.", "sink")
@@ -87,7 +87,9 @@ func (s scrape) channel(b live.Block, workingSinks int) {
 	}
 	s.put(channelBacklog, b.Fill.Bytes, b.Name)
 	s.put(channelCapacity, b.Fill.MaxBytes, b.Name)
-	if b.Fill.SecondsUntilFull != nil {
+	if b.State == live.Full {
+		s.put(channelUntilFull, 0, b.Name)
+	} else if b.Fill.SecondsUntilFull != nil {
 		s.putFloat(channelUntilFull, *b.Fill.SecondsUntilFull, b.Name)
 	}
 }

@@ -3,6 +3,7 @@ package monitor
 import (
 	"math"
 	"net/http"
+	"os"
 	"strings"
 	"testing"
 
@@ -84,4 +85,46 @@ func TestABrokerIsReadyOnlyWhileItTakesWrites(t *testing.T) {
 	agenttest.WaitFor(t, "it to be ready", func() bool { return first.get("/readyz").status == http.StatusOK })
 	must(t, second.broker.Close())
 	agenttest.WaitFor(t, "it to miss the controller", func() bool { return first.get("/readyz").body == "not ready\nthe broker knows of no controller\n" })
+}
+
+func TestAFolderThatHasGoneIsOffline(t *testing.T) {
+	p := running().withBroker(t, broker.Config{})
+	for dir := range p.broker.Stats().Dirs {
+		must(t, os.Rename(dir, dir+".unmounted"))
+	}
+	r := serve(t, Config{}, p)
+	if body := r.get("/readyz").body; !strings.Contains(body, "the broker refuses writes: ") || !strings.Contains(body, "no such file") {
+		t.Errorf("got %q", body)
+	}
+	samples := r.scrape()
+	for dir := range p.broker.Stats().Dirs {
+		for _, name := range []string{"millrace_broker_dir_writable", "millrace_broker_dir_online"} {
+			if value, told := samples[name+`{dir="`+dir+`"}`]; value != 0 || !told {
+				t.Errorf("%s is %v, and there: %t", name, value, told)
+			}
+		}
+	}
+}
+
+type fixedStats broker.Stats
+
+func (s fixedStats) Stats() broker.Stats { return broker.Stats(s) }
+
+func TestAFencedBrokerIsNotReadyButOneWithPastStorageErrorsIs(t *testing.T) {
+	for fenced, body := range map[bool]string{false: "ready\n", true: "not ready\nthe cluster takes the broker for down\n"} {
+		p := running()
+		p.snapshot.OpenBroker = fixedStats{Joined: true, HasController: true, Fenced: fenced, StorageErrors: 3}
+		r := serve(t, Config{}, p)
+		equal(t, "the answer", r.get("/readyz").body, body)
+		equal(t, "storage errors", r.scrape()["millrace_broker_storage_errors_total"], 3)
+	}
+}
+
+func TestAFullChannelHasNoTimeLeft(t *testing.T) {
+	for _, left := range []*float64{nil, new(0.9)} {
+		full := live.Block{Kind: "channel", Name: "c", State: live.Full, Fill: &live.Fill{SecondsUntilFull: left}}
+		if value, told := serve(t, Config{}, running(full)).scrape()[`millrace_channel_time_until_full_seconds{channel="c"}`]; value != 0 || !told {
+			t.Errorf("it is %v, and there: %t", value, told)
+		}
+	}
 }
