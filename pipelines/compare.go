@@ -33,6 +33,13 @@ func (s *shaping) isSame(other *shaping) bool {
 		slices.EqualFunc(s.routes, other.routes, func(a, b *route) bool { return a.block.Differences(b.block) == nil })
 }
 
+// inheritsFiles reports whether an earlier plan's channel has a successor that will find what it holds.
+func (p *Pipeline) inheritsFiles(old *part[component.Channel]) bool {
+	_, keeps := old.settings.(component.Keeper)
+	next := successor(p.channels, old)
+	return keeps && next != nil && !slices.Contains(old.block.Differences(next.block), "dir")
+}
+
 // keptFor returns the start of a plan's graph: all of g that can keep running in it.
 func (g *graph) keptFor(plan *Pipeline) *graph {
 	kept := newGraph(plan)

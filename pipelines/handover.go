@@ -97,7 +97,7 @@ func (h *handover) pause(leaving []*source) error {
 func (h *handover) awaitChannels(sources []*source) error {
 	return h.await(func() (hopeless bool, err error) {
 		for _, c := range inOrder(h.old.plan.channels, h.leaving.channels) {
-			if !h.backlogSurvives(c) && !c.isDrained() {
+			if !h.next.plan.inheritsFiles(c.part) && !c.isDrained() {
 				return c.team.isFailing(), fmt.Errorf("%s would have to close, and holds undelivered events; "+
 					"keep it and a sink until they are delivered, and change it with a later reload", c.id())
 			}
@@ -113,13 +113,6 @@ func (h *handover) awaitChannels(sources []*source) error {
 		}
 		return false, nil
 	})
-}
-
-// backlogSurvives reports whether a leaving channel's successor will find what it holds.
-func (h *handover) backlogSurvives(c *channel) bool {
-	_, keeps := c.settings.(component.Keeper)
-	next := successor(h.next.plan.channels, c.part)
-	return keeps && next != nil && !slices.Contains(c.block.Differences(next.block), "dir")
 }
 
 func (c *channel) isDrained() bool {

@@ -20,6 +20,7 @@ func TestASourceOfAnExactSinkSavesItsCursorBeforeItsEventsGoElsewhere(t *testing
 		source(`channels = [channel.c]`) + rest,
 		source(both+`; route { when = event.body == "x"; channels = [channel.d] }`) + rest,
 		source(both+`; intercept "filter" { keep = event.body != "x" }`) + rest,
+		source(both) + strings.Replace(rest, `max_size = "64KiB"`, `dir = "elsewhere"`, 1), // with an empty ledger
 		source(both) + strings.Replace(rest, `to = "b"`, `to = "b"; exact = true`, 1),
 	} {
 		inWorld(t, func(w *world) {

@@ -59,8 +59,11 @@ func (p *Pipeline) replaysAlike(source *part[component.Source], nextPlan *Pipeli
 	if !p.feedsExactLane(source) && !nextPlan.feedsExactLane(next) {
 		return true
 	}
-	return source.shaping.isSame(next.shaping) &&
-		!slices.ContainsFunc(source.channels, func(c hclconfig.ChannelName) bool { return p.isExactLane(c) != nextPlan.isExactLane(c) })
+	return source.shaping.isSame(next.shaping) && !slices.ContainsFunc(p.channels, func(c *part[component.Channel]) bool {
+		name := hclconfig.ChannelName(c.name)
+		was, is := p.isExactLane(name), nextPlan.isExactLane(name)
+		return slices.Contains(source.channels, name) && (was != is || was && !nextPlan.inheritsFiles(c))
+	})
 }
 
 // exactLane is an open channel whose sink asks for exactly once.
