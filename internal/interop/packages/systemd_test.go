@@ -41,7 +41,7 @@ source "exec" "probe" {
 func bootHost(t *testing.T) *host {
 	t.Helper()
 	if os.Getenv("MILLRACE_BOOT") == "" {
-		t.Skip("set MILLRACE_BOOT=1 to boot systemd in a container, which makes control groups below this process's")
+		t.Skip("set MILLRACE_BOOT=1 to boot systemd in a container, which can leave empty control groups below this process's")
 	}
 	must(t, testrig.Require("systemd-nspawn", "systemd-container"))
 	container := startInOverlay(t, boot)
