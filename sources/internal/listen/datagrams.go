@@ -51,13 +51,13 @@ type datagrams struct {
 	cutLog   rate.Sometimes
 }
 
-func listenUDP(src *Source) (receiver, error) {
+func listenUDP(src *Source) receiver {
 	conn := src.port.conn.(*net.UDPConn)
 	if granted := growReceiveBuffer(conn, int(src.at.ReceiveBuffer)); granted < int(src.at.ReceiveBuffer) {
 		src.env.Log.Warn("the system grants less than receive_buffer, so bursts are dropped sooner; on Linux, raise net.core.rmem_max",
 			"wanted_bytes", int(src.at.ReceiveBuffer), "granted_bytes", granted)
 	}
-	return newDatagrams(src, udpSlots, udpSlotBytes), nil
+	return newDatagrams(src, udpSlots, udpSlotBytes)
 }
 
 func newDatagrams(src *Source, slots, slotBytes int) *datagrams {

@@ -154,8 +154,15 @@ func (s *Source) open() error {
 		return err
 	}
 	s.port = port.hold()
-	listen := map[string]func(*Source) (receiver, error){TCP: listenTCP, UDP: listenUDP, Unix: listenUnix}[s.at.Network]
-	if s.receiver, err = listen(s); err != nil {
+	switch s.at.Network {
+	case UDP:
+		s.receiver = listenUDP(s)
+	case Unix:
+		s.receiver, err = listenUnix(s)
+	default:
+		s.receiver, err = listenTCP(s)
+	}
+	if err != nil {
 		return errors.Join(err, s.port.Close())
 	}
 	return nil
