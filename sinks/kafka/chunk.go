@@ -4,10 +4,7 @@ import (
 	"iter"
 	"time"
 
-	"github.com/IBM/sarama"
-
 	"github.com/millrace/millrace/internal/kafkaclient"
-	"github.com/millrace/millrace/pipelines/event"
 )
 
 // chunk is the records of one Kafka record batch. Once sent it keeps its records, so that a broker
@@ -103,83 +100,4 @@ func (c *chunk) halves() (first, second *chunk) {
 		second.stamp = c.stamp.after(first.records)
 	}
 	return first, second
-}
-
-// encoder turns chunks into Sarama's batches. Those are valid until its next reset.
-type encoder struct {
-	*settings
-	records      []sarama.Record
-	pointers     []*sarama.Record
-	eventHeaders []event.Header
-	headers      []sarama.RecordHeader
-	headerRefs   []*sarama.RecordHeader
-	headerText   []byte
-}
-
-// reset makes room for so many records.
-func (e *encoder) reset(records int) {
-	if cap(e.records) < records {
-		e.records, e.pointers = make([]sarama.Record, records), make([]*sarama.Record, records)
-		for i := range e.records {
-			e.pointers[i] = &e.records[i]
-		}
-	}
-	e.records, e.headers, e.headerRefs, e.headerText = e.records[:0], e.headers[:0], e.headerRefs[:0], e.headerText[:0]
-}
-
-func (e *encoder) encode(c *chunk) *sarama.RecordBatch {
-	start := len(e.records)
-	e.records = e.records[:start+c.records]
-	firstMillis := c.runs[0].parcel.events.Time(c.runs[0].from).UnixMilli()
-	restamped := c.restamped || e.Timestamp == "now"
-	if restamped {
-		firstMillis = time.Now().UnixMilli()
-	}
-	maxMillis := firstMillis
-	delta := 0
-	for p, i := range c.all() {
-		millis := firstMillis
-		if !restamped {
-			millis = p.events.Time(i).UnixMilli()
-		}
-		maxMillis = max(maxMillis, millis)
-		record := &e.records[start+delta]
-		record.OffsetDelta = int64(delta)
-		record.TimestampDelta = time.Duration(millis-firstMillis) * time.Millisecond
-		record.Value = p.values.Body(i)
-		if p.keys != nil || record.Key != nil {
-			record.Key = p.key(i)
-		}
-		if p.headerBytes != nil {
-			record.Headers = e.headersOf(p.events, i)
-		} else if record.Headers != nil {
-			record.Headers = nil
-		}
-		delta++
-	}
-	return &sarama.RecordBatch{
-		Version: 2, PartitionLeaderEpoch: -1, Codec: e.Compression, CompressionLevel: sarama.CompressionLevelDefault,
-		FirstTimestamp: time.UnixMilli(firstMillis), MaxTimestamp: time.UnixMilli(maxMillis),
-		ProducerID: c.stamp.ID, ProducerEpoch: c.stamp.Epoch, FirstSequence: c.stamp.sequence,
-		LastOffsetDelta: int32(c.records - 1), Records: e.pointers[start:len(e.records)], IsTransactional: e.ExactlyOnce(),
-	}
-}
-
-// headersOf may outgrow the encoder's slices; what it returned earlier keeps the old memory alive.
-func (e *encoder) headersOf(b *event.Batch, i int) []*sarama.RecordHeader {
-	start := len(e.headerRefs)
-	e.eventHeaders = e.recordHeaders(e.eventHeaders, b, i)
-	for _, h := range e.eventHeaders {
-		e.headers = append(e.headers, sarama.RecordHeader{Key: e.bytesOf(h.Name), Value: e.bytesOf(h.Value)})
-		e.headerRefs = append(e.headerRefs, &e.headers[len(e.headers)-1])
-	}
-	return e.headerRefs[start:]
-}
-
-func (e *encoder) bytesOf(text string) []byte {
-	if text == "" {
-		return []byte{} // nil would be sent as null
-	}
-	e.headerText = append(e.headerText, text...)
-	return e.headerText[len(e.headerText)-len(text):]
 }

@@ -86,7 +86,7 @@ func (p *producer) board(requests map[*link]*request, c *chunk) bool {
 	}
 	partition.link = l
 	partition.send(c)
-	r.chunks, r.records, r.bytes = append(r.chunks, c), r.records+c.records, r.bytes+c.bytes
+	r.chunks, r.bytes = append(r.chunks, c), r.bytes+c.bytes
 	return true
 }
 
@@ -97,7 +97,7 @@ func (p *producer) linkTo(address string) *link {
 	ctx, cut := context.WithCancel(context.WithoutCancel(p.ctx))
 	l := &link{address: address, requests: make(chan *request, maxInFlight), cut: cut}
 	p.links[address] = l
-	worker := &linkWorker{access: p.cluster.Access(), encoder: encoder{settings: p.settings}, limiter: p.limiter, reply: func(r *request) { tell(p.ctx, p.replies, r) }}
+	worker := &linkWorker{access: p.cluster.Access(), settings: p.settings, limiter: p.limiter, reply: func(r *request) { tell(p.ctx, p.replies, r) }}
 	if p.txn != nil {
 		worker.transactionalID = &p.txn.session.TransactionalID
 	}

@@ -11,11 +11,11 @@ import (
 	"github.com/millrace/millrace/internal/kafkaclient"
 )
 
-// produceVersion is the first whose replies say why a record was refused. Sarama lowers it for
-// older brokers.
+// produceVersion is the first whose replies say why a record was refused, and the last that ends
+// with its topics, as filler needs. Sarama lowers it for older brokers.
 const produceVersion = 8
 
-// maxRecordBytes is below the largest request that Sarama sends, and that brokers read by default.
+// maxRecordBytes is below the largest request that brokers read by default.
 const maxRecordBytes = 90 << 20
 
 // link is one connection to a broker. It never reconnects, so that no request can overtake one
@@ -33,10 +33,9 @@ type link struct {
 // request is chunks of different partitions, sent together. It comes back to the producer exactly
 // once, as its own reply.
 type request struct {
-	link    *link
-	chunks  []*chunk
-	records int
-	bytes   int
+	link   *link
+	chunks []*chunk
+	bytes  int
 
 	err      error                   // of the connection
 	response *sarama.ProduceResponse // nil with acks = 0
@@ -44,7 +43,8 @@ type request struct {
 
 // linkWorker is a link's goroutine.
 type linkWorker struct {
-	encoder
+	*settings
+	filler          filler
 	access          kafkaclient.Access
 	limiter         *rate.Limiter // nil without a rate limit
 	reply           func(*request)
@@ -57,6 +57,8 @@ func (w *linkWorker) serve(ctx context.Context, l *link) {
 	broker := sarama.NewBroker(l.address)
 	config := w.access.Config(ctx)
 	config.Net.MaxOpenRequests = maxInFlight
+	w.filler = filler{settings: w.settings, dial: config.Net.Proxy.Dialer.Dial}
+	config.Net.Proxy.Dialer = &w.filler
 	err := broker.Open(config)
 	defer broker.Close()
 	for r := range l.requests {
@@ -82,10 +84,8 @@ func (w *linkWorker) send(ctx context.Context, broker *sarama.Broker, r *request
 		Version: produceVersion, RequiredAcks: sarama.RequiredAcks(w.Acks),
 		Timeout: int32(kafkaclient.RequestTimeout.Milliseconds()), TransactionalID: w.transactionalID,
 	}
-	w.reset(r.records)
-	for _, c := range r.chunks {
-		produce.AddBatch(c.partition.topic.name, c.partition.id, w.encode(c))
-	}
+	w.filler.chunks = r.chunks
+	defer func() { w.filler.chunks = nil }()
 	err := broker.AsyncProduce(produce, func(response *sarama.ProduceResponse, err error) { w.answer(r, response, err) })
 	if err == nil && produce.RequiredAcks == sarama.NoResponse {
 		w.answer(r, nil, nil)

@@ -72,6 +72,9 @@ func (p *parcel) key(i int) []byte {
 	return p.keys.Body(i)
 }
 
+// millis returns a record's time. Kafka has none before 1970, which a device without a clock can claim.
+func (p *parcel) millis(i int) int64 { return max(0, p.events.Time(i).UnixMilli()) }
+
 // render returns a batch whose bodies are the text of each of the first so many events.
 func render(b *event.Batch, events int, text func([]byte, *event.Batch, int) []byte) *event.Batch {
 	rendered := event.New("")

@@ -12,18 +12,20 @@ import (
 	"github.com/klauspost/compress/snappy"
 	"github.com/klauspost/compress/zstd"
 	"github.com/pierrec/lz4/v4"
+
+	"github.com/millrace/millrace/internal/deflate"
 )
 
 // Codec is the compression of a batch's records.
-type Codec uint8
+type Codec = deflate.Codec
 
 // The codecs, numbered as in a batch's attributes.
 const (
-	Uncompressed Codec = iota
-	Gzip
-	Snappy
-	LZ4
-	Zstd
+	Uncompressed = deflate.Uncompressed
+	Gzip         = deflate.Gzip
+	Snappy       = deflate.Snappy
+	LZ4          = deflate.LZ4
+	Zstd         = deflate.Zstd
 )
 
 // MaxDecompressedBytes is the limit on the records of one compressed batch.
@@ -42,7 +44,7 @@ const (
 
 var (
 	errTooLarge = errors.New("too large")
-	xerialMagic = []byte("\x82SNAPPY\x00")
+	xerialMagic = []byte(deflate.XerialMagic)
 )
 
 // inflater decompresses one batch at a time into plain, and reuses its decoders.

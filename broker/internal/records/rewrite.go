@@ -3,6 +3,8 @@ package records
 import (
 	"encoding/binary"
 	"fmt"
+
+	"github.com/millrace/millrace/internal/deflate"
 )
 
 // NoHorizon is the delete horizon of a batch that has none.
@@ -23,9 +25,9 @@ type Record struct {
 // until its next call. The zero value is ready to use.
 type Rewriter struct {
 	inflater
-	deflater
-	kept []byte
-	out  Batch
+	deflater deflate.Deflater
+	kept     []byte
+	out      Batch
 }
 
 // Each passes b's records to visit, until that returns false.
@@ -82,7 +84,7 @@ func (w *Rewriter) fill(b Batch, plain []byte, keep func(Record) bool) (err erro
 	if len(w.kept) == 0 || len(w.kept) > MaxDecompressedBytes {
 		w.out.setAttributes(w.out.attributes() &^ codecMask)
 	}
-	if w.out, err = w.deflate(w.out, w.out.Codec(), w.kept); err != nil {
+	if w.out, err = w.deflater.Append(w.out, w.out.Codec(), w.kept); err != nil {
 		return fmt.Errorf("compress the batch at offset %d: %w", b.BaseOffset(), err)
 	}
 	w.out.putInt32(lengthAt, int32(len(w.out)-leaderEpochAt))

@@ -1,4 +1,5 @@
-package records
+// Package deflate compresses the records of a Kafka batch, in the framings that Kafka writes.
+package deflate
 
 import (
 	"bytes"
@@ -13,17 +14,32 @@ import (
 	"github.com/pierrec/lz4/v4"
 )
 
+// Codec is the compression of a batch's records.
+type Codec uint8
+
+// The codecs, numbered as in a batch's attributes.
+const (
+	Uncompressed Codec = iota
+	Gzip
+	Snappy
+	LZ4
+	Zstd
+)
+
+// XerialMagic begins the framing in which Java's clients write Snappy.
+const XerialMagic = "\x82SNAPPY\x00"
+
 const xerialBlockBytes = 32 << 10
 
-// deflater compresses records in the framings that Kafka writes, and reuses its encoders.
-type deflater struct {
+// Deflater reuses its encoders. The zero value is ready for one goroutine's use.
+type Deflater struct {
 	gzip *gzip.Writer
 	lz4  *lz4.Writer
 	zstd *zstd.Encoder
 }
 
-// deflate appends to out.
-func (d *deflater) deflate(out []byte, codec Codec, plain []byte) (_ []byte, err error) {
+// Append appends the compressed form of plain to out.
+func (d *Deflater) Append(out []byte, codec Codec, plain []byte) (_ []byte, err error) {
 	switch codec {
 	case Uncompressed:
 		return append(out, plain...), nil
@@ -65,7 +81,7 @@ func stream(out []byte, e encoder, plain []byte) ([]byte, error) {
 }
 
 func appendXerial(out, plain []byte) []byte {
-	out = append(append(out, xerialMagic...), 0, 0, 0, 1, 0, 0, 0, 1) // its version, and the oldest that reads it
+	out = append(append(out, XerialMagic...), 0, 0, 0, 1, 0, 0, 0, 1) // its version, and the oldest that reads it
 	var block []byte
 	for piece := range slices.Chunk(plain, xerialBlockBytes) {
 		block = snappy.Encode(block[:cap(block)], piece)
