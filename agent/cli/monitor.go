@@ -13,7 +13,7 @@ import (
 	"github.com/millrace/millrace/agent/internal/console"
 	"github.com/millrace/millrace/agent/internal/monitor"
 	"github.com/millrace/millrace/internal/live"
-	"github.com/millrace/millrace/internal/pemfile"
+	"github.com/millrace/millrace/internal/tlsblock"
 	"github.com/millrace/millrace/pipelines"
 	"github.com/millrace/millrace/pipelines/component"
 )
@@ -29,17 +29,7 @@ type monitorSettings struct {
 	Listen string            `hcl:"listen"`
 	Users  map[string]string `hcl:"users"`
 	Pprof  bool              `hcl:"pprof"`
-	TLS    *monitorTLS       `hcl:"tls,block"`
-}
-
-type monitorTLS struct {
-	CertFile     component.Path `hcl:"cert_file,required"`
-	KeyFile      component.Path `hcl:"key_file"`
-	ClientCAFile component.Path `hcl:"client_ca_file"`
-}
-
-func (t *monitorTLS) files() pemfile.Server {
-	return pemfile.Server{CertFile: string(t.CertFile), KeyFile: string(t.KeyFile), ClientCAFile: string(t.ClientCAFile)}
+	TLS    *tlsblock.Server  `hcl:"tls,block"`
 }
 
 func newMonitorSettings() component.Opener[pipelines.Monitor] {
@@ -58,8 +48,8 @@ func (s *monitorSettings) passwords() map[string]string {
 func (s *monitorSettings) Check(c component.Checker) {
 	s.checkListen(c)
 	s.checkUsers(c)
-	if s.TLS != nil && s.TLS.CertFile != "" {
-		s.TLS.files().Check(func(attribute string, err error) { c.Errorf("tls."+attribute, "%v", err) })
+	if s.TLS != nil {
+		s.TLS.Check(c)
 	}
 }
 
@@ -104,7 +94,7 @@ func (s *monitorSettings) checkUsers(c component.Checker) {
 func (s *monitorSettings) Open(env component.Env) (_ pipelines.Monitor, err error) {
 	config := monitor.Config{Listen: s.Listen, Users: s.passwords(), Pprof: s.Pprof, Version: currentVersion(), Log: env.Log}
 	if s.TLS != nil {
-		if config.TLS, err = s.TLS.files().Config(env.Log); err != nil {
+		if config.TLS, err = s.TLS.Config(env.Log); err != nil {
 			return nil, err
 		}
 	}

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/millrace/millrace/internal/tlsblock"
 	"github.com/millrace/millrace/pipelines/component"
 	"github.com/millrace/millrace/sources/internal/lines"
 	"github.com/millrace/millrace/sources/internal/listen"
@@ -32,16 +33,16 @@ func Type() component.Type[component.Source] {
 type settings struct {
 	lines.FileSettings
 
-	Listen         string         `hcl:"listen"`
-	Format         string         `hcl:"format" oneof:"auto,lines,json"`
-	Token          *string        `hcl:"token"`
-	TLS            *listen.TLS    `hcl:"tls,block"`
-	MaxRequestSize component.Size `hcl:"max_request_size" min:"1KiB" max:"64MiB"`
-	MaxConnections int            `hcl:"max_connections" min:"1" max:"1000000"`
-	ReadTimeout    time.Duration  `hcl:"read_timeout" min:"10ms" max:"1h"`
-	IdleTimeout    time.Duration  `hcl:"idle_timeout" min:"10ms" max:"24h"`
-	FullTimeout    time.Duration  `hcl:"full_timeout" min:"10ms" max:"1h"`
-	AckTimeout     time.Duration  `hcl:"ack_timeout" min:"10ms" max:"1h"`
+	Listen         string           `hcl:"listen"`
+	Format         string           `hcl:"format" oneof:"auto,lines,json"`
+	Token          *string          `hcl:"token"`
+	TLS            *tlsblock.Server `hcl:"tls,block"`
+	MaxRequestSize component.Size   `hcl:"max_request_size" min:"1KiB" max:"64MiB"`
+	MaxConnections int              `hcl:"max_connections" min:"1" max:"1000000"`
+	ReadTimeout    time.Duration    `hcl:"read_timeout" min:"10ms" max:"1h"`
+	IdleTimeout    time.Duration    `hcl:"idle_timeout" min:"10ms" max:"24h"`
+	FullTimeout    time.Duration    `hcl:"full_timeout" min:"10ms" max:"1h"`
+	AckTimeout     time.Duration    `hcl:"ack_timeout" min:"10ms" max:"1h"`
 }
 
 func defaults() *settings {

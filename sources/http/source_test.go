@@ -16,8 +16,8 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/millrace/millrace/internal/componenttest"
+	"github.com/millrace/millrace/internal/tlsblock"
 	"github.com/millrace/millrace/sources/internal/lines"
-	"github.com/millrace/millrace/sources/internal/listen"
 	"github.com/millrace/millrace/sources/internal/sourcetest"
 )
 
@@ -226,7 +226,7 @@ func TestASenderThatStallsIsCutOff(t *testing.T) {
 
 func TestOnlyTheTokenOpensATLSPort(t *testing.T) {
 	file, certificate := componenttest.Identity(t)
-	r := start(t, func(s *settings) { s.Token, s.TLS = new("s3cret"), &listen.TLS{CertFile: file} })
+	r := start(t, func(s *settings) { s.Token, s.TLS = new("s3cret"), &tlsblock.Server{CertFile: file} })
 	r.expect("400", "plain", "Authorization: Bearer s3cret")
 	r.url, r.transport.TLSClientConfig = "https://"+r.addr, &tls.Config{RootCAs: componenttest.Trusting(certificate)}
 	for _, wrong := range []string{"A: b", "Authorization: Bearer s3cre", "Authorization: Basic s3cret", "Authorization: Bearer s3cret2"} {

@@ -12,6 +12,7 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/millrace/millrace/internal/componenttest"
+	"github.com/millrace/millrace/internal/tlsblock"
 	"github.com/millrace/millrace/pipelines/component"
 	"github.com/millrace/millrace/sources/internal/lines"
 	"github.com/millrace/millrace/sources/internal/listen"
@@ -74,7 +75,7 @@ func TestAFullChannelLosesNoLineOfAConnection(t *testing.T) {
 func TestAHeldTraceLeavesAtItsTimeoutAndTheConnectionGoesOn(t *testing.T) {
 	file, certificate := componenttest.Identity(t)
 	r := start(t, func(s *settings) {
-		s.Multiline, s.TLS = &lines.Multiline{Start: `^\S`, Timeout: 20 * time.Millisecond}, &listen.TLS{CertFile: file}
+		s.Multiline, s.TLS = &lines.Multiline{Start: `^\S`, Timeout: 20 * time.Millisecond}, &tlsblock.Server{CertFile: file}
 	})
 	conn := tls.Client(dial(t, r), &tls.Config{RootCAs: componenttest.Trusting(certificate), ServerName: "127.0.0.1"})
 	send(t, conn, "error\n at a\n at b\n")

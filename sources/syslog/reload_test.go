@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/millrace/millrace/internal/componenttest"
-	"github.com/millrace/millrace/sources/internal/listen"
+	"github.com/millrace/millrace/internal/tlsblock"
 )
 
 // retire stops and closes a source as a reload does. The result opens a successor.
@@ -28,7 +28,7 @@ func (r *rig) retire(whileStopping func()) (successor func(change func(*settings
 
 func TestWhatIsSentDuringARestartReachesTheSuccessor(t *testing.T) {
 	file, server := componenttest.Identity(t)
-	withTLS := func(s *settings) { s.TLS = &listen.TLS{CertFile: file} }
+	withTLS := func(s *settings) { s.TLS = &tlsblock.Server{CertFile: file} }
 	for name, change := range map[string]func(*settings){"tcp": unchanged, "tls": withTLS, "udp": udp, "unix": unixAt(socketPath(t))} {
 		t.Run(name, func(t *testing.T) {
 			r := start(t, change)
@@ -85,7 +85,7 @@ func TestAConnectionDoesNotOutlastTheTLSBlockThatLetItIn(t *testing.T) {
 	r := start(t, unchanged)
 	conn := r.send(r.dial(), "<13>before\n")
 	r.expectBodies("before")
-	next := r.retire(func() {})(func(s *settings) { s.TLS = &listen.TLS{CertFile: file} })
+	next := r.retire(func() {})(func(s *settings) { s.TLS = &tlsblock.Server{CertFile: file} })
 	r.send(conn, "<13>between\n")
 	next.run(next).expectBodies("between")
 	expectHangUp(t, conn)

@@ -4,6 +4,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/millrace/millrace/internal/tlsblock"
 	"github.com/millrace/millrace/sources/internal/listen"
 	"github.com/millrace/millrace/sources/internal/sourcetest"
 )
@@ -19,9 +20,9 @@ func TestCheckExplainsMistakes(t *testing.T) {
 		"error time_zone":                      func(s *settings) { s.TimeZone = "Beijing" },
 		"error socket_mode":                    func(s *settings) { s.SocketMode = "rw" },
 		"error charset: messages can't be in":  func(s *settings) { s.Charset = "UTF-16" },
-		"error protocol: a tls block needs":    func(s *settings) { s.Protocol, s.TLS = listen.UDP, &listen.TLS{} },
-		"error tls.cert_file: load":            func(s *settings) { s.TLS = &listen.TLS{CertFile: "missing.pem"} },
-		"settings.go holds no PEM certificate": func(s *settings) { s.TLS = &listen.TLS{ClientCAFile: "settings.go"} },
+		"error protocol: a tls block needs":    func(s *settings) { s.Protocol, s.TLS = listen.UDP, &tlsblock.Server{} },
+		"error tls.cert_file: load":            func(s *settings) { s.TLS = &tlsblock.Server{CertFile: "missing.pem"} },
+		"settings.go holds no PEM certificate": func(s *settings) { s.TLS = &tlsblock.Server{ClientCAFile: "settings.go"} },
 	} {
 		s, c := defaults(), new(sourcetest.Checker)
 		s.Listen = "127.0.0.1:0"

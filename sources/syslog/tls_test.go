@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/millrace/millrace/internal/componenttest"
-	"github.com/millrace/millrace/sources/internal/listen"
+	"github.com/millrace/millrace/internal/tlsblock"
 )
 
 func (r *rig) dialTLS(server tls.Certificate, own ...tls.Certificate) net.Conn {
@@ -18,7 +18,7 @@ func (r *rig) dialTLS(server tls.Certificate, own ...tls.Certificate) net.Conn {
 
 func TestTLSCarriesMessagesUpToTheStop(t *testing.T) {
 	file, server := componenttest.Identity(t)
-	r := start(t, func(s *settings) { s.TLS = &listen.TLS{CertFile: file, KeyFile: file} })
+	r := start(t, func(s *settings) { s.TLS = &tlsblock.Server{CertFile: file, KeyFile: file} })
 	body := strings.Repeat("y", 999)
 	want := slices.Repeat([]string{body}, 3000)
 	conn := r.send(r.dialTLS(server), strings.Repeat(counted("<13>"+body), len(want)))
@@ -32,7 +32,7 @@ func TestTLSRefusesSendersThatItCannotVerify(t *testing.T) {
 	file, server := componenttest.Identity(t)
 	clientFile, client := componenttest.Identity(t)
 	_, stranger := componenttest.Identity(t)
-	r := start(t, func(s *settings) { s.TLS = &listen.TLS{CertFile: file, ClientCAFile: clientFile} })
+	r := start(t, func(s *settings) { s.TLS = &tlsblock.Server{CertFile: file, ClientCAFile: clientFile} })
 	for i, conn := range []net.Conn{r.dialTLS(server), r.dialTLS(server, stranger), r.dial()} {
 		_, _ = conn.Write([]byte("<13>refused\n")) // the refusal may come before or after
 		r.awaitCounter("failed_handshakes", i+1)
@@ -44,7 +44,7 @@ func TestTLSRefusesSendersThatItCannotVerify(t *testing.T) {
 
 func TestASilentHandshakeTimesOut(t *testing.T) {
 	file, _ := componenttest.Identity(t)
-	r := start(t, func(s *settings) { s.TLS, s.HandshakeTimeout = &listen.TLS{CertFile: file}, 10*time.Millisecond })
+	r := start(t, func(s *settings) { s.TLS, s.HandshakeTimeout = &tlsblock.Server{CertFile: file}, 10*time.Millisecond })
 	r.dial()
 	r.expectLog("i/o timeout")
 }

@@ -24,8 +24,17 @@ const maxFileBytes = 4 << 20
 // Parse reads files, and the *.hcl files of folders, as one body. It returns nil if any could not be
 // read or parsed, since later checks would then report what is merely missing.
 func Parse(paths []string, problems *Problems) (body *hclsyntax.Body, firstFile string) {
-	problems.sources = map[string][]byte{}
 	body = &hclsyntax.Body{Attributes: hclsyntax.Attributes{}}
+	firstFile = eachFile(paths, problems, func(file string) { merge(body, parseFile(file, problems), problems) })
+	if problems.Errors() > 0 {
+		return nil, ""
+	}
+	return body, firstFile
+}
+
+// eachFile passes over a file that is named again once read has put it among the problems' sources.
+func eachFile(paths []string, problems *Problems, read func(file string)) (firstFile string) {
+	problems.sources = map[string][]byte{}
 	for _, path := range paths {
 		files, err := expand(path)
 		if err != nil {
@@ -36,14 +45,11 @@ func Parse(paths []string, problems *Problems) (body *hclsyntax.Body, firstFile 
 				firstFile = file
 			}
 			if _, repeated := problems.sources[file]; !repeated {
-				merge(body, parseFile(file, problems), problems)
+				read(file)
 			}
 		}
 	}
-	if problems.Errors() > 0 {
-		return nil, ""
-	}
-	return body, firstFile
+	return firstFile
 }
 
 func expand(path string) ([]string, error) {

@@ -13,32 +13,19 @@ import (
 // Salvage is Parse for one top-level attribute. The body has only that, if it is set, and a block of the locals
 // that it needs. Errors elsewhere in the files are passed over.
 func Salvage(paths []string, name string, problems *Problems) (body *hclsyntax.Body, firstFile string) {
-	problems.sources = map[string][]byte{}
 	body = &hclsyntax.Body{Attributes: hclsyntax.Attributes{}}
 	locals := hclsyntax.Attributes{}
-	for _, path := range paths {
-		files, err := expand(path)
-		if err != nil {
-			problems.Errorf(hcl.Range{Filename: path}, "%v", withoutPath(err))
+	firstFile = eachFile(paths, problems, func(file string) {
+		parsed := salvageFile(file, name, problems)
+		if attribute := parsed.Attributes[name]; attribute != nil {
+			merge(body, &hclsyntax.Body{Attributes: hclsyntax.Attributes{name: attribute}}, problems)
 		}
-		for _, file := range files {
-			if firstFile == "" {
-				firstFile = file
-			}
-			if _, repeated := problems.sources[file]; repeated {
-				continue
-			}
-			parsed := salvageFile(file, name, problems)
-			if attribute := parsed.Attributes[name]; attribute != nil {
-				merge(body, &hclsyntax.Body{Attributes: hclsyntax.Attributes{name: attribute}}, problems)
-			}
-			for _, block := range parsed.Blocks {
-				if block.Type == "locals" && block.Body != nil {
-					merge(&hclsyntax.Body{Attributes: locals}, block.Body, &Problems{})
-				}
+		for _, block := range parsed.Blocks {
+			if block.Type == "locals" && block.Body != nil {
+				merge(&hclsyntax.Body{Attributes: locals}, block.Body, &Problems{})
 			}
 		}
-	}
+	})
 	needed := hclsyntax.Attributes{}
 	addLocalsOf(body.Attributes[name], locals, needed)
 	body.Blocks = hclsyntax.Blocks{{Type: "locals", Body: &hclsyntax.Body{Attributes: needed}}}

@@ -10,6 +10,7 @@ import (
 	"reflect"
 	"time"
 
+	"github.com/millrace/millrace/internal/tlsblock"
 	"github.com/millrace/millrace/sources/internal/outlet"
 )
 
@@ -24,7 +25,7 @@ type link struct {
 	socket *socket
 	// text is the socket, or TLS over it by the block tls.
 	text net.Conn
-	tls  *TLS
+	tls  *tlsblock.Server
 	peer string
 }
 

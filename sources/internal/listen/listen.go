@@ -14,6 +14,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/millrace/millrace/internal/tlsblock"
 	"github.com/millrace/millrace/pipelines/component"
 	"github.com/millrace/millrace/sources/internal/outlet"
 )
@@ -30,11 +31,11 @@ const lingerTime = time.Second
 
 // Settings are the attributes that such sources share. The source's own settings embed them.
 type Settings struct {
-	TLS              *TLS           `hcl:"tls,block"`
-	MaxConnections   int            `hcl:"max_connections" min:"1" max:"1000000"`
-	IdleTimeout      time.Duration  `hcl:"idle_timeout" min:"0s"`
-	HandshakeTimeout time.Duration  `hcl:"handshake_timeout" min:"10ms" max:"10m"`
-	ReceiveBuffer    component.Size `hcl:"receive_buffer" min:"4KiB" max:"512MiB"`
+	TLS              *tlsblock.Server `hcl:"tls,block"`
+	MaxConnections   int              `hcl:"max_connections" min:"1" max:"1000000"`
+	IdleTimeout      time.Duration    `hcl:"idle_timeout" min:"0s"`
+	HandshakeTimeout time.Duration    `hcl:"handshake_timeout" min:"10ms" max:"10m"`
+	ReceiveBuffer    component.Size   `hcl:"receive_buffer" min:"4KiB" max:"512MiB"`
 }
 
 // Defaults returns the settings of a block that names none.

@@ -1,4 +1,4 @@
-// Package tlsblock is the tls block of a component that connects to a server.
+// Package tlsblock holds the tls blocks of components that connect, and of those that listen.
 package tlsblock
 
 import (

@@ -1,4 +1,4 @@
-package listen
+package tlsblock
 
 import (
 	"crypto/tls"
@@ -8,19 +8,19 @@ import (
 	"github.com/millrace/millrace/pipelines/component"
 )
 
-// TLS is the tls block of a source that listens.
-type TLS struct {
+// Server names the certificate to show, and the authorities whose clients are let in.
+type Server struct {
 	CertFile     component.Path `hcl:"cert_file,required"`
 	KeyFile      component.Path `hcl:"key_file"`
 	ClientCAFile component.Path `hcl:"client_ca_file"`
 }
 
-func (t *TLS) files() pemfile.Server {
+func (t *Server) files() pemfile.Server {
 	return pemfile.Server{CertFile: string(t.CertFile), KeyFile: string(t.KeyFile), ClientCAFile: string(t.ClientCAFile)}
 }
 
 // Check reports files that can't be loaded.
-func (t *TLS) Check(c component.Checker) {
+func (t *Server) Check(c component.Checker) {
 	t.files().Check(func(attribute string, err error) {
 		if attribute != "cert_file" || t.CertFile != "" { // a missing one is reported already
 			c.Errorf("tls."+attribute, "%v", err)
@@ -29,4 +29,4 @@ func (t *TLS) Check(c component.Checker) {
 }
 
 // Config loads the files, and again when they change.
-func (t *TLS) Config(log *slog.Logger) (*tls.Config, error) { return t.files().Config(log) }
+func (t *Server) Config(log *slog.Logger) (*tls.Config, error) { return t.files().Config(log) }
