@@ -111,7 +111,11 @@ func (c *client) redact(err error) error {
 	if errors.Is(err, io.EOF) {
 		return errors.New("the server closed the connection without an answer")
 	}
-	return errors.New(c.secrets.Replace(err.Error()))
+	text := c.secrets.Replace(err.Error())
+	if errors.Is(err, context.DeadlineExceeded) { // net/http names the cause only some of the time
+		return fmt.Errorf("no answer in time (timeout = %v): %s", c.Timeout, text)
+	}
+	return errors.New(text)
 }
 
 // retryAfter reads seconds or a date. It counts a date from the server's own, whose clock may differ from ours.

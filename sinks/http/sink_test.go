@@ -144,7 +144,7 @@ func TestAServerThatHangsIsGivenUpAndAskedAgain(t *testing.T) {
 	})
 	r.Run()
 	r.Deliver(componenttest.Batch("a"))
-	if lines := s.got(); len(lines) == 0 || !strings.Contains(r.Log(), "Timeout") {
+	if lines := s.got(); len(lines) == 0 || !strings.Contains(r.Log(), "no answer in time (timeout = 300ms)") {
 		t.Errorf("got %q, and the log %s", lines, r.Log())
 	}
 }
