@@ -66,6 +66,7 @@ func TestReplacements(t *testing.T) {
 func TestCommonNamePatternsBecomeGlobs(t *testing.T) {
 	for java, want := range map[string]string{
 		`^(.)*\.tmp$`: "*.tmp", `app.+`: "app?*", `app.log`: "app?log", `.*(in|out)\.log(\.gz)?`: "*{in,out}.log{,.gz}", `\d{2}\[`: `[0-9][0-9]\[`, `.*.*`: "*",
+		`app.*(\.gz)?`: "app*",
 	} {
 		pattern, _ := Translate(java)
 		if got, exact := Glob(pattern); got != want || !exact {

@@ -54,11 +54,13 @@ type globber struct {
 
 // anything never writes **, which stands for folders.
 func (g *globber) anything(exact bool) {
-	if g.exact = g.exact && exact; g.star == 0 || g.star < len(g.text) {
+	if g.exact = g.exact && exact; !g.endsInStar() {
 		g.text = append(g.text, '*')
 		g.star = len(g.text)
 	}
 }
+
+func (g *globber) endsInStar() bool { return g.star > 0 && g.star == len(g.text) }
 
 func isAny(re *syntax.Regexp) bool {
 	if re.Op == syntax.OpCapture {
@@ -71,6 +73,8 @@ func isAny(re *syntax.Regexp) bool {
 func (g *globber) write(re *syntax.Regexp, inBraces bool) {
 	switch {
 	case len(g.text) > maxGlobBytes:
+	case g.endsInStar() && isFinite(re) && regexp.MustCompile(re.String()).MatchString(""):
+		// The star covers it, and doublestar would not let *{,b} match nothing.
 	case isAny(re):
 		g.text = append(g.text, '?')
 	case re.Op == syntax.OpLiteral:
