@@ -148,6 +148,22 @@ func (c *Cluster) OutOfSync() error {
 	return nil
 }
 
+// AwaitInSyncAt is AwaitInSync for the brokers of any Kafka.
+func AwaitInSyncAt(t testing.TB, addrs []string) {
+	t.Helper()
+	for _, addr := range addrs {
+		WaitUntilNil(t, "every replica to be in sync", func() error {
+			ctx, cancel := context.WithTimeout(t.Context(), askTimeout)
+			defer cancel()
+			response, err := Ask(ctx, addr, kmsg.NewPtrMetadataRequest())
+			if err != nil {
+				return err
+			}
+			return whole(response.(*kmsg.MetadataResponse), len(addrs))
+		})
+	}
+}
+
 func whole(m *kmsg.MetadataResponse, brokers int) error {
 	if len(m.Brokers) != brokers || m.ControllerID < 0 {
 		return fmt.Errorf("%d of %d brokers are listed, and the controller is %d", len(m.Brokers), brokers, m.ControllerID)
