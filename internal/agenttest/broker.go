@@ -131,9 +131,13 @@ func (b *Broker) Metadata() (*kmsg.MetadataResponse, error) {
 	if !b.Running() || b.paused {
 		return nil, fmt.Errorf("%v is down or paused", b)
 	}
-	ctx, cancel := context.WithTimeout(b.t.Context(), askTimeout)
+	return metadataAt(b.t.Context(), b.Addr)
+}
+
+func metadataAt(ctx context.Context, addr string) (*kmsg.MetadataResponse, error) {
+	ctx, cancel := context.WithTimeout(ctx, askTimeout)
 	defer cancel()
-	response, err := Ask(ctx, b.Addr, kmsg.NewPtrMetadataRequest())
+	response, err := Ask(ctx, addr, kmsg.NewPtrMetadataRequest())
 	if err != nil {
 		return nil, err
 	}

@@ -153,13 +153,11 @@ func AwaitInSyncAt(t testing.TB, addrs []string) {
 	t.Helper()
 	for _, addr := range addrs {
 		WaitUntilNil(t, "every replica to be in sync", func() error {
-			ctx, cancel := context.WithTimeout(t.Context(), askTimeout)
-			defer cancel()
-			response, err := Ask(ctx, addr, kmsg.NewPtrMetadataRequest())
+			m, err := metadataAt(t.Context(), addr)
 			if err != nil {
 				return err
 			}
-			return whole(response.(*kmsg.MetadataResponse), len(addrs))
+			return whole(m, len(addrs))
 		})
 	}
 }
