@@ -1,6 +1,7 @@
 package file
 
 import (
+	"cmp"
 	"crypto/rand"
 	"errors"
 	"fmt"
@@ -129,10 +130,11 @@ func (p *part) finish() (lostBytes int64, err error) {
 			err = p.rename()
 		}
 	}
-	if err != nil {
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return 0, err
 	}
-	return lostBytes, syncDir(p.dir, ".")
+	// A killed run may have renamed or removed it, which a power cut could undo once the journal has forgotten it.
+	return lostBytes, cmp.Or(syncDir(p.dir, "."), err)
 }
 
 // end cuts off what was never acknowledged, and adds the trailer. It leaves a file as it is that somebody

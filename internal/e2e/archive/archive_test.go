@@ -188,6 +188,31 @@ func TestWithoutItsFsyncsAFileLosesLinesToAPowerCut(t *testing.T) {
 	}
 }
 
+func TestAFileThatAKilledRunRenamedKeepsItsNameThroughAPowerCut(t *testing.T) {
+	t.Parallel()
+	a, disk := onDisk(t, "none")
+	agent := a.startOn(disk)
+	a.mustPost()
+	disk.Kill(agent)
+	unfinished, err := filepath.Glob(a.archive + "/*/logs/.*.tmp")
+	if err != nil || len(unfinished) != 2 {
+		t.Fatalf("unfinished files: %v, %v; want two", unfinished, err)
+	}
+	for _, path := range unfinished { // as a run leaves them that is killed before the folder's fsync
+		if err := os.Rename(path, filepath.Join(filepath.Dir(path), "app.log")); err != nil {
+			t.Fatal(err)
+		}
+	}
+	agent = agenttest.StartCommand(t, disk.Command(agenttest.Binary(t), "run", "-f", a.pipeline, "--once"))
+	if status := agent.Wait(); status != 0 {
+		t.Fatalf("the second run exited with status %d", status)
+	}
+	disk.Cut(agent)
+	if lost := a.judge(); lost > 0 {
+		t.Errorf("%d acknowledged lines are lost", lost)
+	}
+}
+
 func TestAFullDiskIsWaitedForAndRepeatsNoLine(t *testing.T) {
 	refusal := faultrig.InNamespace(t, func() {
 		disk := faultrig.MountSmallDisk(t, 1<<20)
