@@ -57,7 +57,7 @@ type source struct {
 	nextSaveAt time.Time
 	// saves takes a pass's wish for a save now, and gives it the outcome.
 	saves chan chan<- error
-	// unsynced has the folders where files were finished since the last save.
+	// unsynced has the folders where files may have been finished since the last save.
 	unsynced map[string]bool
 }
 

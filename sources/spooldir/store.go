@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"io/fs"
+	"path/filepath"
 	"slices"
 	"time"
 
@@ -20,6 +21,7 @@ func (s *source) load() error {
 			r.Extent, r.Cuts = extent{}, nil
 		}
 		s.files[string(r.Path)] = fileFrom(r)
+		s.unsynced[filepath.Dir(s.folder.fullPath(string(r.Path)))] = true // a killed run may have finished it
 	}
 	return err
 }
