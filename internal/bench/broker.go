@@ -62,9 +62,9 @@ func (b *broker) close() {
 	b.Release()
 }
 
-// createTopic returns once the topic is served.
+// createTopic returns once the topic is served. It keeps records of any age, since syslog messages bring their own time.
 func (b *broker) createTopic(ctx context.Context, name string) error {
-	if err := createTopic(ctx, b.admin, name, 1, 1, nil); err != nil {
+	if err := createTopic(ctx, b.admin, name, 1, 1, map[string]string{"retention.ms": "-1"}); err != nil {
 		return err
 	}
 	return await(ctx, "a leader of "+name, func() (bool, error) {
