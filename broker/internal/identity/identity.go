@@ -46,7 +46,9 @@ func Claim(dir string, brokerID int32, dataFolders ...string) (Identity, error) 
 	if err != nil {
 		return Identity{}, err
 	}
-	var id Identity
+	// An empty cluster id lets the broker found a new cluster, so damage must not pass for one.
+	const absent = "\x00"
+	id := Identity{ClusterID: absent}
 	switch err := json.Unmarshal(data, &id); {
 	case id.Version > version:
 		return id, fmt.Errorf("%s was written by a newer release: its format is version %d, and this release reads up to %d", dir, id.Version, version)
@@ -54,6 +56,8 @@ func Claim(dir string, brokerID int32, dataFolders ...string) (Identity, error) 
 		return id, fmt.Errorf("%s is damaged: %w", path, err)
 	case id.Version < 1 || id.DirectoryID == uuid.Nil:
 		return id, fmt.Errorf("%s is damaged: it lacks a version or a directory id", path)
+	case id.ClusterID == absent || id.ClusterID == "" && len(id.Disks) > 0:
+		return id, fmt.Errorf("%s is damaged: it lacks its cluster id", path)
 	case id.BrokerID != brokerID:
 		return id, fmt.Errorf("%s holds the data of broker %d, not of broker %d; set id = %d or use another data directory", dir, id.BrokerID, brokerID, id.BrokerID)
 	}
