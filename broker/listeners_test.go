@@ -166,6 +166,6 @@ func TestABrokerThatIgnoresStoredACLsSaysSo(t *testing.T) {
 func TestConnectionsFromOneAddressAreLimited(t *testing.T) {
 	r := start(t, "max.connections.per.ip=1")
 	r.metadata()
-	dial(t, r.broker.Addr()).expectClosed()
+	expectTurnedAway(t, r.broker.Addr())
 	equal(t, "the reason is logged", r.log.has("max.connections.per.ip are open"), true)
 }

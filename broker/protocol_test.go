@@ -194,14 +194,19 @@ func TestAFetchKeepsToItsByteLimits(t *testing.T) {
 	}
 }
 
-func TestConnectionsAreLimitedAndIdleOnesClosed(t *testing.T) {
-	r := start(t, "max.connections=1")
-	r.create("t")
-	if socket, err := net.Dial("tcp", r.broker.Addr()); !errors.Is(err, syscall.ECONNRESET) { // the reset can overtake Dial
+func expectTurnedAway(t *testing.T, addr string) {
+	t.Helper()
+	if socket, err := net.Dial("tcp", addr); !errors.Is(err, syscall.ECONNRESET) { // the reset can overtake Dial
 		must(t, err)
 		defer socket.Close()
 		(&conn{t: t, Conn: socket}).expectClosed()
 	}
+}
+
+func TestConnectionsAreLimitedAndIdleOnesClosed(t *testing.T) {
+	r := start(t, "max.connections=1")
+	r.create("t")
+	expectTurnedAway(t, r.broker.Addr())
 	r.expectLog("t", "")
 
 	start(t, "connections.max.idle.ms=20").expectClosed()
