@@ -29,8 +29,10 @@ SEED ?= 1
 test:
 	RAPID_SEED=$(SEED) go test $(TESTFLAGS) ./...
 
+# The linter caches findings by content, with the paths where it first saw them, and then reads those files to apply
+# exclusions. So each place that a checkout stands in has a cache of its own.
 lint: $(GOLANGCI_LINT)
-	$(GOLANGCI_LINT) run
+	GOLANGCI_LINT_CACHE='$(CURDIR)/.cache/lint$(CURDIR)' $(GOLANGCI_LINT) run
 
 # Building the linter takes minutes, so conda-forge's build is taken where micromamba can fetch it.
 $(GOLANGCI_LINT):
