@@ -23,6 +23,19 @@ type Config struct {
 	Listeners []string
 	// Properties are added to each node's server.properties.
 	Properties map[string]string
+	// Production runs the nodes as kafka-server-start.sh would, with a heap of 1 GiB and Kafka's own timers.
+	// Otherwise they are small, and quick to start and to fail over.
+	Production bool
+	// Parent is where the cluster's folder is made. Unset: the temporary folder.
+	Parent string
+}
+
+// forTests gives a small heap, no idle waits, and a dead broker noticed in seconds.
+var forTests = map[string]string{
+	"log.cleaner.dedupe.buffer.size":   "8388608",
+	"group.initial.rebalance.delay.ms": "0",
+	"broker.heartbeat.interval.ms":     "500",
+	"broker.session.timeout.ms":        "5000",
 }
 
 // Cluster is a running Apache Kafka. Its nodes have the ids 1, 2, and so on.
@@ -32,38 +45,60 @@ type Cluster struct {
 	nodes []*Node
 }
 
-// Start formats and starts a cluster in a temporary folder, and returns once every node serves clients.
+// Start formats and starts a cluster, and returns once every node serves clients.
 func Start(config Config) (*Cluster, error) {
-	dir, err := os.MkdirTemp("", "apache-kafka-")
+	c, err := Format(config)
 	if err != nil {
 		return nil, err
 	}
-	c := &Cluster{dir: dir}
-	if err := c.start(config); err != nil {
+	if err := c.Start(); err != nil {
 		c.Close()
 		return nil, fmt.Errorf("start Apache Kafka: %w", err)
 	}
 	return c, nil
 }
 
-func (c *Cluster) start(config Config) error {
+// Format prepares a cluster in a new folder, and starts no node.
+func Format(config Config) (*Cluster, error) {
+	dir, err := os.MkdirTemp(config.Parent, "apache-kafka-")
+	if err != nil {
+		return nil, err
+	}
+	c := &Cluster{dir: dir}
+	if err := c.format(config); err != nil {
+		c.Close()
+		return nil, fmt.Errorf("format Apache Kafka: %w", err)
+	}
+	return c, nil
+}
+
+func (c *Cluster) format(config Config) error {
 	for range max(config.Nodes, 1) {
 		if err := c.addNode(config.Listeners); err != nil {
 			return err
 		}
 	}
-	var starts errgroup.Group // together, since no node comes up without a quorum
-	for _, node := range c.nodes {
+	return c.together(func(node *Node) error {
 		properties := c.properties(node)
+		node.jvm = productionJVM
+		if !config.Production {
+			node.jvm = smallJVM
+			maps.Copy(properties, forTests)
+		}
 		maps.Copy(properties, config.Properties)
-		starts.Go(func() error {
-			if err := node.format(properties); err != nil {
-				return err
-			}
-			return node.Start()
-		})
+		return node.format(properties)
+	})
+}
+
+// Start starts every node, together, since none comes up without a quorum.
+func (c *Cluster) Start() error { return c.together((*Node).Start) }
+
+func (c *Cluster) together(job func(*Node) error) error {
+	var jobs errgroup.Group
+	for _, node := range c.nodes {
+		jobs.Go(func() error { return job(node) })
 	}
-	return starts.Wait()
+	return jobs.Wait()
 }
 
 func (c *Cluster) addNode(further []string) error {
@@ -110,12 +145,6 @@ func (c *Cluster) properties(node *Node) map[string]string {
 		"transaction.state.log.num.partitions":     "1",
 		"transaction.state.log.replication.factor": copies,
 		"transaction.state.log.min.isr":            "1",
-
-		// A small heap, no idle waits, and a dead broker noticed in seconds.
-		"log.cleaner.dedupe.buffer.size":   "8388608",
-		"group.initial.rebalance.delay.ms": "0",
-		"broker.heartbeat.interval.ms":     "500",
-		"broker.session.timeout.ms":        "5000",
 	}
 }
 
@@ -137,11 +166,25 @@ func (c *Cluster) Addrs() []string {
 	return addrs
 }
 
-// Close kills the nodes and removes their data.
-func (c *Cluster) Close() {
+// PIDs returns the process ids of a running cluster.
+func (c *Cluster) PIDs() []int {
+	var pids []int
+	for _, node := range c.nodes {
+		pids = append(pids, node.process.PID())
+	}
+	return pids
+}
+
+// Kill ends every node with SIGKILL.
+func (c *Cluster) Kill() {
 	for _, node := range c.nodes {
 		node.Kill()
 	}
+}
+
+// Close kills the nodes and removes their data.
+func (c *Cluster) Close() {
+	c.Kill()
 	for _, port := range c.ports {
 		port.Release()
 	}

@@ -14,7 +14,7 @@ var connectPom []byte
 
 // StartConnect starts a Kafka Connect worker in distributed mode, with the file connectors. It does not wait for it to serve.
 func StartConnect(propertiesFile string) (*testrig.Process, error) {
-	cmd, err := connectDistributed.command(connectPom, propertiesFile)
+	cmd, err := connectDistributed.command(connectPom, smallJVM, propertiesFile)
 	if err != nil {
 		return nil, err
 	}

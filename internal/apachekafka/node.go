@@ -29,6 +29,7 @@ type Node struct {
 	addr      string
 	listeners map[string]string // addresses by name
 	dir       string
+	jvm       []string
 	process   *testrig.Process // nil until the first Start
 }
 
@@ -44,7 +45,7 @@ func (n *Node) format(settings map[string]string) error {
 
 // Start starts a node that was stopped or killed, and returns once it serves clients.
 func (n *Node) Start() error {
-	cmd, err := server.command(kafkaPom, n.propertiesFile())
+	cmd, err := server.command(kafkaPom, n.jvm, n.propertiesFile())
 	if err != nil {
 		return err
 	}

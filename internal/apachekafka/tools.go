@@ -3,6 +3,7 @@ package apachekafka
 import (
 	"fmt"
 	"os/exec"
+	"slices"
 	"strings"
 	"time"
 
@@ -10,6 +11,16 @@ import (
 )
 
 const toolTimeout = 2 * time.Minute
+
+var (
+	// smallJVM starts quickly and takes little memory, at the cost of throughput.
+	smallJVM = []string{"-Xmx384m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "-XX:-UsePerfData"}
+	// productionJVM has the options of Kafka's own scripts.
+	productionJVM = []string{
+		"-Xms1g", "-Xmx1g", "-XX:+UseG1GC", "-XX:MaxGCPauseMillis=20", "-XX:InitiatingHeapOccupancyPercent=35",
+		"-XX:+ExplicitGCInvokesConcurrent", "-XX:MaxInlineLevel=15",
+	}
+)
 
 // Tool is the main class behind one of Kafka's scripts.
 type Tool string
@@ -27,7 +38,7 @@ const (
 // Run runs the tool to its end, for two minutes at most, and returns its stdout. A status other
 // than 0 is an error that carries its stderr.
 func (t Tool) Run(stdin string, args ...string) (stdout string, err error) {
-	cmd, err := t.command(kafkaPom, args...)
+	cmd, err := t.command(kafkaPom, smallJVM, args...)
 	if err != nil {
 		return "", err
 	}
@@ -38,18 +49,13 @@ func (t Tool) Run(stdin string, args ...string) (stdout string, err error) {
 	return stdout, nil
 }
 
-// command tunes the JVM for a quick start and a small footprint, not for throughput.
-func (t Tool) command(pom []byte, args ...string) (*exec.Cmd, error) {
+func (t Tool) command(pom []byte, jvm []string, args ...string) (*exec.Cmd, error) {
 	path, err := classPath(pom)
 	if err != nil {
 		return nil, err
 	}
-	jvm := []string{
-		"-Xmx384m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "-XX:-UsePerfData",
-		"-Dfile.encoding=UTF-8", "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn",
-		"-cp", path, string(t),
-	}
-	return exec.Command("java", append(jvm, args...)...), nil
+	main := []string{"-Dfile.encoding=UTF-8", "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn", "-cp", path, string(t)}
+	return exec.Command("java", slices.Concat(jvm, main, args)...), nil
 }
 
 func output(cmd *exec.Cmd, timeout time.Duration) (string, error) {

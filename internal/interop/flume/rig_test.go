@@ -3,13 +3,11 @@
 package flume
 
 import (
-	_ "embed"
 	"encoding/json"
 	"fmt"
 	"net"
 	"net/http"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"reflect"
 	"regexp"
@@ -20,11 +18,8 @@ import (
 	"time"
 
 	"github.com/millrace/millrace/internal/agenttest"
-	"github.com/millrace/millrace/internal/apachekafka"
+	"github.com/millrace/millrace/internal/apacheflume"
 )
-
-//go:embed pom.xml
-var flumePom []byte
 
 var placeholder = regexp.MustCompile(`@[A-Z0-9]+@`)
 
@@ -94,10 +89,10 @@ func (h *host) configure(config string) string {
 }
 
 func (h *host) startFlume(config string) {
-	classPath, err := apachekafka.ClassPath("apache-flume", flumePom)
+	cmd, err := apacheflume.Command(h.configure(config), "-Xmx256m", "-XX:TieredStopAtLevel=1",
+		"-Dflume.monitoring.type=http", h.fill("-Dflume.monitoring.port=@METRICS@"), "-Duser.home="+h.dir)
 	h.must(err)
-	process := agenttest.StartCommand(h.t, exec.Command("java", "-Xmx256m", "-XX:TieredStopAtLevel=1", "-Dfile.encoding=UTF-8",
-		"-Dflume.monitoring.type=http", h.fill("-Dflume.monitoring.port=@METRICS@"), "-Duser.home="+h.dir, "-cp", classPath, "org.apache.flume.node.Application", "--no-reload-conf", "-n", "a", "-f", h.configure(config)))
+	process := agenttest.StartCommand(h.t, cmd)
 	h.stop = func() {
 		agenttest.WaitUntilNil(h.t, "Flume's channels to drain", h.undrained)
 		process.Signal(syscall.SIGTERM)

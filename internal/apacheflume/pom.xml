@@ -1,5 +1,5 @@
 <?xml version="1.0" encoding="UTF-8"?>
-<!-- The Apache Flume release that imported pipelines are compared with. Nothing is built from this file. -->
+<!-- The Apache Flume release that tests and benchmarks compare with. Nothing is built from this file. -->
 <project xmlns="http://maven.apache.org/POM/4.0.0">
   <modelVersion>4.0.0</modelVersion>
   <groupId>millrace</groupId>
