@@ -26,19 +26,43 @@ func createTopic(ctx context.Context, admin kmsg.Requestor, name string, partiti
 	return nil
 }
 
-// endOffset asks a partition's leader for the offset up to which consumers can read.
-func endOffset(ctx context.Context, leader kmsg.Requestor, name string, index int32) (int, error) {
+func deleteTopic(ctx context.Context, admin kmsg.Requestor, name string) error {
+	topic := kmsg.NewDeleteTopicsRequestTopic()
+	topic.Topic = &name
+	request := kmsg.NewPtrDeleteTopicsRequest()
+	request.TopicNames, request.Topics = []string{name}, []kmsg.DeleteTopicsRequestTopic{topic}
+	response, err := request.RequestWith(ctx, admin)
+	if err == nil {
+		err = kerr.ErrorForCode(response.Topics[0].ErrorCode)
+	}
+	if err != nil {
+		return fmt.Errorf("delete topic %s: %w", name, err)
+	}
+	return nil
+}
+
+// endOffsets returns the offset up to which consumers can read each of a topic's first partitions.
+func endOffsets(ctx context.Context, admin kmsg.Requestor, name string, partitions int) ([]int64, error) {
 	const latest = -1
-	partition := kmsg.NewListOffsetsRequestTopicPartition()
-	partition.Partition, partition.Timestamp = index, latest
 	topic := kmsg.NewListOffsetsRequestTopic()
-	topic.Topic, topic.Partitions = name, []kmsg.ListOffsetsRequestTopicPartition{partition}
+	topic.Topic = name
+	for index := range int32(partitions) {
+		partition := kmsg.NewListOffsetsRequestTopicPartition()
+		partition.Partition, partition.Timestamp = index, latest
+		topic.Partitions = append(topic.Partitions, partition)
+	}
 	request := kmsg.NewPtrListOffsetsRequest()
 	request.Topics = append(request.Topics, topic)
-	response, err := request.RequestWith(ctx, leader)
+	response, err := request.RequestWith(ctx, admin)
 	if err != nil {
-		return 0, err
+		return nil, err
 	}
-	answer := response.Topics[0].Partitions[0]
-	return int(answer.Offset), kerr.ErrorForCode(answer.ErrorCode)
+	ends := make([]int64, partitions)
+	for _, answer := range response.Topics[0].Partitions {
+		if err := kerr.ErrorForCode(answer.ErrorCode); err != nil {
+			return nil, fmt.Errorf("find the end of partition %d: %w", answer.Partition, err)
+		}
+		ends[answer.Partition] = answer.Offset
+	}
+	return ends, nil
 }

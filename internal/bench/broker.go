@@ -11,7 +11,6 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
-	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/millrace/millrace/internal/testrig"
 )
@@ -82,16 +81,8 @@ func (b *broker) deleteTopic(ctx context.Context, name string) error {
 	if len(folders) != 1 {
 		return fmt.Errorf("topic %s has %d folders under %s, not one", name, len(folders), b.dir)
 	}
-	topic := kmsg.NewDeleteTopicsRequestTopic()
-	topic.Topic = &name
-	request := kmsg.NewPtrDeleteTopicsRequest()
-	request.TopicNames, request.Topics = []string{name}, []kmsg.DeleteTopicsRequestTopic{topic}
-	response, err := request.RequestWith(ctx, b.admin)
-	if err == nil {
-		err = kerr.ErrorForCode(response.Topics[0].ErrorCode)
-	}
-	if err != nil {
-		return fmt.Errorf("delete topic %s: %w", name, err)
+	if err := deleteTopic(ctx, b.admin, name); err != nil {
+		return err
 	}
 	return await(ctx, "the deletion of "+name, func() (bool, error) {
 		_, err := os.Stat(folders[0])
@@ -104,7 +95,11 @@ func (b *broker) deleteTopic(ctx context.Context, name string) error {
 
 // count returns how many records a consumer can read from the topic.
 func (b *broker) count(ctx context.Context, name string) (int, error) {
-	return endOffset(ctx, b.admin.SeedBrokers()[0], name, 0)
+	ends, err := endOffsets(ctx, b.admin.SeedBrokers()[0], name, 1)
+	if err != nil {
+		return 0, err
+	}
+	return int(ends[0]), nil
 }
 
 // awaitCount waits until the topic holds at least so many records.

@@ -22,58 +22,110 @@ const (
 	clusterPatience = 90 * time.Second
 )
 
-// A cluster is three brokers with one topic, of which each holds a copy and leads two partitions.
+// A cluster is our brokers, each in a process of its own.
 type cluster struct {
-	agent   string
-	members []*member
+	agent, dir string
+	members    []*member
 }
 
 // clusterConfig holds the properties that differ from the defaults.
 type clusterConfig struct{ broker, topic map[string]string }
 
-// withCluster lends the job a new, settled cluster. An error carries the brokers' latest logs.
+// withCluster lends the job a new, settled cluster of three, with one topic, of which each holds a copy and leads two
+// partitions. An error carries the brokers' latest logs.
 func (r *rig) withCluster(ctx context.Context, config clusterConfig, job func(*cluster) error) error {
-	dir, err := os.MkdirTemp(r.dir, "cluster-")
+	c, err := r.newCluster(clusterSize, config.broker)
 	if err != nil {
 		return err
 	}
+	defer c.Close()
 	syscall.Sync() // or this run would pay for what the last one wrote and deleted
-	c := &cluster{agent: r.agent}
-	if err = c.start(ctx, dir, config); err == nil {
-		err = job(c)
+	if err = c.Start(); err == nil {
+		err = c.createTopic(ctx, config.topic)
 	}
-	for _, m := range c.members {
-		m.close()
+	if err == nil {
+		err = job(c)
 	}
 	if err != nil && ctx.Err() == nil {
 		logs, logErr := c.newLogs()
 		err = errors.Join(fmt.Errorf("%w\n%s", err, logs), logErr)
 	}
-	return errors.Join(err, os.RemoveAll(dir))
+	return err
 }
 
-func (c *cluster) start(ctx context.Context, dir string, config clusterConfig) error {
+// newCluster configures the members, and starts none.
+func (r *rig) newCluster(size int, config map[string]string) (c *cluster, err error) {
+	c = &cluster{agent: r.agent}
+	if c.dir, err = os.MkdirTemp(r.dir, "cluster-"); err != nil {
+		return nil, err
+	}
+	if err := c.configure(size, config); err != nil {
+		c.Close()
+		return nil, err
+	}
+	return c, nil
+}
+
+func (c *cluster) configure(size int, config map[string]string) error {
 	var members, properties []string
-	for id := int32(1); id <= clusterSize; id++ {
-		m, err := newMember(id, filepath.Join(dir, fmt.Sprint(id)))
+	for id := range int32(size) {
+		m, err := newMember(id+1, filepath.Join(c.dir, fmt.Sprint(id+1)))
 		if err != nil {
 			return err
 		}
 		c.members = append(c.members, m)
-		members = append(members, fmt.Sprintf("%d = %q", id, m.clusterPort.Addr))
+		members = append(members, fmt.Sprintf("%d = %q", m.id, m.clusterPort.Addr))
 	}
-	for name, value := range config.broker {
+	for name, value := range config {
 		properties = append(properties, fmt.Sprintf("%q = %q", name, value))
 	}
+	settings := fmt.Sprintf("config = { %s }", strings.Join(properties, ", "))
+	if size > 1 {
+		settings += fmt.Sprintf("\ncluster {\nmembers = { %s }\n}", strings.Join(members, ", "))
+	}
 	for _, m := range c.members {
-		if err := m.configure(strings.Join(members, ", "), strings.Join(properties, ", ")); err != nil {
+		if err := m.configure(settings); err != nil {
 			return err
 		}
+	}
+	return nil
+}
+
+// Start launches the members, and does not wait for them.
+func (c *cluster) Start() error {
+	for _, m := range c.members {
 		if err := m.start(c.agent); err != nil {
 			return err
 		}
 	}
-	return c.createTopic(ctx, config.topic)
+	return nil
+}
+
+func (c *cluster) Kill() {
+	for _, m := range c.members {
+		m.Kill()
+	}
+}
+
+func (c *cluster) Close() {
+	for _, m := range c.members {
+		m.close()
+	}
+	_ = os.RemoveAll(c.dir) // the rig removes what is left, and reports it
+}
+
+func (c *cluster) PIDs() (pids []int) {
+	for _, m := range c.members {
+		pids = append(pids, m.PID())
+	}
+	return pids
+}
+
+func (c *cluster) Addrs() (addrs []string) {
+	for _, m := range c.members {
+		addrs = append(addrs, m.clientPort.Addr)
+	}
+	return addrs
 }
 
 func (c *cluster) createTopic(ctx context.Context, config map[string]string) error {
@@ -89,11 +141,7 @@ func (c *cluster) createTopic(ctx context.Context, config map[string]string) err
 
 // client returns a client that is given every member's address.
 func (c *cluster) client(options ...kgo.Opt) (*kgo.Client, error) {
-	var seeds []string
-	for _, m := range c.members {
-		seeds = append(seeds, m.clientPort.Addr)
-	}
-	return kgo.NewClient(append([]kgo.Opt{kgo.SeedBrokers(seeds...)}, options...)...)
+	return kgo.NewClient(append([]kgo.Opt{kgo.SeedBrokers(c.Addrs()...)}, options...)...)
 }
 
 // producer returns an idempotent acks=all client that leaves the choice of partition to its caller.

@@ -5,11 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"os/exec"
-	"strconv"
 	"syscall"
 	"time"
-
-	"golang.org/x/sys/unix"
 
 	"github.com/millrace/millrace/internal/testrig"
 )
@@ -35,6 +32,11 @@ func withDaemon(ctx context.Context, cmd *exec.Cmd, job func(context.Context, da
 		return fmt.Errorf("%w\n%s", err, process.Stderr())
 	}
 	process.Signal(syscall.SIGTERM)
+	state, err := process.Wait(time.Minute)
+	const javaTerminated = 128 + int(syscall.SIGTERM)
+	if err != nil || state.ExitCode() == javaTerminated {
+		return err
+	}
 	return process.Succeed(time.Minute)
 }
 
@@ -47,32 +49,4 @@ func (t trial) withAgent(ctx context.Context, source, channel string, job func(c
 	return withDaemon(ctx, exec.Command(t.agent, "run", "-f", pipeline), job)
 }
 
-// measure returns what the daemon spends while the job runs. The peak RSS is that of its whole life.
-func (d daemon) measure(job func() error) (sample, error) {
-	before, err := d.cpuTime()
-	if err != nil {
-		return sample{}, err
-	}
-	start := time.Now()
-	if err := job(); err != nil {
-		return sample{}, err
-	}
-	wall := time.Since(start)
-	after, err := d.cpuTime()
-	if err != nil {
-		return sample{}, err
-	}
-	peak, err := strconv.Atoi(findInFile(fmt.Sprintf("/proc/%d/status", d.PID()), `VmHWM:\s*(\d+)`))
-	return sample{wall: wall, cpu: after - before, peakRSSKiB: peak}, err
-}
-
-// cpuTime reads the process's CPU clock, user and system time together. The ticks in /proc are too
-// coarse for an idle process.
-func (d daemon) cpuTime() (time.Duration, error) {
-	clock := int32(^d.PID()<<3 | 2) // what clock_getcpuclockid(3) returns on Linux
-	var now unix.Timespec
-	if err := unix.ClockGettime(clock, &now); err != nil {
-		return 0, fmt.Errorf("read the CPU clock of process %d: %w", d.PID(), err)
-	}
-	return time.Duration(now.Nano()), nil
-}
+func (d daemon) measure(job func() error) (sample, error) { return processes{d.PID()}.measure(job) }

@@ -2,22 +2,30 @@ package main
 
 import (
 	"context"
+	"os/exec"
 	"path/filepath"
 	"slices"
 
 	"github.com/millrace/millrace/internal/testrig"
 )
 
-const maxRSSMiB = 64
+const maxRSSMiB = 48
 
 var (
 	spoolToMemory = fileShipper("spooldir, memory channel", spooldirSource, "memory")
 	spoolToWAL    = fileShipper("spooldir, WAL channel", spooldirSource, "wal")
 	kcat          = shipper{name: "kcat", ship: func(ctx context.Context, t trial, in *input) (sample, error) {
-		return t.measureCommand(ctx, "kcat", "-P", "-b", t.broker.Addr, "-t", t.topic,
-			"-X", "linger.ms=20", "-X", "acks=all", "-l", in.path)
+		return t.measureCommand(ctx, append(t.kcatCommand(), "-l", in.path)...)
 	}}
 )
+
+func (t trial) kcatCommand() []string {
+	return []string{"kcat", "-P", "-b", t.broker.Addr, "-t", t.topic, "-X", "linger.ms=20", "-X", "acks=all"}
+}
+
+func (t trial) runOnce(ctx context.Context, pipeline string) (sample, error) {
+	return t.measureCommand(ctx, t.agent, "run", "-f", pipeline, "--once", "--timeout", patience.String())
+}
 
 // fileShipper is `agent run --once`, with a source that reads the folder "inbox".
 func fileShipper(name, source, channel string, sinkSettings ...string) shipper {
@@ -29,47 +37,38 @@ func fileShipper(name, source, channel string, sinkSettings ...string) shipper {
 		if err := in.linkInto(filepath.Join(t.dir, "inbox")); err != nil {
 			return sample{}, err
 		}
-		return t.measureCommand(ctx, t.agent, "run", "-f", pipeline, "--once", "--timeout", patience.String())
+		return t.runOnce(ctx, pipeline)
 	}}
 }
 
-// benchFiles ships one file beside kcat, and then one ten times as long, to see that memory stays flat.
+// benchFiles ships one file beside kcat, Flume and, where it is on PATH, Fluent Bit.
 func benchFiles(ctx context.Context, r *rig, out *report) error {
 	if err := testrig.Require("kcat", "kcat"); err != nil {
 		return err
 	}
-	out.paragraph("## Files")
-	if err := r.withInput(r.lines, "", func(in *input) error { return raceKcat(ctx, r, out, in) }); err != nil {
-		return err
+	shippers := []shipper{spoolToMemory, spoolToWAL, kcat, flumeShipper("memory", r.lines), flumeShipper("file", r.lines)}
+	fluentBitVersion := "is not on PATH"
+	if _, err := exec.LookPath("fluent-bit"); err == nil {
+		shippers, fluentBitVersion = append(shippers, fluentBit), findInOutput(`v(\d\S+)`, "fluent-bit", "--version")
 	}
-	return r.withInput(10*r.lines, "", func(in *input) error { return shipLongFile(ctx, r, out, in) })
-}
-
-func raceKcat(ctx context.Context, r *rig, out *report, in *input) error {
-	results, err := r.race(ctx, in, r.runs, spoolToMemory, spoolToWAL, kcat)
-	if err != nil {
-		return err
-	}
-	memory, wal, baseline := results[0], results[1], results[2]
-	out.paragraph("%s, acks=all, beside kcat %s with linger.ms=20. Medians and ranges of %d runs.",
-		in, findInOutput(`Version (\S+)`, "kcat", "-V"), r.runs)
-	out.comparison(results, baseline)
-	out.targets(
-		atMost("memory channel: CPU per line ÷ kcat's", memory.cpuOver(baseline), 0.6),
-		above("memory channel: lines a second ÷ kcat's", memory.rateOver(baseline), 1),
-		atMost("WAL channel: CPU per line ÷ kcat's", wal.cpuOver(baseline), 1),
-		rssTarget(memory), rssTarget(wal))
-	return nil
-}
-
-func shipLongFile(ctx context.Context, r *rig, out *report, in *input) error {
-	results, err := r.race(ctx, in, 1, spoolToMemory, spoolToWAL)
-	if err != nil {
-		return err
-	}
-	out.paragraph("Ten times the input: %s, in one run.", in)
-	out.targets(rssTarget(results[0]), rssTarget(results[1]))
-	return nil
+	return r.withInput(r.lines, "", func(in *input) error {
+		results, err := r.race(ctx, in, r.runs, shippers...)
+		if err != nil {
+			return err
+		}
+		memory, wal, baseline := results[0], results[1], results[2]
+		out.paragraph("## Files")
+		out.paragraph("%s, acks=all. kcat %s; Fluent Bit %s. Medians and ranges of %d runs.",
+			in, findInOutput(`Version (\S+)`, "kcat", "-V"), fluentBitVersion, r.runs)
+		out.comparison(results, baseline)
+		out.targets(
+			atMost("memory channel: CPU per line ÷ kcat's", memory.cpuOver(baseline), 0.5),
+			atLeast("memory channel: lines a second ÷ kcat's", memory.rateOver(baseline), 1.5),
+			atMost("WAL channel: CPU per line ÷ kcat's", wal.cpuOver(baseline), 0.75),
+			rssTarget(memory), rssTarget(wal))
+		out.plotCPU("File", results, baseline)
+		return nil
+	})
 }
 
 func rssTarget(r result) target {

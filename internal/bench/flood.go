@@ -3,7 +3,6 @@ package main
 import (
 	"context"
 	"fmt"
-	"math/rand/v2"
 	"sync/atomic"
 	"time"
 
@@ -13,8 +12,6 @@ import (
 const (
 	floodProducers = 2
 	floodConsumers = 2
-	// floodRecordBytes is large enough that the brokers get more of the machine than the clients.
-	floodRecordBytes = 1024
 )
 
 // A flood counts the records of producers that write as fast as they are answered, and of
@@ -39,8 +36,7 @@ func (f *flood) produce(ctx context.Context, c *cluster, end time.Time) error {
 		}
 		f.acknowledged.Add(1)
 	}
-	value := make([]byte, floodRecordBytes)
-	_, _ = rand.NewChaCha8([32]byte{}).Read(value) // never fails
+	value := valueAt(0, 0)
 	for ctx.Err() == nil && time.Now().Before(end) {
 		for partition := range int32(clusterPartitions) {
 			client.Produce(ctx, &kgo.Record{Partition: partition, Value: value}, answered) // waits for room
@@ -74,20 +70,16 @@ func (f *flood) consume(ctx context.Context, c *cluster, end time.Time) error {
 
 // verify fails unless the topic took as many records as were acknowledged, and the load was real.
 func (f *flood) verify(ctx context.Context, c *cluster) error {
-	leaders, err := awaitView(ctx, "leaders", c.members, func(v view) bool { return v.ledWithout(-1) })
+	ends, err := endOffsets(ctx, c.members[0].admin, clusterTopic, clusterPartitions)
 	if err != nil {
 		return err
 	}
-	var stored int
-	for i, p := range leaders.partitions {
-		count, err := endOffset(ctx, c.members[p.leader-1].alone(), clusterTopic, int32(i))
-		if err != nil {
-			return fmt.Errorf("find the end of partition %d: %w", i, err)
-		}
-		stored += count
+	var stored int64
+	for _, end := range ends {
+		stored += end
 	}
 	acknowledged, read := f.acknowledged.Load(), f.read.Load()
-	if int64(stored) != acknowledged || read == 0 {
+	if stored != acknowledged || read == 0 {
 		return fmt.Errorf("%d records were acknowledged, %d stored and %d read", acknowledged, stored, read)
 	}
 	return nil

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"time"
 )
 
@@ -32,8 +33,37 @@ func benchIdle(ctx context.Context, r *rig, out *report) error {
 	}
 	out.paragraph("## Idle")
 	out.paragraph("Tail on %s quiet files, with the WAL channel: %d ms of CPU in %s, after %s of warm-up. Peak RSS: %s MiB.",
-		grouped(quietFiles), spent.cpu.Milliseconds(), r.idleTime, idleWarmUp, tenths(float64(spent.peakRSSKiB)/1024))
+		grouped(quietFiles), spent.cpu.Milliseconds(), r.idleTime, idleWarmUp, tenths(spent.peakMiB()))
 	out.targets(below("CPU, % of a core", 100*spent.cpu.Seconds()/spent.wall.Seconds(), 1))
+	return benchIdleMemory(ctx, r, out)
+}
+
+// benchIdleMemory measures a shipper that has sent one line, and waits for the next.
+func benchIdleMemory(ctx context.Context, r *rig, out *report) error {
+	var rssMiB, ownMiB series
+	for range r.runs {
+		err := r.withTrial(ctx, func(ctx context.Context, t trial) error {
+			inbox := filepath.Join(t.dir, "inbox")
+			if err := errors.Join(os.Mkdir(inbox, 0o755), appendLine(filepath.Join(inbox, "app.log"), "one")); err != nil {
+				return err
+			}
+			return t.withAgent(ctx, tailSource, "wal", func(ctx context.Context, agent daemon) error {
+				if err := errors.Join(t.broker.awaitCount(ctx, t.topic, 1), sleep(ctx, idleWarmUp)); err != nil {
+					return err
+				}
+				all, err := processes{agent.PID()}.statusKiB("VmRSS")
+				own, ownErr := processes{agent.PID()}.statusKiB("RssAnon")
+				rssMiB, ownMiB = append(rssMiB, float64(all)/1024), append(ownMiB, float64(own)/1024)
+				return errors.Join(err, ownErr)
+			})
+		})
+		if err != nil {
+			return err
+		}
+	}
+	out.paragraph("Tail on one file, %s after its last line: RSS %s MiB, of which %s are not pages of the binary. Medians and ranges of %d runs.",
+		idleWarmUp, rssMiB.spread(tenths), ownMiB.spread(tenths), r.runs)
+	out.targets(atMost("highest idle RSS, MiB", slices.Max(rssMiB), 25))
 	return nil
 }
 

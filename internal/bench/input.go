@@ -45,25 +45,36 @@ func accessLog(count int) iter.Seq[[]byte] {
 
 func pick[T any](random *rand.Rand, from []T) T { return from[random.IntN(len(from))] }
 
-// An input is a file of access-log lines, and the digest of what must arrive from it.
+// An input is a file of log lines, and the digest of what must arrive from it.
 type input struct {
 	path string
 	want digest
 }
 
-// withInput lends the job a file of so many lines, each after the prefix. The digest leaves the
-// prefix out. The file is an hour old, so that no shipper waits for it to settle.
+// withInput lends the job a file of so many access-log lines, each after the prefix. The digest leaves the prefix out.
 func (r *rig) withInput(lines int, prefix string, job func(*input) error) error {
+	stored := []byte(prefix)
+	return r.withLines(accessLog(lines), func(line []byte) ([]byte, error) {
+		stored = append(stored[:len(prefix)], line...)
+		return stored, nil
+	}, job)
+}
+
+// withLines lends the job a file of the encoded lines. It is an hour old, so that no shipper waits for it to settle.
+func (r *rig) withLines(lines iter.Seq[[]byte], encode func([]byte) ([]byte, error), job func(*input) error) error {
 	file, err := os.CreateTemp(r.dir, "input-")
 	if err != nil {
 		return err
 	}
 	in := &input{path: file.Name()}
 	buffer := bufio.NewWriterSize(file, 1<<20)
-	for line := range accessLog(lines) {
+	for line := range lines {
 		in.want.add(line)
-		_, _ = buffer.WriteString(prefix) // Flush reports any failure
-		_, _ = buffer.Write(line)
+		stored, err := encode(line)
+		if err != nil {
+			return errors.Join(err, file.Close())
+		}
+		_, _ = buffer.Write(stored) // Flush reports any failure
 		_ = buffer.WriteByte('\n')
 	}
 	old := time.Now().Add(-time.Hour)
@@ -82,6 +93,6 @@ func (in *input) linkInto(dir string) error {
 }
 
 func (in *input) String() string {
-	return fmt.Sprintf("%s access-log lines of %d bytes on average",
+	return fmt.Sprintf("%s lines of %d bytes on average",
 		grouped(float64(in.want.lines)), in.want.bytes/in.want.lines)
 }

@@ -1,4 +1,4 @@
-// Bench measures bin/agent beside other shippers and as a cluster, prints the figures as Markdown,
+// Bench measures bin/agent beside other shippers and Apache Kafka, prints the figures as Markdown,
 // and exits with status 1 if one misses its target. Every run checks what arrived. It needs Linux.
 package main
 
@@ -26,17 +26,24 @@ var suites = []suite{
 	{"latency", benchLatency},
 	{"idle", benchIdle},
 	{"files", benchFiles},
+	{"gbk", benchGBK},
 	{"features", benchFeatures},
 	{"syslog", benchSyslog},
 	{"tail", benchTail},
+	{"throughput", benchThroughput},
+	{"delivery", benchDelivery},
+	{"start", benchStart},
+	{"crowd", benchCrowd},
+	{"scale", benchScale},
 	{"failover", benchFailover},
 	{"steady", benchSteady},
 }
 
 type options struct {
-	lines, runs, tries int
-	agent, dir         string
-	suites             []suite
+	lines, records, runs, tries int
+	storedGB                    float64
+	agent, dir, chart           string
+	suites                      []suite
 
 	latencyTime, idleTime, steadyTime time.Duration
 }
@@ -61,17 +68,20 @@ func parseFlags() (options, error) {
 	}
 	var opts options
 	flag.IntVar(&opts.lines, "lines", 2_000_000, "lines in each run")
-	flag.IntVar(&opts.runs, "runs", 5, "runs of each shipper; the tail suite makes twice as many")
+	flag.IntVar(&opts.records, "records", 512<<10, "records of 1 KiB in each run of the throughput suite")
+	flag.Float64Var(&opts.storedGB, "stored-gb", 10, "gigabytes that a broker holds in the start and scale suites")
+	flag.StringVar(&opts.chart, "chart", "", "a file to draw the ratios in, as SVG")
+	flag.IntVar(&opts.runs, "runs", 5, "runs of each shipper or broker; the tail suite makes twice as many")
 	flag.IntVar(&opts.tries, "tries", 20, "tries of each fault in the failover suite, half of them on the controller")
 	flag.StringVar(&opts.agent, "agent", "", "the agent to measure (default: the checkout's bin/agent)")
 	flag.StringVar(&opts.dir, "dir", "", "a folder on the disk to use (default: the checkout's .cache/bench)")
-	flag.DurationVar(&opts.latencyTime, "latency-time", 15*time.Second, "how long the latency suite writes")
+	flag.DurationVar(&opts.latencyTime, "latency-time", 10*time.Second, "how long each run of the latency and delivery suites writes")
 	flag.DurationVar(&opts.idleTime, "idle-time", 20*time.Second, "how long the idle suite measures")
 	flag.DurationVar(&opts.steadyTime, "steady-time", 10*time.Minute, "how long the steady suite loads the cluster")
 	chosen := flag.String("suites", strings.Join(all, ","), "the suites to run")
 	flag.Parse()
-	if opts.lines < 1 || opts.runs < 1 || flag.NArg() > 0 {
-		return opts, errors.New("-lines and -runs must be positive, and there are no arguments but flags")
+	if opts.lines < 2 || min(opts.records, opts.runs) < 1 || opts.storedGB < 0.1 || flag.NArg() > 0 {
+		return opts, errors.New("the least -lines is 2, -records 1, -runs 1 and -stored-gb 0.1, and there are no arguments but flags")
 	}
 	if opts.tries < 2 || opts.tries%2 != 0 {
 		return opts, errors.New("-tries must be even and at least 2, since half of them are on the controller")
@@ -103,6 +113,11 @@ func run(opts options) error {
 	for _, s := range opts.suites {
 		if err := s.run(ctx, r, out); err != nil {
 			return fmt.Errorf("%s: %w", s.name, err)
+		}
+	}
+	if opts.chart != "" {
+		if err := os.WriteFile(opts.chart, drawChart(out.panels), 0o644); err != nil {
+			return err
 		}
 	}
 	if out.misses > 0 {

@@ -13,11 +13,13 @@ import (
 	"github.com/millrace/millrace/internal/testrig"
 )
 
-// A sample is what one shipper process spent on one run.
+// A sample is what a shipper or a broker spent on one run.
 type sample struct {
 	wall, cpu  time.Duration
 	peakRSSKiB int
 }
+
+func (s sample) peakMiB() float64 { return float64(s.peakRSSKiB) / 1024 }
 
 // measureCommand runs a command to its end, under GNU time. A child of this process would start
 // with this process's peak RSS as its own; a child of time inherits only about a megabyte.

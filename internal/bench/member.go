@@ -40,17 +40,9 @@ func newMember(id int32, dir string) (m *member, err error) {
 	return m, nil
 }
 
-// configure writes the member's pipeline. Both arguments are the insides of HCL objects.
-func (m *member) configure(members, config string) error {
-	_, err := writePipeline(m.dir, fmt.Sprintf(`broker {
-  id     = %d
-  listen = %q
-  config = { %s }
-  cluster {
-    members = { %s }
-  }
-}
-`, m.id, m.clientPort.Addr, config, members))
+// configure writes the member's pipeline, with further settings of the broker block.
+func (m *member) configure(settings string) error {
+	_, err := writePipeline(m.dir, fmt.Sprintf("broker {\nid = %d\nlisten = %q\n%s\n}\n", m.id, m.clientPort.Addr, settings))
 	return err
 }
 

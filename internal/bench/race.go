@@ -32,22 +32,26 @@ func (r *rig) race(ctx context.Context, in *input, runs int, shippers ...shipper
 	for run := 1; run <= runs; run++ {
 		for _, i := range turns(run, len(shippers)) {
 			s := shippers[i]
-			err := r.withTrial(ctx, func(ctx context.Context, t trial) error {
-				spent, err := s.ship(ctx, t, in)
-				if err != nil {
-					return err
-				}
-				log.Printf("run %d of %d, %s: %.2f s, %.2f CPU s, %d KiB",
-					run, runs, s.name, spent.wall.Seconds(), spent.cpu.Seconds(), spent.peakRSSKiB)
-				results[i].add(s.name, in.want.lines, spent)
-				return s.verify(ctx, t, in)
-			})
+			spent, err := r.shipOnce(ctx, s, in)
 			if err != nil {
 				return nil, fmt.Errorf("%s, run %d: %w", s.name, run, err)
 			}
+			log.Printf("run %d of %d, %s: %.2f s, %.2f CPU s, %d KiB", run, runs, s.name, spent.wall.Seconds(), spent.cpu.Seconds(), spent.peakRSSKiB)
+			results[i].add(s.name, in.want.lines, spent)
 		}
 	}
 	return results, nil
+}
+
+// shipOnce makes one run, in a trial of its own, and checks what it delivered.
+func (r *rig) shipOnce(ctx context.Context, s shipper, in *input) (spent sample, err error) {
+	err = r.withTrial(ctx, func(ctx context.Context, t trial) (err error) {
+		if spent, err = s.ship(ctx, t, in); err != nil {
+			return err
+		}
+		return s.verify(ctx, t, in)
+	})
+	return spent, err
 }
 
 // turns returns the order of the shippers in a run, counted from 1. Every second run goes backwards,
@@ -76,7 +80,7 @@ func (r *result) add(name string, lines int, spent sample) {
 	r.name = name
 	r.rate = append(r.rate, float64(lines)/spent.wall.Seconds())
 	r.cpuPerMillion = append(r.cpuPerMillion, spent.cpu.Seconds()/float64(lines)*1e6)
-	r.rssMiB = append(r.rssMiB, float64(spent.peakRSSKiB)/1024)
+	r.rssMiB = append(r.rssMiB, spent.peakMiB())
 }
 
 func (r result) rateOver(other result) float64 { return r.rate.median() / other.rate.median() }

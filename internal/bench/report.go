@@ -13,6 +13,7 @@ import (
 type report struct {
 	out    io.Writer
 	misses int
+	panels []*panel
 }
 
 // A target is a measured figure, and whether it lies within its bound.
@@ -32,10 +33,6 @@ func below(what string, measured, limit float64) target {
 
 func atLeast(what string, measured, limit float64) target {
 	return target{what, fmt.Sprint("at least ", limit), measured, measured >= limit}
-}
-
-func above(what string, measured, limit float64) target {
-	return target{what, fmt.Sprint("above ", limit), measured, measured > limit}
 }
 
 func (r *report) paragraph(format string, args ...any) { fmt.Fprintf(r.out, format+"\n\n", args...) }

@@ -92,16 +92,16 @@ func (s *soak) load(ctx context.Context, c *cluster, length time.Duration) error
 func (s *soak) report(out *report, length time.Duration) {
 	var cores, rssMiB series
 	for _, spent := range s.brokers {
-		cores, rssMiB = append(cores, spent.cpu.Seconds()/spent.wall.Seconds()), append(rssMiB, float64(spent.peakRSSKiB)/1024)
+		cores, rssMiB = append(cores, spent.cpu.Seconds()/spent.wall.Seconds()), append(rssMiB, spent.peakMiB())
 	}
 	mibASecond := func(records int64) string {
-		return tenths(float64(records) * floodRecordBytes / (1 << 20) / s.wall.Seconds())
+		return tenths(float64(records) * recordBytes / (1 << 20) / s.wall.Seconds())
 	}
 	out.paragraph("## Steady load")
 	out.paragraph("For %s, %d idempotent acks=all producers write records of %s bytes as fast as they can to %d partitions of %d copies, "+
 		"and %d consumers each read them all. To bound the disk, the topic has `retention.bytes` %d MiB and `segment.bytes` %d MiB, "+
 		"and retention runs every %s; all else is default. For the brokers: the median and the range.",
-		length, floodProducers, grouped(floodRecordBytes), clusterPartitions, clusterSize,
+		length, floodProducers, grouped(recordBytes), clusterPartitions, clusterSize,
 		floodConsumers, steadyRetentionBytes>>20, steadySegmentBytes>>20, steadyRetentionGap)
 	out.table([]string{"what", "measured"},
 		[]string{"leader epochs begun", fmt.Sprint(s.churn.leaderEpochs)},

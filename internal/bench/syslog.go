@@ -17,9 +17,13 @@ const syslogHeader = "<134>1 2026-03-01T12:00:00.000Z web-1 nginx 4242 - - "
 // A syslogServer runs the job beside a daemon that takes syslog over TCP at addr.
 type syslogServer func(ctx context.Context, t trial, addr string, job func(context.Context, daemon) error) error
 
-// benchSyslog sends the same messages over one TCP connection to the agent and to rsyslog.
+// benchSyslog sends the same messages over one TCP connection to the agent, rsyslog and syslog-ng.
 func benchSyslog(ctx context.Context, r *rig, out *report) error {
 	rsyslogd, err := findRsyslogd()
+	if err != nil {
+		return err
+	}
+	syslogNG, err := unpackSyslogNG(ctx)
 	if err != nil {
 		return err
 	}
@@ -29,20 +33,22 @@ func benchSyslog(ctx context.Context, r *rig, out *report) error {
 		results, err := r.race(ctx, in, r.runs,
 			syslogShipper("syslog, memory channel", agentServer("memory")),
 			syslogShipper("syslog, WAL channel", agentServer("wal")),
-			rsyslog)
+			rsyslog, syslogShipper("syslog-ng", syslogNGServer(syslogNG)))
 		if err != nil {
 			return err
 		}
 		memory, baseline := results[0], results[2]
 		out.paragraph("## Syslog")
 		out.paragraph("%s, as RFC 5424 messages on one TCP connection, until all are in the topic, acks=all. "+
-			"Beside rsyslog %s with imptcp, omkafka and queues in memory. Medians and ranges of %d runs.",
-			in, findInOutput(`rsyslogd\s+(\S+)`, rsyslogd, "-v"), r.runs)
+			"Beside rsyslog %s and syslog-ng %s, with their queues in memory. Medians and ranges of %d runs.",
+			in, findInOutput(`rsyslogd\s+(\S+)`, rsyslogd, "-v"), syslogNGVersion(syslogNG), r.runs)
 		out.comparison(results, baseline)
 		// rsyslog writes nothing to disk here, so the memory channel is its like.
 		out.targets(
 			atLeast("memory channel: messages a second ÷ rsyslog's", memory.rateOver(baseline), 2),
-			atMost("memory channel: CPU per message ÷ rsyslog's", memory.cpuOver(baseline), 0.4))
+			atMost("memory channel: CPU per message ÷ rsyslog's", memory.cpuOver(baseline), 0.4),
+			rssTarget(memory), rssTarget(results[1]))
+		out.plotCPU("Syslog", results, baseline)
 		return nil
 	})
 }
