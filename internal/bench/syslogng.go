@@ -19,10 +19,10 @@ options { keep-hostname(yes); use-dns(no); dns-cache(no); stats-freq(0); };
 log {
   source {
     network(ip(%q) port(%s) transport("tcp") flags(syslog-protocol)
-      max-connections(1) log-iw-size(250000) log-fetch-limit(10000));
+      max-connections(2) log-iw-size(500000) log-fetch-limit(10000));
   };
   destination {
-    kafka-c(bootstrap-servers(%q) topic(%q) message("$MSG") log-fifo-size(250000)
+    kafka-c(bootstrap-servers(%q) topic(%q) message("$MSG") log-fifo-size(500000)
       config("acks" => "all" "linger.ms" => "20"
         "queue.buffering.max.messages" => "10000000" "queue.buffering.max.kbytes" => "2097151"));
   };
