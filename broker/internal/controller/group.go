@@ -51,9 +51,10 @@ func startGroup(node *peer.Node, check func(peer.Greeting) error, machine *fsm, 
 	if s.last < s.admitted {
 		g.admitted, config.HeartbeatTimeout, config.ElectionTimeout = s.admitted, forever, forever
 	}
-	g.transport = &transport{incoming: make(chan raft.RPC), NetworkTransport: raft.NewNetworkTransportWithConfig(&raft.NetworkTransportConfig{
+	g.transport = &transport{incoming: make(chan raft.RPC), answered: make(chan raft.RPC, 1), closing: s.log.closing}
+	g.transport.NetworkTransport = raft.NewNetworkTransportWithConfig(&raft.NetworkTransportConfig{
 		Stream: node.RaftStream(check), Logger: config.Logger, MaxPool: 2, MaxRPCsInFlight: 1, Timeout: rpcTimeout,
-	})}
+	})
 	if g.Raft, err = raft.NewRaft(config, machine, cached, s.log, s.snapshots, g.transport); err != nil {
 		return nil, errors.Join(err, g.transport.Close())
 	}
@@ -73,6 +74,10 @@ func (g *group) mayStand() bool {
 		}
 	}
 	return g.admitted == 0
+}
+
+func (g *group) header() raft.RPCHeader {
+	return raft.RPCHeader{ProtocolVersion: raft.ProtocolVersionMax, ID: []byte(g.self), Addr: []byte(g.self)}
 }
 
 func (g *group) servers() []raft.Server { return g.GetConfiguration().Configuration().Servers }
@@ -106,7 +111,7 @@ func (g *group) wait(future raft.Future) error {
 // campaign starts an election now, as a leader that hands over would have this member do. If it
 // fails, Raft's own timeout still comes.
 func (g *group) campaign() {
-	request := raft.TimeoutNowRequest{RPCHeader: raft.RPCHeader{ProtocolVersion: raft.ProtocolVersionMax, ID: []byte(g.self)}}
+	request := raft.TimeoutNowRequest{RPCHeader: g.header()}
 	_ = g.transport.TimeoutNow(g.self, raft.ServerAddress(g.self), &request, new(raft.TimeoutNowResponse))
 }
 

@@ -11,11 +11,13 @@ import (
 
 const resendGap = 50 * time.Millisecond
 
-// transport is Raft's own, with other rules for resending entries and for who gets a vote.
+// transport is Raft's own, with other rules for resending entries, for heartbeats and for who gets a vote.
 type transport struct {
 	*raft.NetworkTransport
 	group    atomic.Pointer[group]
 	incoming chan raft.RPC
+	answered chan raft.RPC // room for one heartbeat that has had its reply, and that Raft has yet to see
+	closing  <-chan struct{}
 }
 
 // AppendEntries sends entries again until they arrive, or are no longer this leader's to send. That spares
@@ -32,6 +34,34 @@ func (t *transport) AppendEntries(id raft.ServerID, target raft.ServerAddress, r
 	}
 }
 
+// SetHeartbeatHandler declines Raft's handler, which changes the term beside the main goroutine. A deposed
+// leader could then write entries in its successor's term, and the members' logs would differ for good.
+func (t *transport) SetHeartbeatHandler(func(raft.RPC)) {
+	t.NetworkTransport.SetHeartbeatHandler(t.takeHeartbeat)
+}
+
+// takeHeartbeat leaves every change to Raft's main goroutine. A follower answers its own term at once, so
+// that a slow disk does not cost the leader its lease.
+func (t *transport) takeHeartbeat(rpc raft.RPC) {
+	g, term := t.group.Load(), rpc.Command.(*raft.AppendEntriesRequest).Term
+	if g == nil || g.State() != raft.Follower || g.CurrentTerm() != term {
+		t.handOver(rpc)
+		return
+	}
+	rpc.Respond(&raft.AppendEntriesResponse{RPCHeader: g.header(), Term: term, LastLog: g.LastIndex(), Success: true}, nil)
+	select {
+	case t.answered <- raft.RPC{Command: rpc.Command, RespChan: make(chan raft.RPCResponse, 1)}:
+	default:
+	}
+}
+
+func (t *transport) handOver(rpc raft.RPC) {
+	select {
+	case t.incoming <- rpc:
+	case <-t.closing:
+	}
+}
+
 // Consumer yields what deliver passes on.
 func (t *transport) Consumer() <-chan raft.RPC { return t.incoming }
 
@@ -42,7 +72,8 @@ func (t *transport) deliver(g *group, admitted uint64) {
 		var rpc raft.RPC
 		select {
 		case rpc = <-t.NetworkTransport.Consumer():
-		case <-g.log.closing:
+		case rpc = <-t.answered:
+		case <-t.closing:
 			return
 		}
 		if candidate := candidateOf(rpc); candidate != nil && g.LastIndex() < admitted {
@@ -51,10 +82,7 @@ func (t *transport) deliver(g *group, admitted uint64) {
 		} else if candidate != nil {
 			g.vouchFor(candidate)
 		}
-		select {
-		case t.incoming <- rpc:
-		case <-g.log.closing:
-		}
+		t.handOver(rpc)
 	}
 }
 
