@@ -26,6 +26,7 @@ type group struct {
 	self      raft.ServerID
 	transport *transport
 	log       *store
+	snapshots *snapshotStore
 	admitted  uint64 // 0 once the log has reached that; belongs to Join
 }
 
@@ -47,7 +48,7 @@ func startGroup(node *peer.Node, check func(peer.Greeting) error, machine *fsm, 
 	if err != nil {
 		return nil, err
 	}
-	g := &group{self: config.LocalID, log: s.log}
+	g := &group{self: config.LocalID, log: s.log, snapshots: s.snapshots}
 	if s.last < s.admitted {
 		g.admitted, config.HeartbeatTimeout, config.ElectionTimeout = s.admitted, forever, forever
 	}

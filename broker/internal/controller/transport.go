@@ -82,7 +82,24 @@ func (t *transport) deliver(g *group, admitted uint64) {
 		} else if candidate != nil {
 			g.vouchFor(candidate)
 		}
+		if request, ok := rpc.Command.(*raft.AppendEntriesRequest); ok {
+			g.fitToSnapshot(request)
+		}
 		t.handOver(rpc)
+	}
+}
+
+// fitToSnapshot takes out of a request what the snapshot covers, which is committed and so agrees with every
+// leader. The library looks for the previous entry in the log, unless the snapshot is the last thing it has.
+// It would refuse the request, and be sent the same snapshot for ever.
+func (g *group) fitToSnapshot(request *raft.AppendEntriesRequest) {
+	// The library applies up to its own last entry, and those after the request's may be a deposed leader's.
+	request.LeaderCommitIndex = min(request.LeaderCommitIndex, request.PrevLogEntry+uint64(len(request.Entries)))
+	snapshot := g.snapshots.meta()
+	covered := request.PrevLogEntry < snapshot.Index || request.PrevLogEntry == snapshot.Index && request.PrevLogTerm == snapshot.Term
+	if covered && g.AppliedIndex() >= snapshot.Index {
+		request.PrevLogEntry, request.PrevLogTerm = 0, 0
+		request.Entries = slices.DeleteFunc(request.Entries, func(entry *raft.Log) bool { return entry.Index <= snapshot.Index })
 	}
 }
 
