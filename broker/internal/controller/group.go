@@ -45,6 +45,9 @@ func newRaftConfig(id int32, logger *slog.Logger) *raft.Config {
 func startGroup(node *peer.Node, check func(peer.Greeting) error, machine *fsm, s *stores, logger *slog.Logger) (*group, error) {
 	config := newRaftConfig(node.Self().ID, logger)
 	cached, err := raft.NewLogCache(cachedEntries, s.log)
+	if err == nil {
+		err = s.snapshots.govern(cached)
+	}
 	if err != nil {
 		return nil, err
 	}

@@ -8,6 +8,7 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"sync"
 	"sync/atomic"
 
 	"github.com/hashicorp/raft"
@@ -24,6 +25,9 @@ var snapshotFormat = envelope.Format{Magic: "MRSN", Version: 4}
 type snapshotStore struct {
 	path   string
 	latest atomic.Pointer[snapshot]
+
+	replacing sync.Mutex    // Raft may take a snapshot while it installs another
+	log       raft.LogStore // nil until govern
 }
 
 type snapshot struct {
@@ -47,6 +51,32 @@ func (s *snapshotStore) load() error {
 		return fmt.Errorf("read %s: %w", s.path, err)
 	}
 	s.latest.Store(loaded)
+	return nil
+}
+
+// govern keeps log free of what the snapshot contradicts, from now on. Raft must not be running yet.
+func (s *snapshotStore) govern(log raft.LogStore) error {
+	s.log = log
+	return s.dropContradicted(s.meta())
+}
+
+// dropContradicted removes the entries up to a snapshot, unless the log leads to it. They may be a deposed
+// leader's. Raft would keep them, and as the leader send them to others, who would apply them.
+func (s *snapshotStore) dropContradicted(snapshot raft.SnapshotMeta) error {
+	if s.log == nil {
+		return nil
+	}
+	first, err := s.log.FirstIndex()
+	if err != nil || first == 0 || first > snapshot.Index {
+		return err
+	}
+	var entry raft.Log
+	if s.log.GetLog(snapshot.Index, &entry) == nil && entry.Term == snapshot.Term {
+		return nil
+	}
+	if err := s.log.DeleteRange(first, snapshot.Index); err != nil {
+		return fmt.Errorf("drop the Raft log up to snapshot %s: %w", snapshot.ID, err)
+	}
 	return nil
 }
 
@@ -99,8 +129,14 @@ type snapshotSink struct {
 func (s *snapshotSink) ID() string    { return s.meta.ID }
 func (s *snapshotSink) Cancel() error { return nil }
 
-// Close returns once the snapshot is durable.
+// Close returns once the snapshot is durable. It refuses one that is behind the latest, which the log may
+// no longer follow.
 func (s *snapshotSink) Close() error {
+	s.store.replacing.Lock()
+	defer s.store.replacing.Unlock()
+	if latest := s.store.meta(); s.meta.Index < latest.Index {
+		return fmt.Errorf("snapshot %s is behind snapshot %s", s.meta.ID, latest.ID)
+	}
 	taken := &snapshot{s.meta, bytes.TrimSpace(s.Bytes())}
 	taken.Raft.Size = int64(len(taken.Image))
 	payload, err := json.Marshal(taken)
@@ -108,6 +144,9 @@ func (s *snapshotSink) Close() error {
 		return err
 	}
 	if err := durable.WriteFile(s.store.path, snapshotFormat.Wrap(payload)); err != nil {
+		return err
+	}
+	if err := s.store.dropContradicted(s.meta); err != nil {
 		return err
 	}
 	s.store.latest.Store(taken)

@@ -1,10 +1,16 @@
 package controller
 
 import (
+	"errors"
+	"log/slog"
+	"path/filepath"
 	"strings"
 	"testing"
 
 	"github.com/hashicorp/raft"
+
+	"github.com/millrace/millrace/broker/internal/metadata"
+	"github.com/millrace/millrace/broker/internal/peer"
 )
 
 func entries(first, last, term uint64) (list []*raft.Log) {
@@ -52,5 +58,55 @@ func TestEntriesThatFollowASnapshotAreAlwaysTaken(t *testing.T) {
 				t.Errorf("the log ends at %d, and is applied up to %d", last, applied)
 			}
 		})
+	}
+}
+
+// As the leader, this member would send them to others as committed.
+func TestASnapshotEndsTheEntriesThatItContradicts(t *testing.T) {
+	t.Parallel()
+	l := newScriptedLeader(t)
+	l.installOver(t, 5)
+	if err := l.follower.log.GetLog(5, new(raft.Log)); !errors.Is(err, raft.ErrLogNotFound) {
+		t.Errorf("reading a deposed leader's entry returns %v", err)
+	}
+}
+
+func storeSnapshot(store *snapshotStore, index, term uint64) error {
+	sink, err := store.Create(raft.SnapshotVersionMax, index, term, groupOf("vn"), 1, nil)
+	if err != nil {
+		return err
+	}
+	return errors.Join(imageSnapshot{new(metadata.Image)}.Persist(sink), sink.Close())
+}
+
+func TestAStartEndsOnlyTheEntriesThatTheSnapshotContradicts(t *testing.T) {
+	t.Parallel()
+	for term, wantFirst := range map[uint64]uint64{1: 1, 2: 11} {
+		logger := slog.New(slog.DiscardHandler)
+		s, err := createStores(t.TempDir(), 2, 1, logger)
+		must(t, err)
+		must(t, errors.Join(s.log.StoreLogs(entries(1, 12, 1)), storeSnapshot(s.snapshots, 10, term)))
+		node, err := peer.New(peer.Config{ID: 2})
+		must(t, err)
+		g, err := startGroup(node, anybody, newFSM(func(_, _ *metadata.Image, _ bool) {}), s, logger)
+		must(t, err)
+		if first, _ := s.log.FirstIndex(); first != wantFirst {
+			t.Errorf("with a snapshot of term %d, a log of term 1 begins at %d", term, first)
+		}
+		must(t, errors.Join(g.shutDown(), node.Close(), s.log.Close()))
+	}
+}
+
+// Raft takes its own snapshots on one goroutine, and installs the leader's on another.
+func TestASnapshotNeverReplacesALaterOne(t *testing.T) {
+	t.Parallel()
+	store := &snapshotStore{path: filepath.Join(t.TempDir(), snapshotFile)}
+	must(t, storeSnapshot(store, 3000, 2))
+	if storeSnapshot(store, 500, 1) == nil {
+		t.Error("Raft is told that the earlier snapshot was stored")
+	}
+	must(t, store.load())
+	if index := store.meta().Index; index != 3000 {
+		t.Errorf("the file holds the snapshot at %d", index)
 	}
 }
