@@ -99,14 +99,21 @@ func (g *group) voters() (ids []raft.ServerID) {
 	return ids
 }
 
-// wait returns the result of a future. Raft never answers one that it had committed but not yet
-// applied when it stopped.
-func (g *group) wait(future raft.Future) error {
+var errUnanswered = errors.New("most of the members have not stored it in time; check their disks")
+
+func (g *group) wait(future raft.Future) error { return g.waitFor(future, proposeWait) }
+
+// waitFor returns the result of a future. After errUnanswered it may still succeed. Raft's own timeouts end
+// only the wait for its queue: it waits for ever for followers that answer heartbeats and store nothing, and
+// never answers a future that it had committed but not yet applied when it stopped.
+func (g *group) waitFor(future raft.Future, limit time.Duration) error {
 	done := make(chan error, 1)
 	go func() { done <- future.Error() }()
 	select {
 	case err := <-done:
 		return err
+	case <-time.After(limit):
+		return errUnanswered
 	case <-g.log.closing:
 		return raft.ErrRaftShutdown
 	}

@@ -62,12 +62,14 @@ func (c *Controller) propose(ctx context.Context, command metadata.Command) (res
 	}
 }
 
+// proposeTo needs a ctx with a deadline.
 func (c *Controller) proposeTo(ctx context.Context, controller int32, command metadata.Command) (result committed, err error) {
 	switch controller {
 	case metadata.NoLeader:
 		return result, errNotController
 	case c.id:
-		result, err = c.commit(command)
+		deadline, _ := ctx.Deadline() // its cancellation is not heeded: after Leave, this broker may still commit
+		result, err = c.commitBy(deadline, command)
 	default:
 		err = c.node.Call(ctx, controller, peer.KindPropose, command, &result)
 	}
@@ -90,7 +92,11 @@ func (c *Controller) commitForPeer(_ context.Context, _ peer.Greeting, command m
 	return c.commit(command)
 }
 
-func (c *Controller) commit(command metadata.Command) (result committed, err error) {
+func (c *Controller) commit(command metadata.Command) (committed, error) {
+	return c.commitBy(time.Now().Add(proposeWait), command)
+}
+
+func (c *Controller) commitBy(deadline time.Time, command metadata.Command) (result committed, err error) {
 	g := c.group.Load()
 	if g == nil {
 		return result, errNotController
@@ -104,8 +110,8 @@ func (c *Controller) commit(command metadata.Command) (result committed, err err
 	if err != nil {
 		return result, err
 	}
-	future := g.Apply(wrapCommand(command, payload), proposeWait)
-	switch err := g.wait(future); {
+	future := g.Apply(wrapCommand(command, payload), max(time.Until(deadline), time.Nanosecond)) // 0 would mean no limit
+	switch err := g.waitFor(future, time.Until(deadline)); {
 	case errors.Is(err, raft.ErrNotLeader) || errors.Is(err, raft.ErrLeadershipTransferInProgress):
 		return result, errNotController
 	case err != nil:
