@@ -119,6 +119,15 @@ func (g *group) waitFor(future raft.Future, limit time.Duration) error {
 	}
 }
 
+// verifyLeader fails unless most voters follow this member. Raft's own check, which needs no write, also
+// counts the answers of members that have no vote.
+func (g *group) verifyLeader() error {
+	if slices.ContainsFunc(g.servers(), func(s raft.Server) bool { return s.Suffrage != raft.Voter }) {
+		return g.wait(g.Barrier(proposeWait))
+	}
+	return g.wait(g.VerifyLeader())
+}
+
 // campaign starts an election now, as a leader that hands over would have this member do. If it
 // fails, Raft's own timeout still comes.
 func (g *group) campaign() {

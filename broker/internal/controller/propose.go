@@ -184,7 +184,7 @@ func (c *Controller) CatchUp() bool {
 
 // currentIndex fails unless most voters still take this broker for the controller.
 func (c *Controller) currentIndex(context.Context, peer.Greeting, struct{}) (uint64, error) {
-	if g := c.group.Load(); c.office.Load() == nil || g.wait(g.VerifyLeader()) != nil {
+	if g := c.group.Load(); c.office.Load() == nil || g.verifyLeader() != nil {
 		return 0, errNotController
 	}
 	return c.Image().Index, nil

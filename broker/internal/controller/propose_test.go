@@ -10,6 +10,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/millrace/millrace/broker/internal/metadata"
+	"github.com/millrace/millrace/broker/internal/peer"
 )
 
 // leaderOf makes broker 1 the controller of a group of running members, and returns them all.
@@ -74,4 +75,16 @@ func stall(t *testing.T, g *group) {
 	}))
 	g.transport.handOver(raft.RPC{Command: &raft.RequestVoteRequest{RPCHeader: g.header()}, RespChan: make(chan raft.RPCResponse, 1)})
 	<-busy
+}
+
+func TestMembersWithoutAVoteCannotConfirmTheController(t *testing.T) {
+	t.Parallel()
+	c, members := leaderOf(t, "vvn")
+	if _, err := c.currentIndex(t.Context(), peer.Greeting{}, struct{}{}); err != nil {
+		t.Errorf("with all members up: %v", err)
+	}
+	must(t, members[2].transport.Close())
+	if c.CatchUp() {
+		t.Error("a controller that reaches no other voter takes its metadata for current")
+	}
 }
