@@ -2,19 +2,26 @@ package tail
 
 import (
 	"log/slog"
+	"sync"
+	"time"
 
 	"github.com/fsnotify/fsnotify"
 )
 
-// maxWatchedFolders spares the system's watches. Further folders are only polled.
-const maxWatchedFolders = 4096
+const (
+	// maxWatchedFolders spares the system's watches. Further folders are only polled.
+	maxWatchedFolders = 4096
+	// notifierPatience is how long a call may take before it is thought to wait for room among the events.
+	notifierPatience = 250 * time.Millisecond
+)
 
 // watcher tells early of changes. Polling finds whatever it misses, so its failures only cost time.
 // The zero watcher never tells.
 type watcher struct {
 	notifier *fsnotify.Watcher
 	events   <-chan fsnotify.Event
-	errors   <-chan error
+	errors   chan error // holds one; more would say nothing new
+	relay    sync.WaitGroup
 }
 
 func (w *watcher) start(log *slog.Logger) {
@@ -23,15 +30,51 @@ func (w *watcher) start(log *slog.Logger) {
 		log.Info("new lines will be found by polling alone", "error", err)
 		return
 	}
-	*w = watcher{notifier, notifier.Events, notifier.Errors}
+	w.notifier, w.events, w.errors = notifier, notifier.Events, make(chan error, 1)
+	// Until an error is taken, fsnotify may hold the lock that all its methods need.
+	w.relay.Go(func() {
+		for err := range notifier.Errors {
+			select {
+			case w.errors <- err:
+			default:
+			}
+		}
+	})
 }
 
-// watch makes these the folders that are watched. It reports whether any is new, and so may have
-// changed unseen since it was listed.
-func (w *watcher) watch(folders map[string]*folder) (added bool) {
+// watch makes these the folders that are watched. It reports whether any may have changed unseen
+// since it was listed, as a new one may.
+func (w *watcher) watch(folders map[string]*folder) (unseen bool) {
 	if w.notifier == nil {
 		return false
 	}
+	var added bool
+	dropped := w.makeRoomFor(func() { added = w.update(folders) })
+	return added || dropped
+}
+
+// makeRoomFor drops events while a call is held up, and reports whether it did. On Windows, Add and
+// Remove are served by the goroutine that sends the events, and their only reader is the caller.
+func (w *watcher) makeRoomFor(call func()) (dropped bool) {
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		call()
+	}()
+	var backlog <-chan fsnotify.Event
+	for late := time.After(notifierPatience); ; {
+		select {
+		case <-done:
+			return dropped
+		case <-late:
+			backlog = w.events
+		case <-backlog:
+			dropped = true
+		}
+	}
+}
+
+func (w *watcher) update(folders map[string]*folder) (added bool) {
 	watched := map[string]bool{}
 	for _, location := range w.notifier.WatchList() {
 		if folders[location] == nil {
@@ -51,6 +94,7 @@ func (w *watcher) watch(folders map[string]*folder) (added bool) {
 func (w *watcher) stop() {
 	if w.notifier != nil {
 		_ = w.notifier.Close()
+		w.relay.Wait()
 	}
 }
 
