@@ -2,6 +2,8 @@ package tail
 
 import (
 	"log/slog"
+	"maps"
+	"slices"
 	"sync"
 	"time"
 
@@ -83,12 +85,14 @@ func (w *watcher) update(folders map[string]*folder) (added bool) {
 			watched[location] = true
 		}
 	}
+	listed := maps.Clone(watched)
 	for location := range folders {
 		if !watched[location] && len(watched) < maxWatchedFolders && w.notifier.Add(location) == nil {
-			watched[location], added = true, true
+			watched[location] = true
 		}
 	}
-	return added
+	// Add also succeeds for a folder that is watched under another name, but never lists it.
+	return len(watched) > len(listed) && slices.ContainsFunc(w.notifier.WatchList(), func(location string) bool { return !listed[location] })
 }
 
 func (w *watcher) stop() {

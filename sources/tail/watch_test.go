@@ -66,3 +66,16 @@ func TestACallThatWaitsBehindEventsGetsThroughAndAsksForAScan(t *testing.T) {
 		t.Error("an event was dropped unreported")
 	}
 }
+
+// The link stands in for a bind mount, which the walk cannot resolve.
+func TestAFolderUnderTwoNamesIsNotNewAtEveryScan(t *testing.T) {
+	w, dir, alias := startWatcher(t), t.TempDir(), filepath.Join(t.TempDir(), "alias")
+	defer w.stop()
+	if err := os.Symlink(dir, alias); err != nil {
+		t.Skip(err)
+	}
+	folders := map[string]*folder{dir: {}, alias: {}}
+	if first, second := w.watch(folders), w.watch(folders); !first || second {
+		t.Errorf("another scan is asked for: %v after the first, %v after the second", first, second)
+	}
+}
