@@ -26,6 +26,7 @@ type group struct {
 	self      raft.ServerID
 	transport *transport
 	log       *store
+	snapshots *snapshotStore
 	admitted  uint64 // 0 once the log has reached that; belongs to Join
 }
 
@@ -44,16 +45,20 @@ func newRaftConfig(id int32, logger *slog.Logger) *raft.Config {
 func startGroup(node *peer.Node, check func(peer.Greeting) error, machine *fsm, s *stores, logger *slog.Logger) (*group, error) {
 	config := newRaftConfig(node.Self().ID, logger)
 	cached, err := raft.NewLogCache(cachedEntries, s.log)
+	if err == nil {
+		err = s.snapshots.govern(cached)
+	}
 	if err != nil {
 		return nil, err
 	}
-	g := &group{self: config.LocalID, log: s.log}
+	g := &group{self: config.LocalID, log: s.log, snapshots: s.snapshots}
 	if s.last < s.admitted {
 		g.admitted, config.HeartbeatTimeout, config.ElectionTimeout = s.admitted, forever, forever
 	}
-	g.transport = &transport{incoming: make(chan raft.RPC), NetworkTransport: raft.NewNetworkTransportWithConfig(&raft.NetworkTransportConfig{
+	g.transport = &transport{incoming: make(chan raft.RPC), answered: make(chan raft.RPC, 1), closing: s.log.closing}
+	g.transport.NetworkTransport = raft.NewNetworkTransportWithConfig(&raft.NetworkTransportConfig{
 		Stream: node.RaftStream(check), Logger: config.Logger, MaxPool: 2, MaxRPCsInFlight: 1, Timeout: rpcTimeout,
-	})}
+	})
 	if g.Raft, err = raft.NewRaft(config, machine, cached, s.log, s.snapshots, g.transport); err != nil {
 		return nil, errors.Join(err, g.transport.Close())
 	}
@@ -75,6 +80,10 @@ func (g *group) mayStand() bool {
 	return g.admitted == 0
 }
 
+func (g *group) header() raft.RPCHeader {
+	return raft.RPCHeader{ProtocolVersion: raft.ProtocolVersionMax, ID: []byte(g.self), Addr: []byte(g.self)}
+}
+
 func (g *group) servers() []raft.Server { return g.GetConfiguration().Configuration().Servers }
 
 func (g *group) has(id raft.ServerID) bool {
@@ -90,23 +99,39 @@ func (g *group) voters() (ids []raft.ServerID) {
 	return ids
 }
 
-// wait returns the result of a future. Raft never answers one that it had committed but not yet
-// applied when it stopped.
-func (g *group) wait(future raft.Future) error {
+var errUnanswered = errors.New("most of the members have not stored it in time; check their disks")
+
+func (g *group) wait(future raft.Future) error { return g.waitFor(future, proposeWait) }
+
+// waitFor returns the result of a future. After errUnanswered it may still succeed. Raft's own timeouts end
+// only the wait for its queue: it waits for ever for followers that answer heartbeats and store nothing, and
+// never answers a future that it had committed but not yet applied when it stopped.
+func (g *group) waitFor(future raft.Future, limit time.Duration) error {
 	done := make(chan error, 1)
 	go func() { done <- future.Error() }()
 	select {
 	case err := <-done:
 		return err
+	case <-time.After(limit):
+		return errUnanswered
 	case <-g.log.closing:
 		return raft.ErrRaftShutdown
 	}
 }
 
+// verifyLeader fails unless most voters follow this member. Raft's own check, which needs no write, also
+// counts the answers of members that have no vote.
+func (g *group) verifyLeader() error {
+	if slices.ContainsFunc(g.servers(), func(s raft.Server) bool { return s.Suffrage != raft.Voter }) {
+		return g.wait(g.Barrier(proposeWait))
+	}
+	return g.wait(g.VerifyLeader())
+}
+
 // campaign starts an election now, as a leader that hands over would have this member do. If it
 // fails, Raft's own timeout still comes.
 func (g *group) campaign() {
-	request := raft.TimeoutNowRequest{RPCHeader: raft.RPCHeader{ProtocolVersion: raft.ProtocolVersionMax, ID: []byte(g.self)}}
+	request := raft.TimeoutNowRequest{RPCHeader: g.header()}
 	_ = g.transport.TimeoutNow(g.self, raft.ServerAddress(g.self), &request, new(raft.TimeoutNowResponse))
 }
 
