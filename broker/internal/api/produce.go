@@ -65,9 +65,11 @@ func (s *session) produce(r request) (server.Call, error) {
 	}
 	s.confirmPermits(req.TransactionID, results)
 	for i := range results {
-		p := &results[i]
-		if s.store(p, req.Acks == acksAll, now); p.err != nil && req.Acks == acksNone {
-			// With no reply, only a closed connection makes the client look again.
+		s.store(&results[i], req.Acks == acksAll, now)
+	}
+	for _, p := range results {
+		if p.err != nil && req.Acks == acksNone {
+			// With no reply, only a closed connection makes the client look again. It resends nothing.
 			return server.Call{}, fmt.Errorf("acks=0 to partition %d of %.300q: %w", p.name.Index, p.name.Topic, p.err)
 		}
 	}
