@@ -135,13 +135,13 @@ func (c *Cluster) connect(addr string) (link, error) {
 		c.configure(config)
 	}
 	config.Net.ReadTimeout = 24 * time.Hour // each call has its own limit
-	l := link{sarama.NewBroker(addr), cut}
-	if err := l.broker.Open(config); err != nil {
+	broker, err := Open(ctx, addr, config)
+	if err != nil {
 		cut()
 		return link{}, fmt.Errorf("broker %s: %w", addr, err)
 	}
-	c.links[addr] = l
-	return l, nil
+	c.links[addr] = link{broker, cut}
+	return c.links[addr], nil
 }
 
 func (c *Cluster) hangUp(addr string) {

@@ -34,8 +34,8 @@ func Bundled(dial func(ctx context.Context, addr string) (net.Conn, error)) Acce
 // NewConfig is Config for brokers that ask for neither TLS nor a login.
 func NewConfig(ctx context.Context) *sarama.Config { return Access{}.Config(ctx) }
 
-// Config returns settings whose connections all close when ctx ends. That is the only way to
-// interrupt a Sarama call. Pass the errors of such a connection through Explain.
+// Config returns settings whose connections all close when ctx ends. That interrupts any Sarama call but one
+// that waits out a throttle: see Open. Pass the errors of such a connection through Explain.
 func (a Access) Config(ctx context.Context) *sarama.Config {
 	config := sarama.NewConfig()
 	config.ClientID = "millrace"
@@ -49,6 +49,16 @@ func (a Access) Config(ctx context.Context) *sarama.Config {
 		a.Login.configure(config)
 	}
 	return config
+}
+
+// Open begins to connect, with the Config of the same ctx. When that ends, it also closes the Broker: after a
+// reply that a quota has throttled, Sarama holds the next request back for as long as it was told, and only
+// Close wakes it.
+func Open(ctx context.Context, addr string, config *sarama.Config) (*sarama.Broker, error) {
+	broker := sarama.NewBroker(addr)
+	err := broker.Open(config)
+	context.AfterFunc(ctx, func() { _ = broker.Close() })
+	return broker, err
 }
 
 type dialer struct {

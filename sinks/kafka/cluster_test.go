@@ -10,6 +10,7 @@ import (
 	"slices"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -42,6 +43,7 @@ type fate struct {
 	only      string             // refuse this topic, and let the broker have the others
 	loseReply bool               // let the broker store it, then close the connection
 	hold      <-chan struct{}    // delay the reply until this closes
+	throttle  time.Duration      // tell the client to pause after a produce
 	divert    func(frame []byte) // gets the request in the broker's place, and the connection closes
 }
 
@@ -171,6 +173,8 @@ func (c *cluster) handle(node int32, frame []byte, backend net.Conn) (r reply, e
 		r.frame = c.rewriteMetadata(r.frame, version)
 	} else if err == nil && key == kmsg.FindCoordinator {
 		r.frame = c.rewriteCoordinator(r.frame, version)
+	} else if err == nil && r.throttle > 0 {
+		binary.BigEndian.PutUint32(r.frame[len(r.frame)-4:], uint32(r.throttle.Milliseconds())) // the reply's last field
 	}
 	return r, err
 }

@@ -197,3 +197,19 @@ func TestRecordThatNoRequestCanCarryIsADeadLetter(t *testing.T) {
 		t.Errorf("%d dead letters", len(s.letters))
 	}
 }
+
+func TestAThrottleDoesNotHoldUpTheStop(t *testing.T) {
+	t.Parallel()
+	const throttle = time.Minute
+	c := newCluster(t, nil)
+	c.setFault(func(*kmsg.ProduceRequest) fate { return fate{throttle: throttle} })
+	s := start(c, "")
+	s.put("sent")
+	s.drain()
+	s.put("held back")
+	agenttest.WaitFor(t, "a request that is overdue", func() bool { return !s.status.FailingSince().IsZero() })
+	began := time.Now()
+	if s.stop(); time.Since(began) > throttle/2 {
+		t.Errorf("the stop took %v", time.Since(began))
+	}
+}

@@ -54,12 +54,11 @@ type linkWorker struct {
 // serve sends the link's requests until the producer closes that channel.
 func (w *linkWorker) serve(ctx context.Context, l *link) {
 	defer l.cut()
-	broker := sarama.NewBroker(l.address)
 	config := w.access.Config(ctx)
 	config.Net.MaxOpenRequests = maxInFlight
 	w.filler = filler{settings: w.settings, dial: config.Net.Proxy.Dialer.Dial}
 	config.Net.Proxy.Dialer = &w.filler
-	err := broker.Open(config)
+	broker, err := kafkaclient.Open(ctx, l.address, config)
 	defer broker.Close()
 	for r := range l.requests {
 		if err == nil {

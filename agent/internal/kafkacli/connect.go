@@ -81,6 +81,7 @@ func (t Target) Connect(ctx context.Context, adjust ...func(*sarama.Config)) (sa
 	defer time.AfterFunc(limit, func() { giveUp(fmt.Errorf("no answer within %s", limit)) }).Stop()
 	client, err := sarama.NewClient(t.servers, config)
 	if err == nil {
+		context.AfterFunc(ctx, func() { endThrottles(client) })
 		return client, nil
 	}
 	if t.access.Login != nil && errors.Is(err, sarama.ErrOutOfBrokers) {
@@ -92,6 +93,13 @@ func (t Target) Connect(ctx context.Context, adjust ...func(*sarama.Config)) (sa
 		}
 	}
 	return nil, unreachable(ctx, strings.Join(t.servers, ","), t.access.Explain(err))
+}
+
+// endThrottles wakes the calls that wait out a quota, which a closed socket does not. Nor does Client.Close.
+func endThrottles(client sarama.Client) {
+	for _, broker := range client.Brokers() {
+		_ = broker.Close()
+	}
 }
 
 // Cluster returns connections for the work with groups. It fails at once if no server answers.
