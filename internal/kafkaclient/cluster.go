@@ -35,6 +35,12 @@ type link struct {
 	cut    context.CancelFunc
 }
 
+// connected is false after a failed login, whose error code Sarama would give to every later call.
+func (l link) connected() bool {
+	connected, _ := l.broker.Connected()
+	return connected
+}
+
 // NewCluster is Access.Cluster for brokers that ask for neither TLS nor a login.
 func NewCluster(seeds []string, configure func(*sarama.Config)) *Cluster {
 	return Access{}.Cluster(seeds, configure)
@@ -65,7 +71,7 @@ func (c *Cluster) Close() {
 	}
 }
 
-// Ask lends ask the connection to one broker. Any error but a sarama.KError closes that connection.
+// Ask lends ask the connection to one broker. Any error but the sarama.KError of an answer closes that connection.
 func (c *Cluster) Ask(ctx context.Context, addr string, timeout time.Duration, ask func(*sarama.Broker) error) error {
 	if ctx.Err() != nil {
 		return context.Cause(ctx)
@@ -79,7 +85,7 @@ func (c *Cluster) Ask(ctx context.Context, addr string, timeout time.Duration, a
 	spare := context.AfterFunc(ctx, l.cut)
 	err = c.access.Explain(ask(l.broker))
 	intact := spare()
-	if intact && (err == nil || errors.As(err, new(sarama.KError))) {
+	if intact && (err == nil || errors.As(err, new(sarama.KError)) && l.connected()) {
 		return err
 	}
 	c.hangUp(addr)

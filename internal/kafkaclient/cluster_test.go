@@ -1,6 +1,7 @@
 package kafkaclient_test
 
 import (
+	"errors"
 	"testing"
 	"time"
 
@@ -25,5 +26,27 @@ func TestAThrottleDoesNotOutlastACallsTimeout(t *testing.T) {
 	})
 	if took := time.Since(began); err == nil || took > throttle/2 {
 		t.Errorf("got %v after %v", err, took)
+	}
+}
+
+func TestALoginThatFailsWithAnyCodeIsTriedAgain(t *testing.T) {
+	mock := sarama.NewMockBrokerAddr(t, 1, "127.0.0.1:0")
+	defer mock.Close()
+	mock.SetHandlerByMap(map[string]sarama.MockResponse{
+		"SaslHandshakeRequest": sarama.NewMockSaslHandshakeResponse(t),
+		"SaslAuthenticateRequest": sarama.NewMockSequence(
+			sarama.NewMockSaslAuthenticateResponse(t).SetError(sarama.ErrUnknown), sarama.NewMockSaslAuthenticateResponse(t)),
+		"MetadataRequest": sarama.NewMockMetadataResponse(t).SetBroker(mock.Addr(), mock.BrokerID()),
+	})
+	login, err := kafkaclient.NewLogin("PLAIN", guardtest.User, guardtest.Password)
+	if err != nil {
+		t.Fatal(err)
+	}
+	cluster := kafkaclient.Access{Login: login}.Cluster([]string{mock.Addr()}, func(c *sarama.Config) { c.ApiVersionsRequest = false })
+	defer cluster.Close()
+	for _, want := range []error{sarama.ErrUnknown, nil} {
+		if _, err := cluster.Layout(t.Context()); !errors.Is(err, want) {
+			t.Errorf("got %v, want %v", err, want)
+		}
 	}
 }
