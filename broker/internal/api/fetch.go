@@ -20,6 +20,9 @@ import (
 const (
 	firstStorageErrorFetch = 6
 
+	// The epochs of a fetch session.
+	openingEpoch, finalEpoch = 0, -1
+
 	// maxFetchWait bounds how long a poll holds memory for records while it waits for more.
 	maxFetchWait = time.Minute
 )
@@ -30,7 +33,8 @@ const (
 func (s *session) fetch(r request) (server.Call, error) {
 	req, err := decode[*kmsg.FetchRequest](r)
 	return server.Call{Finish: func(ctx context.Context) (server.Reply, error) {
-		if req.SessionID != 0 {
+		// A fetch that opens or ends a session is a full one, and names an old session only to close it.
+		if req.SessionID != 0 && req.SessionEpoch != openingEpoch && req.SessionEpoch != finalEpoch {
 			resp := kmsg.NewPtrFetchResponse()
 			resp.ErrorCode = kerr.FetchSessionIDNotFound.Code
 			return r.reply(resp), nil

@@ -2,11 +2,13 @@ package api_test
 
 import (
 	"encoding/binary"
+	"errors"
 	"io"
 	"net"
 	"testing"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/millrace/millrace/broker"
@@ -67,6 +69,23 @@ func TestAcksZeroStoresTheBatchesBesideARefusedOne(t *testing.T) {
 	for _, topic := range ask(t, b, produceRequest(1, "before", "after")).(*kmsg.ProduceResponse).Topics {
 		if next := topic.Partitions[0].BaseOffset; next != 1 {
 			t.Errorf("the next record of %q got offset %d, want 1", topic.Topic, next)
+		}
+	}
+}
+
+func TestOnlyAnIncrementalFetchNeedsItsSession(t *testing.T) {
+	b := guardtest.Start(t, broker.Config{})
+	b.Create("t", 1)
+	ask(t, b, produceRequest(-1, "t"))
+	for epoch, want := range map[int32]error{-1: nil, 0: nil, 1: kerr.FetchSessionIDNotFound} {
+		req := kmsg.NewPtrFetchRequest()
+		req.Version, req.SessionID, req.SessionEpoch = 11, 77, epoch
+		req.Topics = []kmsg.FetchRequestTopic{{Topic: "t", Partitions: []kmsg.FetchRequestTopicPartition{kmsg.NewFetchRequestTopicPartition()}}}
+		resp := ask(t, b, req).(*kmsg.FetchResponse)
+		if got := kerr.ErrorForCode(resp.ErrorCode); !errors.Is(got, want) || resp.SessionID != 0 {
+			t.Errorf("epoch %d: got %v and session %d, want %v and none", epoch, got, resp.SessionID, want)
+		} else if want == nil && len(resp.Topics[0].Partitions[0].RecordBatches) == 0 {
+			t.Errorf("epoch %d: got no records", epoch)
 		}
 	}
 }
