@@ -2,8 +2,10 @@ package api
 
 import (
 	"cmp"
+	"errors"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/millrace/millrace/broker/internal/coordinator"
@@ -12,6 +14,9 @@ import (
 	"github.com/millrace/millrace/broker/internal/refusal"
 	"github.com/millrace/millrace/broker/internal/txn"
 )
+
+// Java's clients before this version may take COORDINATOR_LOAD_IN_PROGRESS for fatal.
+const firstLoadingTxnCommit = 2
 
 // txnOffsetCommit is offsetCommit for offsets that take effect with their transaction. From version 3
 // it may name a member, and is then fenced by the group's generation.
@@ -35,10 +40,17 @@ func (s *session) txnOffsetCommit(req *kmsg.TxnOffsetCommitRequest) kmsg.Respons
 	if len(accepted) > 0 {
 		err := s.commitPending(req, offsets)
 		for _, code := range accepted {
-			*code = refusal.Code(err)
+			*code = pendingCode(err, req.Version)
 		}
 	}
 	return resp
+}
+
+func pendingCode(err error, version int16) int16 {
+	if version < firstLoadingTxnCommit && errors.Is(err, kerr.CoordinatorLoadInProgress) {
+		return kerr.CoordinatorNotAvailable.Code
+	}
+	return refusal.Code(err)
 }
 
 func (s *session) commitPending(req *kmsg.TxnOffsetCommitRequest, offsets coordinator.Offsets) error {
