@@ -3,8 +3,6 @@
 package once
 
 import (
-	"bytes"
-	"compress/gzip"
 	"context"
 	"errors"
 	"fmt"
@@ -60,23 +58,14 @@ func (w *writer) events(most int) string {
 
 func (w *writer) path() string { return filepath.Join(w.dir, w.name+".log") }
 
-func appendTo(path, text string) error {
-	f, err := os.OpenFile(path, os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o600)
-	if err != nil {
-		return err
-	}
-	_, err = f.WriteString(text)
-	return errors.Join(err, f.Close())
-}
-
 // logSlowly now and then stops inside an event, or inside a line.
 func (w *writer) logSlowly(path string) error {
 	if w.random.IntN(4) > 0 {
-		return appendTo(path, w.events(20))
+		return faultrig.Append(path, w.events(20))
 	}
-	err := appendTo(path, w.events(20)+w.word()+[]string{"", "\n"}[w.random.IntN(2)])
+	err := faultrig.Append(path, w.events(20)+w.word()+[]string{"", "\n"}[w.random.IntN(2)])
 	faultrig.Dawdle(w.random, 4*holdTimeout)
-	return errors.Join(err, appendTo(path, "\tat "+w.word()+"\n"))
+	return errors.Join(err, faultrig.Append(path, "\tat "+w.word()+"\n"))
 }
 
 func logText(w *writer) error { return errors.Join(w.logSlowly(w.path()), w.perhapsRotate()) }
@@ -88,7 +77,7 @@ func logContainer(w *writer) error {
 		fmt.Fprintln(&text, time.Now().UTC().Format(time.RFC3339Nano), []string{"stdout", "stderr"}[w.random.IntN(2)],
 			[]string{"F", "F", "P"}[w.random.IntN(3)], []string{"", "", "\tat "}[w.random.IntN(3)]+w.word())
 	}
-	return errors.Join(appendTo(w.path(), text.String()), w.perhapsRotate())
+	return errors.Join(faultrig.Append(w.path(), text.String()), w.perhapsRotate())
 }
 
 // spool moves a whole file in, or writes one in place.
@@ -98,7 +87,7 @@ func spool(w *writer) error {
 	defer faultrig.Dawdle(w.random, 300*time.Millisecond)
 	switch w.random.IntN(3) {
 	case 0:
-		return errors.Join(os.WriteFile(hidden, packed([]byte(w.events(200))), 0o600), os.Rename(hidden, path+".gz"))
+		return errors.Join(os.WriteFile(hidden, faultrig.Packed([]byte(w.events(200))), 0o600), os.Rename(hidden, path+".gz"))
 	case 1:
 		return errors.Join(os.WriteFile(hidden, []byte(w.events(200)+w.word()), 0o600), os.Rename(hidden, path))
 	}
@@ -109,38 +98,10 @@ func spool(w *writer) error {
 	return errors.Join(w.logSlowly(path), w.logSlowly(path), w.logSlowly(path), f.Close())
 }
 
-// perhapsRotate renames the log, or copies and truncates it, and may compress the one that was rotated before.
 func (w *writer) perhapsRotate() error {
 	if w.random.IntN(30) > 0 {
 		return nil
 	}
-	before, rotated := fmt.Sprint(w.path(), ".", w.rotations), fmt.Sprint(w.path(), ".", w.rotations+1)
-	if w.rotations++; w.rotations > 1 && w.random.IntN(2) == 0 {
-		if err := compress(before); err != nil {
-			return err
-		}
-	}
-	if w.random.IntN(2) == 0 {
-		return os.Rename(w.path(), rotated)
-	}
-	content, err := os.ReadFile(w.path())
-	return errors.Join(err, os.WriteFile(rotated, content, 0o600), os.Truncate(w.path(), 0))
-}
-
-// compress does as gzip does.
-func compress(path string) error {
-	info, err := os.Stat(path)
-	if err != nil {
-		return err
-	}
-	content, err := os.ReadFile(path)
-	return errors.Join(err, os.WriteFile(path+".gz", packed(content), 0o600), os.Chtimes(path+".gz", time.Time{}, info.ModTime()), os.Remove(path))
-}
-
-func packed(content []byte) []byte {
-	var archive bytes.Buffer
-	w := gzip.NewWriter(&archive)
-	_, _ = w.Write(content) // a buffer takes everything
-	_ = w.Close()
-	return archive.Bytes()
+	w.rotations++
+	return faultrig.Rotate(w.random, w.path(), w.rotations)
 }
