@@ -8,6 +8,8 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+
+	"github.com/millrace/millrace/internal/e2e/faultrig"
 )
 
 // damage kills the victim and changes its files. It returns once the broker has mended them.
@@ -49,8 +51,8 @@ func (f *fault) acknowledgedEnd(p partition) (end int64) {
 
 func (f *fault) cutTail() {
 	f.damage(func() {
-		for _, p := range pick(f.random, []partition{f.target}, slices.Concat(f.partitions, moverOutputs)) {
-			bytes, remove := 1+f.random.Int64N(pick[int64](f.random, 500, 3*shortSegment)), f.chance()
+		for _, p := range faultrig.Pick(f.random, []partition{f.target}, slices.Concat(f.partitions, moverOutputs)) {
+			bytes, remove := 1+f.random.Int64N(faultrig.Pick[int64](f.random, 500, 3*shortSegment)), f.chance()
 			f.note("%d bytes of %v, removing segments: %t", bytes, p, remove)
 			must(f.t, replica{f.victim.DataDir, p}.cutTail(bytes, remove))
 		}
@@ -91,7 +93,7 @@ func (f *fault) wipe() {
 // fillDisk leaves less than min_free_space, or nothing at all. Small writes still fit into the last
 // page of a file, so the fault lasts a while before the others must have taken over.
 func (f *fault) fillDisk() {
-	free := pick[int64](f.random, 0, 512<<10)
+	free := faultrig.Pick[int64](f.random, 0, 512<<10)
 	f.note("%d bytes free", free)
 	f.victim.disk.FillLeaving(free)
 	f.last(sessionTimeout/2, sessionTimeout)

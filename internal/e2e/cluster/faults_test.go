@@ -55,9 +55,9 @@ func lasting(h harm) func(*fault) {
 // overlap troubles a second broker while the first still suffers, and relieves them in either order.
 func overlap(harms ...harm) func(*fault) {
 	return func(f *fault) {
-		first := pick(f.random, harms...)(f, f.victim)
+		first := faultrig.Pick(f.random, harms...)(f, f.victim)
 		f.last(0, sessionTimeout/2)
-		second := pick(f.random, harms...)(f, pick(f.random, f.others(f.victim)...))
+		second := faultrig.Pick(f.random, harms...)(f, faultrig.Pick(f.random, f.others(f.victim)...))
 		f.last(0, sessionTimeout/2)
 		if f.chance() {
 			first, second = second, first
@@ -131,7 +131,7 @@ func (f *fault) cutPower(m *member) func() {
 
 // cutAllPower brings two brokers back first, so that the third may not be the one to save the day.
 func (f *fault) cutAllPower() {
-	f.stallDisks(pick(f.random, f.members, f.others(f.victim))...)
+	f.stallDisks(faultrig.Pick(f.random, f.members, f.others(f.victim))...)
 	for _, m := range f.members {
 		m.Signal(syscall.SIGSTOP)
 	}
@@ -145,7 +145,7 @@ func (f *fault) cutAllPower() {
 
 // barrier picks a way to keep traffic from passing.
 func (f *fault) barrier() weather {
-	name := pick(f.random, slices.Sorted(maps.Keys(barriers))...)
+	name := faultrig.Pick(f.random, slices.Sorted(maps.Keys(barriers))...)
 	f.note("by %s", name)
 	return barriers[name]
 }
@@ -164,7 +164,7 @@ func (f *fault) isolateLong() {
 }
 
 func (f *fault) split(m *member) func() {
-	other := pick(f.random, f.others(m)...)
+	other := faultrig.Pick(f.random, f.others(m)...)
 	f.note("split %d from %d", m.ID, other.ID)
 	return f.network.set(between(f.barrier(), m, other))
 }
@@ -173,7 +173,7 @@ func (f *fault) split(m *member) func() {
 func (f *fault) blockOneWay(m *member) func() {
 	outbound, packets := f.chance(), f.chance()
 	changes := map[route]weather{}
-	for _, other := range pick(f.random, f.others(m), f.others(m)[:1], f.others(m)[1:]) {
+	for _, other := range faultrig.Pick(f.random, f.others(m), f.others(m)[:1], f.others(m)[1:]) {
 		r := route{other.ID, m.ID}
 		if outbound {
 			r = route{m.ID, other.ID}
@@ -190,7 +190,7 @@ func (f *fault) blockOneWay(m *member) func() {
 }
 
 func (f *fault) slowDown(m *member) func() {
-	delay := pick(f.random, pace, 3*pace, 10*pace)
+	delay := faultrig.Pick(f.random, pace, 3*pace, 10*pace)
 	f.note("delay all to and from %d by %s", m.ID, delay)
 	return f.network.set(between(weather{delay: delay}, m, f.others(m)...))
 }
@@ -203,7 +203,7 @@ func (f *fault) killDuringCatchUp() {
 	restart()
 	f.victim.AwaitServing()
 	faultrig.Dawdle(f.random, 5*pace)
-	restart = f.kill9(pick(f.random, f.members...))
+	restart = f.kill9(faultrig.Pick(f.random, f.members...))
 	mend()
 	f.lastOrAwaitFailover()
 	restart()
@@ -227,7 +227,7 @@ func (f *fault) killWithStalledFollowers() {
 func (f *fault) killWithSplitFollowers() {
 	f.await("the cluster to heal before the fault", f.cluster.OutOfSync)
 	controller := f.members[f.cluster.Controller().ID-1]
-	f.victim = pick(f.random, f.others(controller)...)
+	f.victim = faultrig.Pick(f.random, f.others(controller)...)
 	followers := f.others(f.victim)
 	mendDelay := f.network.set(between(weather{delay: pace}, f.victim, followers...))
 	f.last(5*pace, 10*pace)

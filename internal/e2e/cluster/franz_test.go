@@ -10,20 +10,14 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
-)
 
-func newFranz(addrs []string, options ...kgo.Opt) (*kgo.Client, error) {
-	return kgo.NewClient(append([]kgo.Opt{
-		kgo.SeedBrokers(addrs...), kgo.DisableClientMetrics(),
-		kgo.RequestTimeoutOverhead(time.Second), kgo.MetadataMinAge(retryPause),
-		kgo.RetryBackoffFn(func(int) time.Duration { return retryPause }),
-	}, options...)...)
-}
+	"github.com/millrace/millrace/internal/e2e/faultrig"
+)
 
 // startFranzProducer starts a producer that is idempotent, has five requests in flight and never gives
 // up, all by default. It is told not to cover for a broker that has lost its sequence.
 func (w *workload) startFranzProducer() {
-	client, err := newFranz(w.addrs,
+	client, err := faultrig.NewFranz(w.addrs,
 		kgo.RecordPartitioner(kgo.ManualPartitioner()), kgo.ProducerLinger(0), kgo.ProducerBatchCompression(kgo.NoCompression()),
 		kgo.ProduceRequestTimeout(clientTimeout-time.Second), kgo.StopProducerOnDataLossDetected())
 	must(w.t, err)
@@ -49,7 +43,7 @@ func newFranzConsumer(addrs []string, partitions []partition, options ...kgo.Opt
 		}
 		starts[p.topic][p.index] = kgo.NewOffset().At(0)
 	}
-	return newFranz(addrs, append(options, kgo.ConsumePartitions(starts), kgo.ConsumeResetOffset(kgo.NoResetOffset()), kgo.FetchMaxWait(fetchWait))...)
+	return faultrig.NewFranz(addrs, append(options, kgo.ConsumePartitions(starts), kgo.ConsumeResetOffset(kgo.NoResetOffset()), kgo.FetchMaxWait(fetchWait))...)
 }
 
 func (w *workload) startFranzConsumer() { w.consumeWithFranz(w.ctx, franzConsumer, w.partitions...) }
@@ -79,13 +73,13 @@ func (w *workload) consume(ctx context.Context, name string, client *kgo.Client,
 
 // watchLatest keeps asking one broker where the partitions end that it believes it leads.
 func (w *workload) watchLatest(addr string) {
-	client, err := newFranz([]string{addr})
+	client, err := faultrig.NewFranz([]string{addr})
 	if err != nil {
 		w.t.Error(err)
 		return
 	}
 	defer client.Close()
-	for broker := client.SeedBrokers()[0]; pause(w.ctx, pace); {
+	for broker := client.SeedBrokers()[0]; faultrig.Pause(w.ctx, pace); {
 		if metadata, err := kmsg.NewPtrMetadataRequest().RequestWith(w.ctx, broker); err == nil {
 			w.askLatest(broker, metadata)
 		}

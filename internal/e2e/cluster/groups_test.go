@@ -9,6 +9,8 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/millrace/millrace/internal/e2e/faultrig"
 )
 
 // groups have two members each. Their names put one in each of the three offsets partitions.
@@ -41,14 +43,14 @@ func (w *workload) startMember(group string, balancer kgo.GroupBalancer) {
 	for _, topic := range topics {
 		names = append(names, topic.name)
 	}
-	client, err := newFranz(w.addrs,
+	client, err := faultrig.NewFranz(w.addrs,
 		kgo.ConsumerGroup(group), kgo.ConsumeTopics(names...), kgo.Balancers(balancer), kgo.FetchMaxWait(fetchWait),
 		kgo.DisableAutoCommit(), kgo.BlockRebalanceOnPoll(),
 		kgo.SessionTimeout(sessionTimeout), kgo.RebalanceTimeout(sessionTimeout), kgo.HeartbeatInterval(5*pace))
 	must(w.t, err)
 	w.clients.Go(func() {
 		defer client.CloseAllowingRebalance()
-		for pause(w.ctx, 2*pace) {
+		for faultrig.Pause(w.ctx, 2*pace) {
 			records := client.PollFetches(w.ctx).Records()
 			if len(records) > 0 && client.CommitRecords(w.ctx, records...) == nil {
 				for _, r := range records {
@@ -62,13 +64,13 @@ func (w *workload) startMember(group string, balancer kgo.GroupBalancer) {
 
 // watchOffsets asks often, since the next commit would cover up one that was lost.
 func (w *workload) watchOffsets(group string) {
-	client, err := newFranz(w.addrs, kgo.RetryTimeout(time.Millisecond))
+	client, err := faultrig.NewFranz(w.addrs, kgo.RetryTimeout(time.Millisecond))
 	if err != nil {
 		w.t.Error(err)
 		return
 	}
 	defer client.Close()
-	for pause(w.ctx, pace) {
+	for faultrig.Pause(w.ctx, pace) {
 		request, floors := kmsg.NewPtrOffsetFetchRequest(), map[partition]int64{}
 		request.Group = group
 		for _, p := range w.partitions {

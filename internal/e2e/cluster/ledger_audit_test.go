@@ -11,6 +11,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/millrace/millrace/internal/e2e/faultrig"
 )
 
 // stuckAfter is how long a healthy cluster has to end its transactions: many times their timeouts.
@@ -24,7 +26,7 @@ func (b *testbed) settleTransactions() {
 	for _, input := range moverInputs {
 		waits = append(waits, b.lastSession(mover{b.workload, input, moverName(input)}))
 	}
-	client, err := newFranz(b.addrs)
+	client, err := faultrig.NewFranz(b.addrs)
 	must(b.t, err)
 	defer client.Close()
 	for _, p := range moverOutputs {

@@ -12,6 +12,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/millrace/millrace/internal/e2e/faultrig"
 )
 
 const (
@@ -51,7 +53,7 @@ func (w *workload) startTransactions() {
 // newTransactor never sends EndTxn or TxnOffsetCommit twice in one epoch: the protocol cannot keep a
 // copy that comes late out of the next transaction.
 func (w *workload) newTransactor(name string, timeout time.Duration) (*kgo.Client, error) {
-	return newFranz(w.addrs,
+	return faultrig.NewFranz(w.addrs,
 		kgo.TransactionalID(name), kgo.TransactionTimeout(timeout), kgo.RecordPartitioner(kgo.ManualPartitioner()),
 		kgo.ProducerLinger(0), kgo.ProduceRequestTimeout(clientTimeout-time.Second),
 		kgo.RequestTimeoutOverhead(3*sessionTimeout/2), // InitProducerId may have a whole abort to wait for
@@ -64,7 +66,7 @@ func (w *workload) newTransactor(name string, timeout time.Duration) (*kgo.Clien
 }
 
 func (m mover) run() {
-	for pause(m.producing, retryPause) {
+	for faultrig.Pause(m.producing, retryPause) {
 		if err := m.session(); !errors.Is(err, errAbandoned) && m.producing.Err() == nil {
 			m.ledger.noteFailure(m.input, err)
 		}
@@ -81,13 +83,13 @@ func (m mover) session() error {
 	if err != nil {
 		return err
 	}
-	source, err := newFranz(m.addrs, kgo.FetchMaxWait(fetchWait), kgo.ConsumeResetOffset(kgo.NoResetOffset()),
+	source, err := faultrig.NewFranz(m.addrs, kgo.FetchMaxWait(fetchWait), kgo.ConsumeResetOffset(kgo.NoResetOffset()),
 		kgo.ConsumePartitions(map[string]map[int32]kgo.Offset{m.input.topic: {m.input.index: kgo.NewOffset().At(next)}}))
 	if err != nil {
 		return err
 	}
 	defer source.Close()
-	for end := next; pause(m.producing, 5*pace); {
+	for end := next; faultrig.Pause(m.producing, 5*pace); {
 		if end == next {
 			end += int64(source.PollRecords(m.producing, maxMoved).NumRecords())
 		}
@@ -212,7 +214,7 @@ func (m mover) commitOffset(ctx context.Context, client *kgo.Client, offset int6
 // quitAgainAndAgain leaves transactions open under ids that are never used again. So no later marker can
 // cover up one that is missing.
 func (w *workload) quitAgainAndAgain() {
-	for i := 0; pause(w.producing, quitterTimeout); i++ {
+	for i := 0; faultrig.Pause(w.producing, quitterTimeout); i++ {
 		client, err := w.newTransactor(fmt.Sprint("quitter ", i), quitterTimeout)
 		if err != nil {
 			w.t.Error(err)

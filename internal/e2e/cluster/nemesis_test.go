@@ -116,10 +116,10 @@ func (f *fault) run() {
 }
 
 func (f *fault) aim() {
-	f.target = pick(f.random, f.partitions...)
+	f.target = faultrig.Pick(f.random, f.partitions...)
 	leader := f.members[f.cluster.Leader(f.target.topic, f.target.index).ID-1]
 	controller := f.members[f.cluster.Controller().ID-1]
-	f.victim = pick(f.random, leader, pick(f.random, f.others(leader)...), controller)
+	f.victim = faultrig.Pick(f.random, leader, faultrig.Pick(f.random, f.others(leader)...), controller)
 	f.note("%v (%v is led by %d, the controller is %d)", f.victim, f.target, leader.ID, controller.ID)
 }
 
@@ -157,8 +157,6 @@ func (f *fault) lastOrAwaitFailover() {
 }
 
 func (f *fault) chance() bool { return f.random.IntN(2) == 0 }
-
-func pick[T any](random *rand.Rand, choices ...T) T { return choices[random.IntN(len(choices))] }
 
 // fork returns a source of chance for work whose number of draws depends on what it finds.
 func (f *fault) fork() *rand.Rand { return rand.New(rand.NewPCG(f.random.Uint64(), 0)) }

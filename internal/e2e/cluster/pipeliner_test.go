@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"github.com/IBM/sarama"
+
+	"github.com/millrace/millrace/internal/e2e/faultrig"
 )
 
 const (
@@ -26,7 +28,7 @@ var retriable = []sarama.KError{
 // withLeaders runs work on a connection to a partition's leader, and again whenever it returns. It asks
 // the brokers in turn who that is, so it also writes to leaders that don't know they are deposed.
 func (w *workload) withLeaders(producer string, p partition, work func(*sarama.Broker) error) {
-	for turn := 0; pause(w.ctx, retryPause); turn++ {
+	for turn := 0; faultrig.Pause(w.ctx, retryPause); turn++ {
 		var leader string
 		err := w.withBroker(w.addrs[turn%len(w.addrs)], clientTimeout/5, func(b *sarama.Broker) (err error) {
 			leader, err = leaderOf(b, p)
@@ -125,7 +127,7 @@ func (w *workload) newBatch(p partition, producer string, records int32) *sarama
 // produceHastily writes with acks=1, and never sends a record twice.
 func (w *workload) produceHastily(p partition) {
 	w.withLeaders(hastyProducer, p, func(b *sarama.Broker) (err error) {
-		for err == nil && pause(w.producing, 2*pace) {
+		for err == nil && faultrig.Pause(w.producing, 2*pace) {
 			err = w.land(p, send(b, p, sarama.WaitForLocal, w.newBatch(p, hastyProducer, 1)))
 		}
 		return err
@@ -151,7 +153,7 @@ func newPipeliner(w *workload, p partition) *pipeliner {
 func (p *pipeliner) run() {
 	p.withLeaders(pipelinedProducer, p.partition, func(b *sarama.Broker) error {
 		err := p.resume(b)
-		for began := time.Now(); err == nil && time.Since(began) < stay && (pause(p.producing, 3*pace) || len(p.pending) > 0); {
+		for began := time.Now(); err == nil && time.Since(began) < stay && (faultrig.Pause(p.producing, 3*pace) || len(p.pending) > 0); {
 			for len(p.pending) < window && p.producing.Err() == nil {
 				p.add()
 			}

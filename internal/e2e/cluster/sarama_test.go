@@ -9,6 +9,7 @@ import (
 
 	"github.com/IBM/sarama"
 
+	"github.com/millrace/millrace/internal/e2e/faultrig"
 	"github.com/millrace/millrace/internal/kafkaclient"
 )
 
@@ -47,7 +48,7 @@ func (c patientClient) Partitions(topic string) ([]int32, error) {
 // persist tries until it succeeds or ctx ends.
 func persist[T any](ctx context.Context, try func() (T, error)) (T, error) {
 	for {
-		if result, err := try(); err == nil || !pause(ctx, retryPause) {
+		if result, err := try(); err == nil || !faultrig.Pause(ctx, retryPause) {
 			return result, err
 		}
 	}

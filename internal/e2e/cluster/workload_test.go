@@ -7,6 +7,8 @@ import (
 	"sync"
 	"testing"
 	"time"
+
+	"github.com/millrace/millrace/internal/e2e/faultrig"
 )
 
 // The clients' names.
@@ -32,7 +34,7 @@ const (
 	backlog = 50
 	// clientTimeout is short, so that clients leave a silent broker, and send again what it may store yet.
 	clientTimeout = 1500 * time.Millisecond
-	retryPause    = 50 * time.Millisecond
+	retryPause    = faultrig.RetryPause
 	fetchWait     = 100 * time.Millisecond
 )
 
@@ -73,7 +75,7 @@ func startWorkload(t *testing.T, addrs []string, partitions []partition) *worklo
 
 // feed hands a producer its records.
 func (w *workload) feed(producer string, send func(partition, record)) {
-	for pause(w.producing, pace) {
+	for faultrig.Pause(w.producing, pace) {
 		for _, p := range w.partitions {
 			if w.unanswered(p, producer) < backlog {
 				send(p, w.next(p, producer))
@@ -87,13 +89,4 @@ func (w *workload) complainUnlessDone(client string, p partition, err error) {
 	if w.ctx.Err() == nil {
 		w.complain(client, p, err)
 	}
-}
-
-// pause reports whether ctx outlasted it.
-func pause(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-ctx.Done():
-	case <-time.After(d):
-	}
-	return ctx.Err() == nil
 }

@@ -1,4 +1,4 @@
-// Package faultrig holds what the fault tests share: seeds, and disks small enough to fill.
+// Package faultrig holds what the fault tests share: seeds, clients, rotating logs, and disks small enough to fill.
 package faultrig
 
 import (
@@ -30,3 +30,6 @@ func Seeded(t *testing.T) *rand.Rand {
 func Dawdle(random *rand.Rand, atMost time.Duration) {
 	time.Sleep(time.Duration(random.Int64N(int64(atMost))))
 }
+
+// Pick returns one of the choices.
+func Pick[T any](random *rand.Rand, choices ...T) T { return choices[random.IntN(len(choices))] }
