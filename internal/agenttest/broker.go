@@ -25,6 +25,7 @@ type Broker struct {
 	Members      map[int32]string // where this broker dials each; empty for no cluster block
 	Config       map[string]string
 	Blocks       string // further text within the broker block
+	Beside       string // further text outside it
 	Command      func(program string, args ...string) *exec.Cmd
 
 	*Agent // the latest run; nil before the first
@@ -55,7 +56,7 @@ func (b *Broker) Pipeline() string {
 	if len(b.Members) > 0 {
 		text += fmt.Sprintf("cluster {\nlisten = %q\nmembers = %s\n}\n", b.ClusterAddr, object(b.Members))
 	}
-	return WritePipeline(b.t, b.home, text+b.Blocks+"}\n")
+	return WritePipeline(b.t, b.home, text+b.Blocks+"}\n"+b.Beside)
 }
 
 func object[K int32 | string](pairs map[K]string) string {

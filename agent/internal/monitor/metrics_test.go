@@ -3,9 +3,7 @@ package monitor
 import (
 	"fmt"
 	"maps"
-	"math"
 	"net/http"
-	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -18,43 +16,23 @@ import (
 	"github.com/millrace/millrace/internal/live"
 )
 
-// samples are values by series, as the text format spells those.
-type samples map[string]float64
+type samples agenttest.Metrics
 
 // scrape fails the test if the registry left anything out.
 func (r *rig) scrape(edits ...func(*http.Request)) samples {
 	r.t.Helper()
-	got, all := r.get("/metrics", edits...), samples{}
+	got := r.get("/metrics", edits...)
 	equal(r.t, "the scrape's status", got.status, http.StatusOK)
 	if strings.Contains(r.logged(), "error gathering metrics") {
 		r.t.Fatal(r.logged())
 	}
-	for line := range strings.Lines(got.body) {
-		if at := strings.LastIndexByte(line, ' '); line[0] != '#' {
-			value, err := strconv.ParseFloat(strings.TrimSpace(line[at:]), 64)
-			must(r.t, err)
-			all[line[:at]] = value
-		}
-	}
-	return all
+	all, err := agenttest.ParseMetrics(got.body)
+	must(r.t, err)
+	return samples(all)
 }
 
-// sum is of a metric's series that have the labels. It is NaN if there are none.
 func (s samples) sum(name string, labels ...string) float64 {
-	total, found := 0.0, false
-	for series, value := range s {
-		matches := series == name || strings.HasPrefix(series, name+"{")
-		for _, label := range labels {
-			matches = matches && strings.Contains(series, label)
-		}
-		if matches {
-			total, found = total+value, true
-		}
-	}
-	if !found {
-		return math.NaN()
-	}
-	return total
+	return agenttest.Metrics(s).Sum(name, labels...)
 }
 
 func (s samples) expect(t *testing.T, want samples) {
