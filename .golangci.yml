@@ -1,7 +1,7 @@
 version: "2"
 
 run:
-  build-tags: [interop, faults]
+  build-tags: [interop, faults, soak]
 
 linters:
   default: standard

@@ -5,7 +5,7 @@ NFPM_VERSION := 2.45.2
 NFPM := .cache/nfpm-$(NFPM_VERSION)/bin/nfpm
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null)
 
-.PHONY: build dist demo test lint interop faults fuzz bench clean
+.PHONY: build dist demo test lint interop faults soak fuzz bench clean
 
 # Builds bin/agent, a static binary.
 build:
@@ -50,6 +50,11 @@ interop:
 faults:
 	go test -tags faults -count=1 -p 1 -timeout 60m -v ./internal/e2e/...
 	go test -count=1 -timeout 30m ./sources/tail -run 'Survives|Routed' -rapid.checks=5000
+
+# Runs everything at once under faults for SOAKTIME, at least 3m. The test bounds its own time. MILLRACE_SEED repeats a run.
+SOAKTIME ?= 30m
+soak:
+	go test -tags soak -count=1 -timeout 0 -v ./internal/e2e/soak -soaktime $(SOAKTIME)
 
 # Fuzzes request handling, record batches and the recovery of each disk format, for FUZZTIME each. An input that fails
 # is saved in its package's testdata/fuzz, where 'make test' runs it.

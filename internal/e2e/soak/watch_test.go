@@ -1,0 +1,151 @@
+//go:build linux && soak
+
+package soak
+
+import (
+	"context"
+	"fmt"
+	"io/fs"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/millrace/millrace/internal/e2e/faultrig"
+)
+
+const (
+	samplesPerPart = 100
+	// maxDirBytes ends a run before the five data directories can hold 3 GB.
+	maxDirBytes = 500 << 20
+)
+
+// watch samples every process for the length of the run. What it has found is for reading after stop.
+type watch struct {
+	t        *testing.T
+	began    time.Time
+	length   time.Duration
+	subjects []*subject
+	stop     func()
+	// disturbed is set from a fault until the cluster is whole again. Connections are missing then, with their
+	// goroutines and descriptors, so a process's figures would go by the faults that a part happened to get.
+	disturbed atomic.Bool
+}
+
+// subject is a process, through all its runs, and its samples.
+type subject struct {
+	name    string
+	dataDir string
+	monitor monitor
+	broker  bool
+	pid     int // 0 but for a survivor, since only the disk of the others remembers
+
+	heap, goroutines, descriptors, disk series
+	// starts are the first offsets that are kept, of the partitions that it led.
+	starts [parts]map[partition]float64
+	// profiles are each part's last, by kind.
+	profiles [parts]map[string][]byte
+}
+
+func startWatch(b *testbed, length time.Duration) *watch {
+	w := &watch{t: b.t, began: time.Now(), length: length}
+	for i, broker := range b.cluster.Brokers {
+		w.subjects = append(w.subjects, &subject{name: broker.String(), dataDir: broker.DataDir, monitor: b.monitors[i], broker: true})
+	}
+	for _, s := range b.shippers() {
+		w.subjects = append(w.subjects, &subject{name: s.name, dataDir: filepath.Join(s.home, "data"), monitor: s.monitor})
+	}
+	w.subjects[0].pid, w.subjects[copies].pid = b.cluster.Brokers[0].PID(), b.survivor.PID()
+	var tasks []task
+	for _, s := range w.subjects {
+		tasks = append(tasks, func(ctx context.Context, _ *rand.Rand) error { return w.follow(ctx, s) })
+	}
+	w.stop = b.launch(tasks...)
+	return w
+}
+
+func (w *watch) over() bool { return time.Since(w.began) >= w.length }
+
+func (w *watch) part() int { return min(int(time.Since(w.began)/(w.length/parts)), parts-1) }
+
+func (w *watch) follow(ctx context.Context, s *subject) error {
+	for faultrig.Pause(ctx, max(time.Second, w.length/parts/samplesPerPart)) {
+		part, size := w.part(), dirBytes(s.dataDir)
+		if size > maxDirBytes {
+			return fmt.Errorf("the data directory of %s holds %d MiB", s.name, size>>20)
+		}
+		s.disk[part] = append(s.disk[part], float64(size)/mebibyte)
+		if s.broker {
+			s.sampleStarts(ctx, part)
+		}
+		if s.pid != 0 && !w.disturbed.Load() {
+			s.sampleProcess(ctx, part)
+		}
+	}
+	return nil
+}
+
+// sampleProcess has the garbage collected first, so that the heap is what is live. It takes two collections to empty the pools.
+func (s *subject) sampleProcess(ctx context.Context, part int) {
+	profiles := map[string][]byte{}
+	for _, kind := range []string{"goroutine", "heap", "heap"} {
+		profile, err := s.monitor.get(ctx, "/debug/pprof/"+kind+"?gc=1")
+		if err != nil {
+			return
+		}
+		profiles[kind] = profile
+	}
+	metrics, err := s.monitor.scrape(ctx)
+	if err != nil {
+		return
+	}
+	descriptors, err := os.ReadDir(fmt.Sprintf("/proc/%d/fd", s.pid))
+	if err != nil {
+		return
+	}
+	s.profiles[part] = profiles
+	s.heap[part] = append(s.heap[part], metrics.Sum("go_memstats_heap_alloc_bytes")/mebibyte)
+	s.goroutines[part] = append(s.goroutines[part], metrics.Sum("go_goroutines"))
+	s.descriptors[part] = append(s.descriptors[part], float64(len(descriptors)))
+}
+
+func (s *subject) sampleStarts(ctx context.Context, part int) {
+	metrics, _ := s.monitor.scrape(ctx) // none, while it is away
+	if s.starts[part] == nil {
+		s.starts[part] = map[partition]float64{}
+	}
+	for _, p := range linePartitions() {
+		if start := metrics.Sum("millrace_partition_start_offset", p.labels()...); start > s.starts[part][p] {
+			s.starts[part][p] = start
+		}
+	}
+}
+
+func linePartitions() (all []partition) {
+	for _, topic := range lineTopics {
+		for index := range int32(partitions) {
+			all = append(all, partition{topic, index})
+		}
+	}
+	return all
+}
+
+func (p partition) labels() []string {
+	return []string{fmt.Sprintf("topic=%q", p.topic), fmt.Sprintf(`partition="%d"`, p.index)}
+}
+
+// dirBytes counts whole blocks, so that empty files and folders that pile up show too. It passes over what is deleted meanwhile.
+func dirBytes(dir string) (total int64) {
+	const block = 4096
+	_ = filepath.WalkDir(dir, func(_ string, entry fs.DirEntry, err error) error {
+		if err == nil {
+			if info, err := entry.Info(); err == nil {
+				total += (info.Size()/block + 1) * block
+			}
+		}
+		return nil
+	})
+	return total
+}
