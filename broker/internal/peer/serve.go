@@ -13,6 +13,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/millrace/millrace/broker/internal/refusal"
+	"github.com/millrace/millrace/internal/system"
 )
 
 const (
@@ -76,8 +77,9 @@ func (n *Node) serve(socket net.Conn, greeted func()) {
 	f := &framer{Conn: secured{tls.Server(socket, n.tls), socket}}
 	kind, from, err := n.welcome(f)
 	greeted()
+	hungUp := errors.Is(err, io.EOF) || errors.Is(err, system.ErrReset) || errors.Is(err, system.ErrBrokenConnection)
 	switch {
-	case err != nil && !errors.Is(err, io.EOF) && n.closing.Err() == nil: // a probe just hangs up
+	case err != nil && !hungUp && n.closing.Err() == nil: // as a probe does, or a broker that stops
 		n.warn("refused a connection on the cluster port; is it from a Kafka client, or a broker with another secret or of another cluster?", "from", socket.RemoteAddr(), "reason", err)
 	case err != nil:
 	case kind == kindClient:
