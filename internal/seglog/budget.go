@@ -1,52 +1,28 @@
 package seglog
 
-import "sync"
+import "sync/atomic"
 
-// Budget bounds the memory that logs spend on their last files, which the library keeps on the
-// heap. Over the limit, the log with the largest is sealed.
-type Budget struct {
-	limitBytes int64
-
-	mu        sync.Mutex
-	usedBytes int64
-	tails     map[*Log]int64
-}
+// Budget bounds the memory that logs spend on their last files, which the library keeps on the heap. A log that
+// finds no room writes directly instead. The nil Budget has no limit.
+type Budget struct{ freeBytes atomic.Int64 }
 
 // NewBudget returns a budget for Options.
 func NewBudget(limitBytes int64) *Budget {
-	return &Budget{limitBytes: limitBytes, tails: map[*Log]int64{}}
+	b := new(Budget)
+	b.freeBytes.Store(limitBytes)
+	return b
 }
 
-// charge records the size of l's last file. Unless that is zero, the caller holds no log's lock.
-func (b *Budget) charge(l *Log, tailBytes int64) {
+// resize changes a log's share, and reports whether there was room for that.
+func (b *Budget) resize(share *int64, bytes int64) bool {
 	if b == nil {
-		return
+		return true
 	}
-	if largest := b.record(l, tailBytes); largest != nil {
-		// If its fsync fails, that log's own Sync says so.
-		_ = largest.Seal()
+	more := bytes - *share
+	if b.freeBytes.Add(-more) < 0 && more > 0 {
+		b.freeBytes.Add(more)
+		return false
 	}
-}
-
-// record returns the log to seal, if there must be one.
-func (b *Budget) record(l *Log, tailBytes int64) (largest *Log) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	b.usedBytes += tailBytes - b.tails[l]
-	if tailBytes == 0 {
-		delete(b.tails, l)
-		return nil
-	}
-	b.tails[l] = tailBytes
-	if b.usedBytes <= b.limitBytes {
-		return nil
-	}
-	for other, bytes := range b.tails {
-		if bytes > b.tails[largest] {
-			largest = other
-		}
-	}
-	b.usedBytes -= b.tails[largest]
-	delete(b.tails, largest)
-	return largest
+	*share = bytes
+	return true
 }

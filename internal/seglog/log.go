@@ -56,9 +56,10 @@ type Log struct {
 	readOnly bool
 
 	// Locks are taken in this order. Readers need only mu, which is never held during I/O.
-	appendMu sync.Mutex // held to write, or to change files
-	syncMu   sync.Mutex // held to fsync, since of two concurrent calls only one would see an error
-	writer   *writer    // changed under both; nil until the first write, and all is synced then
+	appendMu  sync.Mutex // held to write, or to change files
+	syncMu    sync.Mutex // held to fsync, since of two concurrent calls only one would see an error
+	writer    *writer    // changed under both; nil until the first write, and all is synced then
+	heapBytes int64      // its share of the budget, under appendMu
 
 	mu          sync.Mutex
 	files       []file // never empty

@@ -294,21 +294,29 @@ func TestFailedFsyncIsNotForgottenUntilRollback(t *testing.T) {
 	})
 }
 
-func TestBudgetSealsTheLargestTail(t *testing.T) {
+func TestALogThatFindsNoRoomInTheBudgetWritesDirectlyToTheSameFile(t *testing.T) {
 	budget := NewBudget(1000)
-	var logs []*Log
-	for _, size := range []int{100, 700, 300} {
+	var logs [3]*Log
+	for i := range logs {
 		l, err := Open(t.TempDir(), Options{Budget: budget})
 		must(t, err)
 		defer l.Close()
-		_, err = l.Append(make([]byte, size))
-		must(t, err)
-		logs = append(logs, l)
+		logs[i] = l
 	}
-	for i, wantOpen := range []bool{true, false, true} {
-		if open := logs[i].writer != nil; open != wantOpen {
-			t.Errorf("log %d: open is %v", i, open)
+	for i, step := range []struct {
+		log, size int
+		direct    bool
+	}{{0, 100, false}, {1, 700, false}, {2, 300, true}, {1, 200, true}, {0, 700, false}, {1, 1, true}} {
+		l := logs[step.log]
+		_, err := l.Append(make([]byte, step.size))
+		must(t, err)
+		if l.writer.direct != step.direct || len(l.files) != 1 {
+			t.Errorf("step %d: direct is %v, with %d files", i, l.writer.direct, len(l.files))
 		}
+	}
+	must(t, logs[0].Close())
+	if free := budget.freeBytes.Load(); free != 1000 {
+		t.Errorf("%d bytes are free, though no log has the library open", free)
 	}
 }
 

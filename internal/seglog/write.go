@@ -26,36 +26,35 @@ type writer struct {
 // Append writes one entry, made of parts in order. It is durable after the next Sync. After an
 // error the entry is not in the log, and earlier ones still are.
 func (l *Log) Append(parts ...[]byte) (Position, error) {
-	position, heapBytes, err := l.append(parts)
+	position, err := l.append(parts)
 	if err != nil {
 		return Position{}, fmt.Errorf("append to log %s: %w", l.dir, err)
 	}
-	l.options.Budget.charge(l, heapBytes)
 	return position, nil
 }
 
-func (l *Log) append(parts [][]byte) (position Position, heapBytes int64, err error) {
+func (l *Log) append(parts [][]byte) (Position, error) {
 	dataBytes := 0
 	for _, part := range parts {
 		dataBytes += len(part)
 	}
 	if dataBytes > MaxEntryBytes {
-		return Position{}, 0, fmt.Errorf("an entry of %d bytes is over the limit of %d", dataBytes, MaxEntryBytes)
+		return Position{}, fmt.Errorf("an entry of %d bytes is over the limit of %d", dataBytes, MaxEntryBytes)
 	}
 	l.appendMu.Lock()
 	defer l.appendMu.Unlock()
-	if err := l.openWriter(dataBytes >= bulkBytes); err != nil {
-		return Position{}, 0, err
+	if err := l.openWriter(l.goesDirect(dataBytes)); err != nil {
+		return Position{}, err
 	}
 	before := l.end()
-	position = Position{Index: before.last + 1, Offset: before.tail.bytes}
+	position := Position{Index: before.last + 1, Offset: before.tail.bytes}
 	h := newHeader(l.marker, position.Index, before.synced, dataBytes, parts)
 	if err := l.writer.append(position.Index, h, parts); err != nil {
 		if failed, ok := errors.AsType[*fs.PathError](err); ok && failed.Op == "sync" {
 			err = l.refuse(err) // not every system would tell our own descriptor too
 		}
 		// The appender's view is now wrong, and part of the entry may be in the file.
-		return Position{}, 0, errors.Join(err, l.abandonWriter())
+		return Position{}, errors.Join(err, l.abandonWriter())
 	}
 	written := prefixBytes(headerBytes+dataBytes) + int64(headerBytes+dataBytes)
 	l.mu.Lock()
@@ -63,13 +62,18 @@ func (l *Log) append(parts [][]byte) (position Position, heapBytes int64, err er
 	l.tail().bytes += written
 	l.totalBytes += written
 	l.mu.Unlock()
-	switch tailBytes := position.Offset + written; {
-	case tailBytes >= l.fileBytes(l.writer.direct):
+	if position.Offset+written >= l.fileBytes(l.writer.direct) {
 		l.followAppender()
-	case !l.writer.direct:
-		heapBytes = tailBytes
 	}
-	return position, heapBytes, nil
+	return position, nil
+}
+
+// goesDirect chooses the appender for an entry, and charges the budget if that is the library. The caller holds appendMu.
+func (l *Log) goesDirect(dataBytes int) bool {
+	if dataBytes >= bulkBytes || l.writer != nil && l.writer.direct {
+		return true
+	}
+	return !l.options.Budget.resize(&l.heapBytes, min(l.end().tail.bytes, libraryFileBytes)+headerBytes+int64(dataBytes))
 }
 
 // openWriter makes the log ready for a write. The caller holds appendMu.
@@ -199,13 +203,13 @@ func (l *Log) abandonWriter() error {
 func (l *Log) closeWriter() error {
 	l.syncMu.Lock()
 	defer l.syncMu.Unlock()
+	l.options.Budget.resize(&l.heapBytes, 0)
 	w := l.writer
 	if w == nil {
 		return nil
 	}
 	_, err := l.sync()
 	l.writer = nil
-	l.options.Budget.charge(l, 0)
 	// Our own fsync has told whether the data is safe.
 	_, _, _ = w.Close(), w.tail.Close(), w.format.Close()
 	return err

@@ -21,7 +21,7 @@ import (
 )
 
 const (
-	tailBudgetBytes = 64 << 20 // for the files being written, which tidwall/wal keeps on the heap
+	tailBudgetBytes = 16 << 20 // for the files being written, which tidwall/wal keeps on the heap
 	maxFsyncs       = 32       // at once; each takes a thread
 )
 

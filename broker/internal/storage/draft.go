@@ -25,7 +25,7 @@ type Draft struct {
 // NewDraft begins an empty draft.
 func (r Run) NewDraft() (*Draft, error) {
 	first := r.segments[0]
-	// It takes no part in the budget, which would have other logs wait for its fsyncs.
+	// It takes no part in the budget, since there is one at a time.
 	d := &Draft{run: r, segment: newSegment(filepath.Dir(first.dir), first.base, first.generation+1, &Options{Logger: first.options.Logger})}
 	d.segment.moveTo(d.segment.dir + draftSuffix)
 	err := first.whileLive(func() error {
