@@ -28,6 +28,7 @@ type fetcher struct {
 	cursors  []*cursor
 	stale    chan<- struct{}
 	failed   map[*cursor]failure // those rest for a while, and the others go on
+	suspects map[*cursor]bool    // their next batch may be damaged, so they are fetched alone
 	window   window
 }
 
@@ -38,12 +39,16 @@ type failure struct {
 
 func (f *fetcher) run(ctx context.Context) {
 	defer f.cluster.Close()
+	wait := fetchWait
+	if f.consumer.config.Bounded {
+		wait = boundedFetchWait
+	}
 	for ctx.Err() == nil {
 		f.locate(ctx, sarama.OffsetOldest)
 		f.locate(ctx, sarama.OffsetNewest)
 		due := f.due(func(next int64) bool { return next >= 0 })
-		if len(due) > 0 {
-			f.fetch(ctx, due)
+		if together := f.trySuspects(ctx, due); len(together) > 0 {
+			f.fetch(ctx, together, f.window.bytes, wait)
 		}
 		_ = f.consumer.troubles.note(ctx, fetchingFrom+f.leader, f.trouble())
 		if len(due) == 0 {
@@ -90,14 +95,19 @@ func (f *fetcher) locate(ctx context.Context, where int64) {
 	}
 }
 
-func (f *fetcher) fetch(ctx context.Context, cursors []*cursor) {
+func (f *fetcher) fetch(ctx context.Context, cursors []*cursor, bytes int, wait time.Duration) {
 	var response *sarama.FetchResponse
+	began := time.Now()
 	err := f.cluster.Ask(ctx, f.leader, kafkaclient.RequestTimeout, func(broker *sarama.Broker) (err error) {
-		if response, err = broker.Fetch(f.request(cursors)); err != nil {
+		if response, err = broker.Fetch(f.request(cursors, bytes, wait)); err != nil {
 			return err
 		}
 		return kafkaclient.Refusal(sarama.KError(response.ErrorCode))
 	})
+	if err != nil && time.Since(began) < kafkaclient.RequestTimeout && f.blamesAnswer(ctx, cursors[0].Topic, err) {
+		f.narrow(ctx, cursors, bytes, err)
+		return
+	}
 	var replaced map[*cursor]bool
 	if err == nil && f.consumer.config.Exact {
 		replaced, err = f.findReplaced(ctx, cursors, response)
@@ -116,7 +126,12 @@ func (f *fetcher) fetch(ctx context.Context, cursors []*cursor) {
 		}
 		// A broker that throttles us answers for no partition.
 		if block := response.GetBlock(c.Topic, c.Number); block != nil {
-			if err := f.take(ctx, c, block); err != nil {
+			switch err := f.take(ctx, c, block); {
+			case errors.Is(err, errShortBatch) && len(cursors) == 1:
+				f.stopAtBatch(c, err)
+			case errors.Is(err, errShortBatch): // the others may have filled the answer
+				f.suspects[c] = true
+			case err != nil:
 				f.fail(c, fmt.Errorf("%v: %w", c.Partition, err))
 			}
 		}
@@ -146,13 +161,9 @@ func (f *fetcher) findReplaced(ctx context.Context, cursors []*cursor, response 
 }
 
 // request lists the partitions in Sarama's map, whose random order gives each its turn at a full answer.
-func (f *fetcher) request(cursors []*cursor) *sarama.FetchRequest {
-	wait := fetchWait
-	if f.consumer.config.Bounded {
-		wait = boundedFetchWait
-	}
+func (f *fetcher) request(cursors []*cursor, bytes int, wait time.Duration) *sarama.FetchRequest {
 	request := &sarama.FetchRequest{
-		Version: 10, MaxWaitTime: int32(wait.Milliseconds()), MinBytes: 1, MaxBytes: int32(f.window.bytes),
+		Version: 10, MaxWaitTime: int32(wait.Milliseconds()), MinBytes: 1, MaxBytes: int32(bytes),
 		Isolation: f.consumer.config.Isolation, SessionEpoch: -1,
 	}
 	for _, c := range cursors {
@@ -172,6 +183,8 @@ func (f *fetcher) take(ctx context.Context, c *cursor, block *sarama.FetchRespon
 	from := c.next.Load()
 	if records, next := unpack(block, from, c.end, f.consumer.config.Isolation); next > from {
 		f.deliver(ctx, c, &Delivery{Records: records, Next: next})
+	} else if from < c.end && isCutOff(block) {
+		return errShortBatch
 	}
 	if !c.verified.Swap(true) {
 		signal(f.consumer.progress)

@@ -101,7 +101,7 @@ func (r *reader) deploy(ctx context.Context, layout kafkaclient.Layout, leaders 
 	for leader, cursors := range byLeader {
 		f := &fetcher{
 			consumer: r.consumer, cluster: r.cluster.Clone(), layout: layout, leader: leader, cursors: cursors, stale: r.stale,
-			failed: map[*cursor]failure{}, window: newWindow(r.consumer.config.FetchBytes),
+			failed: map[*cursor]failure{}, suspects: map[*cursor]bool{}, window: newWindow(r.consumer.config.FetchBytes),
 		}
 		r.fetchers.Go(func() { f.run(ctx) })
 	}

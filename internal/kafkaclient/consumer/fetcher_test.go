@@ -1,0 +1,183 @@
+package consumer
+
+import (
+	"bytes"
+	"context"
+	"encoding/binary"
+	"hash/crc32"
+	"io"
+	"net"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/IBM/sarama"
+	"github.com/twmb/franz-go/pkg/kbin"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/millrace/millrace/internal/kafkaclient"
+)
+
+const patience = 30 * time.Second
+
+// stored returns a batch of one record, as a broker holds it. damage, if not nil, is covered by the checksum.
+func stored(offset int64, damage func(*kmsg.RecordBatch)) []byte {
+	const crcAt, lengthEnd = 17, 12
+	b := kmsg.RecordBatch{FirstOffset: offset, Magic: 2, ProducerID: -1, NumRecords: 1, Records: (&kmsg.Record{Length: 7, Value: []byte("v")}).AppendTo(nil)}
+	if damage != nil {
+		damage(&b)
+	}
+	b.Length = int32(len(b.AppendTo(nil)) - lengthEnd)
+	b.CRC = int32(crc32.Checksum(b.AppendTo(nil)[crcAt+4:], crc32.MakeTable(crc32.Castagnoli)))
+	return b.AppendTo(nil)
+}
+
+// leader serves the topic "t", whose batches it does not look into.
+type leader struct {
+	mu   sync.Mutex
+	logs [][][]byte // by partition and offset
+	// adjust, if set, may change each partition's answer.
+	adjust func(*kmsg.FetchRequest, kmsg.FetchRequestTopicPartition, *kmsg.FetchResponseTopicPartition)
+}
+
+func (l *leader) put(partition int, offset int64, batch []byte) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.logs[partition] = append(l.logs[partition][:offset], batch)
+}
+
+func (l *leader) fetch(req *kmsg.FetchRequest) kmsg.Response {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	topic := kmsg.FetchResponseTopic{Topic: "t"}
+	for _, p := range req.Topics[0].Partitions {
+		out := kmsg.FetchResponseTopicPartition{Partition: p.Partition, RecordBatches: []byte{}}
+		for _, batch := range l.logs[p.Partition][p.FetchOffset:] {
+			if len(out.RecordBatches) < int(p.PartitionMaxBytes) {
+				out.RecordBatches = append(out.RecordBatches, batch...)
+			}
+		}
+		if l.adjust != nil {
+			l.adjust(req, p, &out)
+		}
+		topic.Partitions = append(topic.Partitions, out)
+	}
+	return &kmsg.FetchResponse{Version: req.Version, Topics: []kmsg.FetchResponseTopic{topic}}
+}
+
+func (l *leader) serve(conn net.Conn) {
+	defer conn.Close()
+	for {
+		var size uint32
+		var frame bytes.Buffer
+		if binary.Read(conn, binary.BigEndian, &size) != nil {
+			return
+		}
+		_, _ = io.CopyN(&frame, conn, int64(size)) // the next read fails too
+		r := kbin.Reader{Src: frame.Bytes()}
+		key, version, correlation, _ := r.Int16(), r.Int16(), r.Int32(), r.NullableString()
+		reply := kbin.AppendInt32(nil, correlation)
+		if req := (&kmsg.FetchRequest{Version: version}); key == req.Key() && req.ReadFrom(r.Src) == nil {
+			reply = l.fetch(req).AppendTo(reply)
+		} else {
+			reply = (&kmsg.MetadataResponse{Version: version}).AppendTo(append(reply, 0))
+		}
+		_, _ = conn.Write(kbin.AppendBytes(nil, reply))
+	}
+}
+
+// fetching is a fetcher of all of a leader's partitions, as its user sees it.
+type fetching struct {
+	t          *testing.T
+	deliveries chan *Delivery
+	reports    chan error
+}
+
+func (l *leader) start(t *testing.T, topic kafkaclient.Topic) fetching {
+	listener, err := new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:0")
+	if err != nil {
+		t.Fatal(err)
+	}
+	var running sync.WaitGroup
+	t.Cleanup(running.Wait)
+	context.AfterFunc(t.Context(), func() { _ = listener.Close() })
+	running.Go(func() {
+		for conn, err := listener.Accept(); err == nil; conn, err = listener.Accept() {
+			running.Go(func() { l.serve(conn) })
+		}
+	})
+	user := fetching{t, make(chan *Delivery), make(chan error)}
+	c := &Consumer{config: Config{FetchBytes: 1 << 20}, deliveries: user.deliveries, troubles: newTroubles(func(_ string, err error) {
+		select {
+		case user.reports <- err:
+		default:
+		}
+	})}
+	r := &reader{consumer: c, stopFetchers: func() {}, cluster: kafkaclient.NewCluster(nil, func(config *sarama.Config) { config.ApiVersionsRequest = false })}
+	leaders := map[*cursor]string{}
+	c.session = &session{}
+	for number := range l.logs {
+		leaders[c.place(kafkaclient.Partition{Topic: "t", Number: int32(number)}, "", 0)] = listener.Addr().String()
+	}
+	r.deploy(t.Context(), kafkaclient.Layout{Topics: map[string]kafkaclient.Topic{"t": topic}}, leaders)
+	t.Cleanup(r.halt)
+	return user
+}
+
+func (f fetching) expectRecords(count int) {
+	f.t.Helper()
+	for timeout := time.After(patience); count > 0; {
+		select {
+		case d := <-f.deliveries:
+			count -= len(d.Records)
+		case <-timeout:
+			f.t.Fatalf("%d records have not come", count)
+		}
+	}
+}
+
+func (f fetching) expectReport(text string) {
+	f.t.Helper()
+	select {
+	case err := <-f.reports:
+		if err == nil || !strings.Contains(err.Error(), text) {
+			f.t.Fatalf("the report is %v, without %q", err, text)
+		}
+	case <-time.After(patience):
+		f.t.Fatalf("nothing is reported of %q", text)
+	}
+}
+
+func TestADamagedBatchIsShownAndHoldsUpOnlyWhatFollowsIt(t *testing.T) {
+	t.Parallel()
+	for name, damaged := range map[string][]byte{
+		"a wrong checksum": bytes.Replace(stored(2, nil), []byte("\x02v"), []byte("\x02w"), 1),
+		"too few records":  stored(2, func(b *kmsg.RecordBatch) { b.NumRecords++ }),
+		"cut gzip":         stored(2, func(b *kmsg.RecordBatch) { b.Attributes, b.Records = 1, []byte{0x1f, 0x8b} }),
+		"a cut header":     stored(2, nil)[:30],
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			l := &leader{logs: [][][]byte{{stored(0, nil)}, {stored(0, nil), stored(1, nil), damaged}, {stored(0, nil)}}}
+			user := l.start(t, kafkaclient.Topic{})
+			user.expectRecords(4)
+			user.expectReport(`partition 1 of topic "t": cannot read the batch at offset 2`)
+			l.put(0, 1, stored(1, nil))
+			user.expectRecords(1)
+			l.put(1, 2, stored(2, nil))
+			user.expectRecords(1)
+		})
+	}
+}
+
+func TestABatchThatAFullAnswerCutsOffIsAskedForAlone(t *testing.T) {
+	t.Parallel()
+	l := &leader{logs: [][][]byte{{}, {stored(0, nil)}}}
+	l.adjust = func(req *kmsg.FetchRequest, _ kmsg.FetchRequestTopicPartition, out *kmsg.FetchResponseTopicPartition) {
+		if len(req.Topics[0].Partitions) > 1 {
+			out.RecordBatches = out.RecordBatches[:len(out.RecordBatches)/2]
+		}
+	}
+	l.start(t, kafkaclient.Topic{}).expectRecords(1)
+}
