@@ -85,18 +85,35 @@ func (c *Cluster) askCoordinator(ctx context.Context, key coordinated, timeout t
 
 // Committed returns all of a group's offsets.
 func (c *Cluster) Committed(ctx context.Context, group string, timeout time.Duration) (map[Partition]int64, error) {
-	marks, err := c.CommittedMarks(ctx, group, timeout)
 	offsets := map[Partition]int64{}
-	for _, mark := range marks {
-		offsets[mark.Partition] = mark.Offset
-	}
+	err := c.AskCoordinator(ctx, group, timeout, func(broker *sarama.Broker) error {
+		marks, err := fetchMarks(broker, sarama.NewOffsetFetchRequest(sarama.V2_8_0_0, group, nil))
+		for _, mark := range marks {
+			offsets[mark.Partition] = mark.Offset
+		}
+		return err
+	})
 	return offsets, err
 }
 
-// CommittedMarks is Committed, with metadata.
-func (c *Cluster) CommittedMarks(ctx context.Context, group string, timeout time.Duration) (marks []Mark, err error) {
+// StableMarks returns a group's offsets in some partitions, or sarama.ErrUnstableOffsetCommit while a transaction
+// has one pending there. Brokers before Kafka 2.5 can't tell, and give what is committed so far.
+func (c *Cluster) StableMarks(ctx context.Context, group string, partitions []Partition, timeout time.Duration) (marks []Mark, err error) {
+	const firstStableVersion = 7
+	if len(partitions) == 0 {
+		return nil, nil // the request would ask for all
+	}
+	request := sarama.NewOffsetFetchRequest(sarama.V2_8_0_0, group, nil)
+	request.RequireStable = true
+	for _, p := range partitions {
+		request.AddPartition(p.Topic, p.Number)
+	}
 	err = c.AskCoordinator(ctx, group, timeout, func(broker *sarama.Broker) (err error) {
-		marks, err = fetchMarks(broker, sarama.NewOffsetFetchRequest(sarama.V2_8_0_0, group, nil))
+		marks, err = fetchMarks(broker, request)
+		if request.Version < firstStableVersion { // Sarama has lowered it, and then refused to send the flag
+			request.RequireStable = false
+			marks, err = fetchMarks(broker, request)
+		}
 		return err
 	})
 	return marks, err

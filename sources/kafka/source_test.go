@@ -80,6 +80,29 @@ func TestOnlyWhatIsSafeIsCommittedAlsoWhileTheChannelsDrain(t *testing.T) {
 	}
 }
 
+func TestAnOffsetThatATransactionHasPendingIsWaitedFor(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, 1)
+	s.write(topic, 0, "a", "b")
+	s.setOffset(topic, 0)
+	const id = "last owner"
+	var p kafkaclient.Producer
+	s.withCluster(func(cluster *kafkaclient.Cluster) error {
+		session, err := cluster.NewSession(t.Context(), id, 2*agenttest.Patience)
+		p = session.Producer
+		return err
+	})
+	s.ask(&kmsg.AddOffsetsToTxnRequest{TransactionalID: id, ProducerID: p.ID, ProducerEpoch: p.Epoch, Group: group})
+	s.ask(&kmsg.TxnOffsetCommitRequest{
+		TransactionalID: id, ProducerID: p.ID, ProducerEpoch: p.Epoch, Group: group, Generation: -1,
+		Topics: []kmsg.TxnOffsetCommitRequestTopic{{Topic: topic, Partitions: []kmsg.TxnOffsetCommitRequestTopicPartition{{Offset: 1, LeaderEpoch: -1}}}},
+	})
+	r := s.reader().start()
+	agenttest.WaitFor(t, "the wait to be logged", func() bool { return strings.Contains(r.Log(), "an open transaction") || len(r.Events()) > 0 })
+	s.ask(&kmsg.EndTxnRequest{TransactionalID: id, ProducerID: p.ID, ProducerEpoch: p.Epoch, Commit: true})
+	r.expect("b")
+}
+
 // gate is a channel that is full until it is opened.
 type gate struct {
 	component.Emitter

@@ -174,6 +174,22 @@ func (c *Consumer) sync(ctx context.Context, request *sarama.SyncGroupRequest) (
 	return share, err
 }
 
+// awaitMarks waits for transactions that have an offset pending in the share, as a partition's last owner may have
+// left. It sends heartbeats meanwhile, since to join again would make the whole group rebalance.
+func (c *Consumer) awaitMarks(ctx context.Context, s *session, share []kafkaclient.Partition) ([]kafkaclient.Mark, error) {
+	for {
+		marks, err := c.cluster.StableMarks(ctx, s.Group, share, c.callTimeout())
+		if !errors.Is(err, sarama.ErrUnstableOffsetCommit) {
+			return marks, err
+		}
+		_ = c.troubles.note(ctx, attending, fmt.Errorf("an open transaction holds the group's offset: %w", err))
+		sleep(ctx, retryPause)
+		if err := c.heartbeat(ctx, s); err != nil {
+			return nil, err
+		}
+	}
+}
+
 // takeUp finds our place in each partition of the share.
 func (c *Consumer) takeUp(ctx context.Context, s *session, layout kafkaclient.Layout, share []kafkaclient.Partition) error {
 	for _, p := range share {
@@ -181,7 +197,7 @@ func (c *Consumer) takeUp(ctx context.Context, s *session, layout kafkaclient.La
 			return fmt.Errorf("we were given %v: %w", p, sarama.ErrUnknownTopicOrPartition) // it is newer than our metadata
 		}
 	}
-	marks, err := c.cluster.CommittedMarks(ctx, s.Group, c.callTimeout())
+	marks, err := c.awaitMarks(ctx, s, share)
 	if err != nil {
 		return fmt.Errorf("fetch offsets: %w", err)
 	}

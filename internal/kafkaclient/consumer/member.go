@@ -105,8 +105,11 @@ func (c *Consumer) await(due func() bool, beats <-chan time.Time, over <-chan st
 
 // beat commits and sends a heartbeat. The latter alone tells how the session stands.
 func (c *Consumer) beat(ctx context.Context) error {
-	s := c.session
 	_ = c.commit(ctx) // it is reported, and tried again with the next beat
+	return c.troubles.note(ctx, attending, c.heartbeat(ctx, c.session))
+}
+
+func (c *Consumer) heartbeat(ctx context.Context, s *session) error {
 	err := c.ask(ctx, c.callTimeout(), func(broker *sarama.Broker) error {
 		response, err := broker.Heartbeat(&sarama.HeartbeatRequest{Version: 4, GroupId: s.Group, MemberId: s.MemberID, GenerationId: s.Generation})
 		if err != nil {
@@ -117,7 +120,7 @@ func (c *Consumer) beat(ctx context.Context) error {
 	if err == nil {
 		s.heardAt = time.Now()
 	}
-	return c.troubles.note(ctx, attending, err)
+	return err
 }
 
 func (c *Consumer) commit(ctx context.Context) (err error) {
