@@ -83,13 +83,17 @@ func (u *unpacker) addBatch(batch *sarama.RecordBatch) {
 }
 
 func timeOf(batch *sarama.RecordBatch, record *sarama.Record) time.Time {
-	switch {
-	case batch.LogAppendTime:
+	if batch.LogAppendTime {
 		return batch.MaxTimestamp
-	case batch.FirstTimestamp.IsZero():
-		return time.Time{}
 	}
-	return batch.FirstTimestamp.Add(record.TimestampDelta)
+	first := batch.FirstTimestamp
+	if first.IsZero() { // the first record has none, and the others count from that -1
+		first = time.UnixMilli(-1)
+	}
+	if at := first.Add(record.TimestampDelta); at.Unix() >= 0 {
+		return at
+	}
+	return time.Time{}
 }
 
 // addMessages reads the format from before Kafka 0.11, which old logs still hold.

@@ -72,6 +72,17 @@ func TestABatchThatIsCutOffIsFetchedAgain(t *testing.T) {
 	expectUnpacked(t, blockOf(cut), 2, math.MaxInt64, sarama.ReadCommitted, 5)
 }
 
+func TestABatchMayMixRecordsWithAndWithoutATime(t *testing.T) {
+	at := time.UnixMilli(1_700_000_000_000)
+	gap := at.Sub(time.UnixMilli(-1))
+	if got := timeOf(&sarama.RecordBatch{FirstTimestamp: at}, &sarama.Record{TimestampDelta: -gap}); !got.IsZero() {
+		t.Errorf("a record without a time has %v", got)
+	}
+	if got := timeOf(&sarama.RecordBatch{}, &sarama.Record{TimestampDelta: gap}); !got.Equal(at) {
+		t.Errorf("a record after one without a time has %v, want %v", got, at)
+	}
+}
+
 func TestOldMessageSetsAreUnpacked(t *testing.T) {
 	inner := &sarama.MessageSet{Messages: []*sarama.MessageBlock{{Offset: 0, Msg: &sarama.Message{Version: 1}}, {Offset: 1, Msg: &sarama.Message{Version: 1}}}}
 	set := &sarama.MessageSet{Messages: []*sarama.MessageBlock{{Offset: 4, Msg: &sarama.Message{}}, {Offset: 6, Msg: &sarama.Message{Version: 1, Set: inner}}}}
