@@ -31,6 +31,9 @@ func TestMetadataTellsAllTopicsFromNone(t *testing.T) {
 	byID := topics(12, []kmsg.MetadataRequestTopic{{TopicID: r.describe("t", false).TopicID}, {TopicID: [16]byte{1}}})
 	equal(t, "the topic found by its id", *byID[0].Topic, "t")
 	expectCode(t, "an unknown id", byID[1].ErrorCode, kerr.UnknownTopicID)
+	for _, refused := range topics(11, []kmsg.MetadataRequestTopic{{TopicID: byID[0].TopicID}, {Topic: new("t")}}) {
+		expectCode(t, "a request with an id in version 11", refused.ErrorCode, kerr.InvalidRequest)
+	}
 }
 
 func TestADeletedTopicLeavesNothingToItsSuccessor(t *testing.T) {

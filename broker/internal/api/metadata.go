@@ -13,9 +13,15 @@ import (
 	"github.com/millrace/millrace/broker/internal/refusal"
 )
 
+// firstMetadataByID is two versions after the request got a place for ids: only here may a reply's topic lack a name.
+const firstMetadataByID = 12
+
 // metadata describes brokers and topics. An empty list means all topics in version 0, and none
 // later, where null means all. A topic that it creates is described at once, ready for use.
 func (s *session) metadata(req *kmsg.MetadataRequest) kmsg.Response {
+	if req.Version < firstMetadataByID && slices.ContainsFunc(req.Topics, asksByID) {
+		return refuseTopicIDs(req)
+	}
 	image := s.Controller.Image()
 	resp := kmsg.NewPtrMetadataResponse()
 	resp.ClusterID, resp.ControllerID = &image.ClusterID, s.controllerID(image)
@@ -53,6 +59,18 @@ func (s *session) metadata(req *kmsg.MetadataRequest) kmsg.Response {
 				resp.Topics = append(resp.Topics, ref.refused(err))
 			}
 		}
+	}
+	return resp
+}
+
+func asksByID(t kmsg.MetadataRequestTopic) bool { return t.Topic == nil || t.TopicID != uuid.Nil }
+
+func refuseTopicIDs(req *kmsg.MetadataRequest) kmsg.Response {
+	resp := kmsg.NewPtrMetadataResponse()
+	for _, asked := range req.Topics {
+		out := kmsg.NewMetadataResponseTopic()
+		out.ErrorCode, out.Topic, out.TopicID = kerr.InvalidRequest.Code, asked.Topic, asked.TopicID
+		resp.Topics = append(resp.Topics, out)
 	}
 	return resp
 }
