@@ -135,7 +135,10 @@ func TestABrokerThatStopsAnswersThoseWhoWaitForARebalance(t *testing.T) {
 func TestTheOffsetsTopicHoldsKafkasRecordsWhereKafkaWould(t *testing.T) {
 	r := start(t)
 	r.create("t")
-	r.newMember("test-consumer-group", "t").commit(42)
+	m := r.newMember("test-consumer-group", "t")
+	commit := m.commitRequest(42)
+	commit.Version, commit.Topics[0].Partitions[0].Timestamp = 1, 1234
+	expectCode(t, "the commit", committed(m.ask(commit)), nil)
 	req := fetchRequest(offsetsTopic, 0)
 	req.Topics[0].Partitions[0].Partition = 31 // by Java's hash of the group's name
 	var stored kmsg.RecordBatch
@@ -147,5 +150,6 @@ func TestTheOffsetsTopicHoldsKafkasRecordsWhereKafkaWould(t *testing.T) {
 	must(t, key.ReadFrom(record.Key))
 	must(t, value.ReadFrom(record.Value))
 	equal(t, "the record", fmt.Sprintln(key.Group, key.Topic, value.Offset, value.TopicID == r.describe("t", false).TopicID), "test-consumer-group t 42 true\n")
+	equal(t, "the time that version 1 gives", value.CommitTimestamp, 1234)
 	expectCode(t, "deleting the topic", r.tryDelete(offsetsTopic), kerr.InvalidRequest)
 }

@@ -27,6 +27,9 @@ func (s *session) offsetCommit(req *kmsg.OffsetCommitRequest) kmsg.Response {
 		for i, p := range t.Partitions {
 			offset, err := s.offsetOf(image, t.Topic, p, nowMs)
 			err = cmp.Or(denied, err)
+			if req.Version == 1 && p.Timestamp != -1 { // retention counts from it
+				offset.CommitTimestamp = p.Timestamp
+			}
 			if req.Version >= 2 && req.Version <= 4 && req.RetentionTimeMillis >= 0 {
 				offset.ExpireTimestamp = nowMs + min(req.RetentionTimeMillis, math.MaxInt64-nowMs)
 			}
