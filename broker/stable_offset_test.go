@@ -127,8 +127,13 @@ func TestPipelinedBatchesKeepTheirOrderBehindTheCheckOfTheFirst(t *testing.T) {
 
 func (c *conn) writeMarker(id int64, epoch int16, commit bool) int16 {
 	c.t.Helper()
+	return c.writeMarkerAs(1000, id, epoch, commit)
+}
+
+func (c *conn) writeMarkerAs(coordinatorEpoch int32, id int64, epoch int16, commit bool) int16 {
+	c.t.Helper()
 	req := &kmsg.WriteTxnMarkersRequest{Version: 1, Markers: []kmsg.WriteTxnMarkersRequestMarker{{
-		ProducerID: id, ProducerEpoch: epoch, Committed: commit, CoordinatorEpoch: 1000,
+		ProducerID: id, ProducerEpoch: epoch, Committed: commit, CoordinatorEpoch: coordinatorEpoch,
 		Topics: []kmsg.WriteTxnMarkersRequestMarkerTopic{{Topic: "t", Partitions: []int32{0}}},
 	}}}
 	return c.ask(req).(*kmsg.WriteTxnMarkersResponse).Markers[0].Topics[0].Partitions[0].ErrorCode
@@ -153,6 +158,7 @@ func TestAnOperatorCanFindAnOpenTransactionAndOnlyAbortIt(t *testing.T) {
 	expectCode(t, "a second", r.writeMarker(p.id, p.epoch, false), kerr.InvalidTxnState)
 	p.finish(false) // its coordinator is not fenced
 	p.write(r.conn, "t", "next")
+	expectCode(t, "the coordinator epoch of before", r.writeMarkerAs(found.CoordinatorEpoch, p.id, p.epoch, false), kerr.TransactionCoordinatorFenced)
 	p.finish(true)
 	r.awaitCommitted("t", "plain next")
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/millrace/millrace/broker/internal/refusal"
+	"github.com/millrace/millrace/broker/internal/replica"
 )
 
 // writeTxnMarkers lets an operator abort a transaction that hangs, as kafka-transactions.sh does. It
@@ -39,9 +40,24 @@ func (s *session) abortByHand(ctx context.Context, m kmsg.WriteTxnMarkersRequest
 	if err != nil {
 		return err
 	}
+	if err := checkCoordinatorEpoch(target, m); err != nil {
+		return err
+	}
 	receipt, err := target.Abort(m.ProducerID, m.ProducerEpoch, time.Now())
 	if err != nil {
 		return err
 	}
 	return receipt.Await(ctx)
+}
+
+// checkCoordinatorEpoch refuses an abort that rests on an old description of the producer. A higher epoch is
+// taken but not stored, so that a slip of the operator's cannot fence the real coordinator.
+func checkCoordinatorEpoch(target *replica.Replica, m kmsg.WriteTxnMarkersRequestMarker) error {
+	producers, err := target.Producers()
+	for _, p := range producers {
+		if p.ID == m.ProducerID && p.Epoch == m.ProducerEpoch && p.CoordinatorEpoch > m.CoordinatorEpoch {
+			return kerr.TransactionCoordinatorFenced
+		}
+	}
+	return err
 }
