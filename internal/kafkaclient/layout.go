@@ -49,6 +49,7 @@ type Layout struct {
 type Topic struct {
 	ID      sarama.Uuid // zero before Kafka 2.8
 	Leaders []string    // the address of each partition's; empty where there is none
+	Epochs  []int32     // of each partition's leader
 }
 
 // Leader returns the address of a partition's leader.
@@ -61,6 +62,19 @@ func (l Layout) Leader(p Partition) (string, error) {
 		return "", fmt.Errorf("%v has no leader", p)
 	}
 	return leaders[p.Number], nil
+}
+
+// NoEpoch in a request asks the broker not to check the leader epoch.
+const NoEpoch = -1
+
+// Epoch returns a partition's leader epoch. A topic without an id has none to rely on: its epochs start
+// again, unnoticed, if it is replaced.
+func (l Layout) Epoch(p Partition) int32 {
+	topic := l.Topics[p.Topic]
+	if topic.ID == (sarama.Uuid{}) || p.Number < 0 || int(p.Number) >= len(topic.Epochs) {
+		return NoEpoch
+	}
+	return topic.Epochs[p.Number]
 }
 
 // PartitionsOf lists a topic's partitions.
@@ -127,13 +141,13 @@ func layoutOf(metadata *sarama.MetadataResponse) Layout {
 			layout.Refused[topic.Name] = cmp.Or(topic.Err, sarama.ErrLeaderNotAvailable)
 			continue
 		}
-		leaders := make([]string, len(topic.Partitions))
+		leaders, epochs := make([]string, len(topic.Partitions)), make([]int32, len(topic.Partitions))
 		for _, partition := range topic.Partitions {
 			if partition.ID >= 0 && int(partition.ID) < len(leaders) {
-				leaders[partition.ID] = addrs[partition.Leader]
+				leaders[partition.ID], epochs[partition.ID] = addrs[partition.Leader], partition.LeaderEpoch
 			}
 		}
-		layout.Topics[topic.Name] = Topic{topic.Uuid, leaders}
+		layout.Topics[topic.Name] = Topic{topic.Uuid, leaders, epochs}
 	}
 	return layout
 }

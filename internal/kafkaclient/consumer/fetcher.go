@@ -29,6 +29,7 @@ type fetcher struct {
 	stale    chan<- struct{}
 	failed   map[*cursor]failure // those rest for a while, and the others go on
 	suspects map[*cursor]bool    // their next batch may be damaged, so they are fetched alone
+	outdated map[*cursor]bool    // the leader knows a later epoch than layout does
 	window   window
 }
 
@@ -167,14 +168,26 @@ func (f *fetcher) request(cursors []*cursor, bytes int, wait time.Duration) *sar
 		Isolation: f.consumer.config.Isolation, SessionEpoch: -1,
 	}
 	for _, c := range cursors {
-		request.AddBlock(c.Topic, c.Number, c.next.Load(), request.MaxBytes, -1)
+		request.AddBlock(c.Topic, c.Number, c.next.Load(), request.MaxBytes, f.epoch(c))
 	}
 	return request
+}
+
+// epoch makes a broker that is behind the metadata refuse a fetch, which it might answer from an outdated log.
+// One that is ahead of it is believed, so that a lookup from a lagging broker can't hold the partition up.
+func (f *fetcher) epoch(c *cursor) int32 {
+	if f.outdated[c] {
+		return kafkaclient.NoEpoch
+	}
+	return f.layout.Epoch(c.Partition)
 }
 
 func (f *fetcher) take(ctx context.Context, c *cursor, block *sarama.FetchResponseBlock) error {
 	if errors.Is(block.Err, sarama.ErrOffsetOutOfRange) {
 		return f.jump(ctx, c)
+	}
+	if errors.Is(block.Err, sarama.ErrFencedLeaderEpoch) {
+		f.outdated[c] = true
 	}
 	if block.Err != sarama.ErrNoError {
 		return block.Err

@@ -115,10 +115,10 @@ func (l *leader) start(t *testing.T, topic kafkaclient.Topic) fetching {
 		}
 	})}
 	r := &reader{consumer: c, stopFetchers: func() {}, cluster: kafkaclient.NewCluster(nil, func(config *sarama.Config) { config.ApiVersionsRequest = false })}
-	leaders := map[*cursor]string{}
+	leaders := map[*cursor]leadership{}
 	c.session = &session{}
 	for number := range l.logs {
-		leaders[c.place(kafkaclient.Partition{Topic: "t", Number: int32(number)}, "", 0)] = listener.Addr().String()
+		leaders[c.place(kafkaclient.Partition{Topic: "t", Number: int32(number)}, "", 0)] = leadership{addr: listener.Addr().String()}
 	}
 	r.deploy(t.Context(), kafkaclient.Layout{Topics: map[string]kafkaclient.Topic{"t": topic}}, leaders)
 	t.Cleanup(r.halt)
@@ -180,4 +180,20 @@ func TestABatchThatAFullAnswerCutsOffIsAskedForAlone(t *testing.T) {
 		}
 	}
 	l.start(t, kafkaclient.Topic{}).expectRecords(1)
+}
+
+func TestALeaderIsReadOnlyIfItIsNotBehindTheMetadata(t *testing.T) {
+	t.Parallel()
+	const epoch = 5
+	l := &leader{logs: [][][]byte{{stored(0, nil)}, {stored(0, nil)}, {stored(0, nil)}}}
+	l.adjust = func(_ *kmsg.FetchRequest, asked kmsg.FetchRequestTopicPartition, out *kmsg.FetchResponseTopicPartition) {
+		if asked.CurrentLeaderEpoch > epoch {
+			out.ErrorCode = int16(sarama.ErrUnknownLeaderEpoch)
+		} else if asked.CurrentLeaderEpoch >= 0 && asked.CurrentLeaderEpoch < epoch {
+			out.ErrorCode = int16(sarama.ErrFencedLeaderEpoch)
+		}
+	}
+	user := l.start(t, kafkaclient.Topic{ID: sarama.Uuid{1}, Epochs: []int32{epoch - 1, epoch, epoch + 1}})
+	user.expectRecords(2)
+	user.expectReport(`partition 2 of topic "t": ` + sarama.ErrUnknownLeaderEpoch.Error())
 }

@@ -25,9 +25,15 @@ type reader struct {
 	cluster  *kafkaclient.Cluster
 	stale    chan struct{} // a fetcher doubts the metadata
 
-	leaders      map[*cursor]string
+	leaders      map[*cursor]leadership
 	fetchers     sync.WaitGroup
 	stopFetchers context.CancelFunc
+}
+
+// leadership is who leads a partition, and in which epoch.
+type leadership struct {
+	addr  string
+	epoch int32
 }
 
 func newReader(c *Consumer) *reader {
@@ -74,12 +80,12 @@ func (r *reader) scan(ctx context.Context) (changed bool, err error) {
 		return true, nil
 	}
 	var leaderless error
-	leaders := map[*cursor]string{}
+	leaders := map[*cursor]leadership{}
 	for p, cursor := range r.session.cursors {
 		if leader, err := layout.Leader(p); err != nil {
 			leaderless = err
 		} else {
-			leaders[cursor] = leader
+			leaders[cursor] = leadership{leader, layout.Epoch(p)}
 		}
 	}
 	if r.leaders == nil || !maps.Equal(r.leaders, leaders) {
@@ -89,19 +95,20 @@ func (r *reader) scan(ctx context.Context) (changed bool, err error) {
 }
 
 // deploy replaces all fetchers, so that no partition ever has two.
-func (r *reader) deploy(ctx context.Context, layout kafkaclient.Layout, leaders map[*cursor]string) {
+func (r *reader) deploy(ctx context.Context, layout kafkaclient.Layout, leaders map[*cursor]leadership) {
 	r.halt()
 	r.leaders = leaders
 	ctx, r.stopFetchers = context.WithCancel(ctx)
 	byLeader := map[string][]*cursor{}
 	for cursor, leader := range leaders {
-		byLeader[leader] = append(byLeader[leader], cursor)
+		byLeader[leader.addr] = append(byLeader[leader.addr], cursor)
 	}
 	r.consumer.troubles.keepFetching(slices.Collect(maps.Keys(byLeader)))
 	for leader, cursors := range byLeader {
 		f := &fetcher{
 			consumer: r.consumer, cluster: r.cluster.Clone(), layout: layout, leader: leader, cursors: cursors, stale: r.stale,
-			failed: map[*cursor]failure{}, suspects: map[*cursor]bool{}, window: newWindow(r.consumer.config.FetchBytes),
+			failed: map[*cursor]failure{}, suspects: map[*cursor]bool{}, outdated: map[*cursor]bool{},
+			window: newWindow(r.consumer.config.FetchBytes),
 		}
 		r.fetchers.Go(func() { f.run(ctx) })
 	}
