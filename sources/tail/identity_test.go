@@ -164,6 +164,28 @@ func TestDatesInNamesOrderFilesWhoseTimesMislead(t *testing.T) {
 	r.expect(numbered(1, 3))
 }
 
+// Renaming and overwriting stands in for a new file that gets the inode of a deleted one.
+func TestWhetherALossIsToldOfDoesNotDependOnWhoGetsTheInode(t *testing.T) {
+	for deleted, heir := range map[string]string{"app.log.1": "app.log", "app.log": "app.log.2"} {
+		r := newRig(t, "app.log").start()
+		r.append("app.log", numbered(1, 100))
+		r.catchUp()
+		r.copy("app.log", "app.log.1")
+		r.overwrite("app.log", numbered(101, 200))
+		r.catchUp()
+		r.stop()
+		r.rename("app.log", "app.log.2")
+		if deleted != "app.log" {
+			r.rename(deleted, heir)
+		}
+		r.overwrite(heir, numbered(201, 300))
+		r.start().expect(numbered(1, 300))
+		if log := r.out.Log(); strings.Contains(log, "no copy was found") != (deleted == "app.log") {
+			t.Errorf("%s was deleted, and %s got its inode; log: %s", deleted, heir, log)
+		}
+	}
+}
+
 func TestFileThatVanishedWhileStoppedIsToldOf(t *testing.T) {
 	r := newRig(t, "app.log").start()
 	r.append("app.log", numbered(1, 100))

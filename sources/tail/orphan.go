@@ -79,7 +79,7 @@ func (st *stream) longestCopy() (longest *stream) {
 func (s *source) giveUp(st *stream) {
 	was := st.former
 	st.mayReturn = disk.IdentityAt(filepath.Dir(was.location)) != was.folder || len(s.env.Status.Troubles()) > 0
-	if !st.measured && st.original == nil && was.location == st.family {
+	if st.leftLive && st.original == nil {
 		s.env.Log.Warn("a file was replaced or removed while the agent was stopped, and no copy was found; whatever it had gained is not read",
 			"file", st.path, "from_offset", st.end)
 	}

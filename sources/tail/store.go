@@ -130,7 +130,7 @@ func (s *source) restore(r record, original *stream) *stream {
 		s.orphans[st], st.measured = true, true // the last run saw it go
 		return st
 	}
-	st.file = s.restoreFile(r)
+	st.file, st.leftLive = s.restoreFile(r), r.Location == r.Family
 	st.file.stream, st.file.checked = st, r.File
 	s.enqueue(st)
 	return st

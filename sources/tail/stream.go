@@ -27,6 +27,9 @@ type stream struct {
 	firstLast               uint32
 	// measured says that samples has been brought up to date in this run.
 	measured bool
+	// leftLive says that the last run left it in a file that was not yet rotated, and that this one has not seen
+	// it since. former can't tell: it follows the inode, which may have gone to another file.
+	leftLive bool
 
 	// file holds it now. While there is none, it is an orphan, and former describes the last one.
 	file   *file
@@ -108,7 +111,7 @@ func (st *stream) holds() (event, partialLine bool) {
 func (s *source) grow(st *stream, samples fingerprint, now disk.Info) {
 	s.unsaved = s.unsaved || now != st.former.info
 	st.samples, st.end, st.measured = samples, max(st.end, samples.End), true
-	st.former.info = now
+	st.former.info, st.leftLive = now, false
 	s.enqueue(st)
 }
 
