@@ -52,7 +52,7 @@ func callerOf(t *testing.T, node *peer.Node, standing peer.Standing) (*raft.Netw
 }
 
 // runMember starts Raft on a log that holds these groups.
-func runMember(t *testing.T, node *peer.Node, listener net.Listener, admitted uint64, history []string) *group {
+func runMember(t *testing.T, node *peer.Node, listener net.Listener, admitted uint64, history []string, prepare ...func(*store)) *group {
 	logger := slog.New(slog.DiscardHandler)
 	s, err := createStores(t.TempDir(), node.Self().ID, admitted, logger)
 	must(t, err)
@@ -60,6 +60,9 @@ func runMember(t *testing.T, node *peer.Node, listener net.Listener, admitted ui
 	for _, letters := range history {
 		s.last++
 		must(t, s.log.StoreLog(&raft.Log{Index: s.last, Term: 1, Type: raft.LogConfiguration, Data: raft.EncodeConfiguration(groupOf(letters))}))
+	}
+	for _, change := range prepare {
+		change(s.log)
 	}
 	node.Serve(listener, func() peer.Standing { return peer.Standing{} })
 	g, err := startGroup(node, anybody, newFSM(func(_, _ *metadata.Image, _ bool) {}), s, logger)

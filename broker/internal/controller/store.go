@@ -42,6 +42,7 @@ type store struct {
 	complaints rate.Sometimes
 	closing    chan struct{}
 	abandoned  atomic.Bool // a term was not saved, so nothing may be written under it
+	voteTerm   uint64      // of the vote that Set saves next; belongs to Raft's main goroutine
 }
 
 func openBolt(path string, noSync bool) (*raftboltdb.BoltStore, error) {
@@ -213,6 +214,10 @@ func (s *store) StoreLogs(entries []*raft.Log) error {
 
 // SetUint64 waits out a failing disk, because Raft panics when it cannot save its term.
 func (s *store) SetUint64(key []byte, value uint64) error {
+	if string(key) == voteTermKey {
+		s.voteTerm = value
+		return nil
+	}
 	for attempt := 0; !s.abandoned.Load(); attempt++ {
 		err := s.BoltStore.SetUint64(key, value)
 		if err == nil {
@@ -230,10 +235,17 @@ func (s *store) SetUint64(key []byte, value uint64) error {
 	return nil
 }
 
-// Set refuses to record a vote in a term that was not saved, so that Raft casts none.
+// Set records a vote, but not in a term that was not saved, so that Raft casts none.
+//
+// Raft gives the vote's term first. Saved in that order, a failure in between would pass for a vote for the
+// previous candidate, which Raft confirms without a look at its log. This way round it leaves a vote in a
+// term that is over.
 func (s *store) Set(key, value []byte) error {
 	if s.abandoned.Load() {
 		return raft.ErrRaftShutdown
 	}
-	return s.BoltStore.Set(key, value)
+	if err := s.BoltStore.Set(key, value); err != nil {
+		return err
+	}
+	return s.BoltStore.SetUint64([]byte(voteTermKey), s.voteTerm)
 }
