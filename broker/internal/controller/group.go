@@ -59,6 +59,7 @@ func startGroup(node *peer.Node, check func(peer.Greeting) error, machine *fsm, 
 	g.transport.NetworkTransport = raft.NewNetworkTransportWithConfig(&raft.NetworkTransportConfig{
 		Stream: node.RaftStream(check), Logger: config.Logger, MaxPool: 2, MaxRPCsInFlight: 1, Timeout: rpcTimeout,
 	})
+	s.log.leads = func() bool { return g.transport.group.Load() != nil && g.State() == raft.Leader }
 	if g.Raft, err = raft.NewRaft(config, machine, cached, s.log, s.snapshots, g.transport); err != nil {
 		return nil, errors.Join(err, g.transport.Close())
 	}

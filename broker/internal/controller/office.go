@@ -5,6 +5,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/hashicorp/raft"
+
 	"github.com/millrace/millrace/broker/internal/liveness"
 	"github.com/millrace/millrace/broker/internal/metadata"
 )
@@ -36,6 +38,8 @@ func (c *Controller) holdOffices(g *group) {
 		leads := false
 		select {
 		case leads = <-g.LeaderCh():
+		case <-g.log.stalls:
+			leads = g.State() == raft.Leader // it takes office anew, which waits for the disk
 		case <-c.closing.Done():
 		}
 		end()

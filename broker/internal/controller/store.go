@@ -38,11 +38,16 @@ const (
 // store is Raft's log and its term and vote.
 type store struct {
 	*raftboltdb.BoltStore
+	write      func([]*raft.Log) error // tests put a failing disk here
 	logger     *slog.Logger
 	complaints rate.Sometimes
 	closing    chan struct{}
 	abandoned  atomic.Bool // a term was not saved, so nothing may be written under it
 	voteTerm   uint64      // of the vote that Set saves next; belongs to Raft's main goroutine
+
+	leads   func() bool   // set before Raft starts
+	stalled atomic.Bool   // a leader waits for its disk, and is silent so that the others elect another
+	stalls  chan struct{} // tells that this has begun; room for one
 }
 
 func openBolt(path string, noSync bool) (*raftboltdb.BoltStore, error) {
@@ -172,7 +177,10 @@ func loadStores(dir string, logger *slog.Logger) (s *stores, err error) {
 	if snapshotErr != nil {
 		logger.Warn("the metadata snapshot is damaged; the Raft log still holds all of it", "error", snapshotErr)
 	}
-	log := &store{BoltStore: db, logger: logger, closing: make(chan struct{}), complaints: rate.Sometimes{Interval: 10 * time.Second}}
+	log := &store{
+		BoltStore: db, write: db.StoreLogs, logger: logger, complaints: rate.Sometimes{Interval: 10 * time.Second},
+		closing: make(chan struct{}), leads: func() bool { return false }, stalls: make(chan struct{}, 1),
+	}
 	last, _ := db.LastIndex()                        // checkLog has read it
 	admitted, _ := db.GetUint64([]byte(admittedKey)) // a founder has none
 	return &stores{log, snapshots, group, brokers, max(last, snapshots.meta().Index), admitted}, nil
@@ -203,13 +211,31 @@ func checkLog(log raft.LogStore, snapshot raft.SnapshotMeta, brokers *metadata.I
 	return group, err
 }
 
-// StoreLogs reports a failing disk, which to Raft is only a reason to try again.
+// StoreLogs reports a failing disk, which to Raft is only a reason to try again. A leader's change of members
+// waits for the disk: Raft would adopt it though it failed, and count majorities in a group that no log has.
 func (s *store) StoreLogs(entries []*raft.Log) error {
-	err := s.BoltStore.StoreLogs(entries)
-	if err != nil {
+	defer s.stalled.Store(false)
+	for {
+		err := s.write(entries)
+		if err == nil {
+			return nil
+		}
 		s.complaints.Do(func() { s.logger.Error("cannot write the Raft log", "error", err) })
+		if entries[0].Type != raft.LogConfiguration || !s.leads() {
+			return err
+		}
+		if !s.stalled.Swap(true) {
+			select {
+			case s.stalls <- struct{}{}:
+			default:
+			}
+		}
+		select {
+		case <-s.closing:
+			return err
+		case <-time.After(writeRetryGap):
+		}
 	}
-	return err
 }
 
 // SetUint64 waits out a failing disk, because Raft panics when it cannot save its term.

@@ -11,6 +11,8 @@ import (
 
 const resendGap = 50 * time.Millisecond
 
+var errStalled = errors.New("this broker cannot write its Raft log")
+
 // transport is Raft's own, with other rules for resending entries, for heartbeats and for who gets a vote.
 type transport struct {
 	*raft.NetworkTransport
@@ -25,8 +27,10 @@ type transport struct {
 func (t *transport) AppendEntries(id raft.ServerID, target raft.ServerAddress, request *raft.AppendEntriesRequest, reply *raft.AppendEntriesResponse) error {
 	heartbeat := request.PrevLogEntry == 0 && len(request.Entries) == 0
 	for {
-		err := t.NetworkTransport.AppendEntries(id, target, request, reply)
-		g := t.group.Load()
+		g, err := t.group.Load(), errStalled
+		if g == nil || !g.log.stalled.Load() {
+			err = t.NetworkTransport.AppendEntries(id, target, request, reply)
+		}
 		if err == nil || heartbeat || g == nil || g.State() != raft.Leader || g.CurrentTerm() != request.Term || !g.has(id) {
 			return err
 		}
