@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"github.com/fsnotify/fsnotify"
+
+	"github.com/millrace/millrace/sources/internal/notify"
 )
 
 const (
@@ -97,8 +99,7 @@ func (w *watcher) update(folders map[string]*folder) (added bool) {
 
 func (w *watcher) stop() {
 	if w.notifier != nil {
-		_ = w.notifier.Close()
-		w.relay.Wait()
+		notify.Close(w.notifier, &w.relay)
 	}
 }
 
