@@ -23,7 +23,9 @@ const (
 func (s *source) scan() {
 	began := time.Now()
 	s.folderID = disk.IdentityAt(s.folder.root)
-	found := s.folder.list(s.lingering(), s.admission(), s.watcher.forScan())
+	watch, unwatchRest := s.watcher.forScan()
+	found := s.folder.list(s.lingering(), s.admission(), watch)
+	unwatchRest()
 	s.dropImpostors(found)
 	s.report(found)
 	s.followRenames(found)

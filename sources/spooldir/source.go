@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"maps"
 	"os"
+	"runtime"
 	"slices"
 	"strings"
 	"time"
@@ -91,7 +92,7 @@ func (s *source) Run(ctx context.Context, out component.Emitter) error {
 	s.scanTimer = time.NewTimer(pollInterval)
 	defer s.scanTimer.Stop()
 	if !s.env.Once {
-		s.watcher.start(s.folder.filter, s.env.Log)
+		s.watcher.start(runtime.GOOS, s.folder.filter, s.env.Log)
 		defer s.watcher.stop()
 	}
 	s.recoverLingering()

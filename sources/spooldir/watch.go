@@ -3,9 +3,12 @@ package spooldir
 import (
 	"log/slog"
 	"path/filepath"
+	"slices"
 	"sync"
 
 	"github.com/fsnotify/fsnotify"
+
+	"github.com/millrace/millrace/sources/internal/notify"
 )
 
 // maxWatchedFolders spares the system's watches. Further folders are only polled.
@@ -19,7 +22,14 @@ type watcher struct {
 	relay    sync.WaitGroup
 }
 
-func (w *watcher) start(f filter, log *slog.Logger) {
+// kqueueSystems are only polled. A watch there holds every file of its folder open, the finished ones too, which
+// could take all of the agent's descriptors.
+var kqueueSystems = []string{"darwin", "dragonfly", "freebsd", "netbsd", "openbsd"}
+
+func (w *watcher) start(goos string, f filter, log *slog.Logger) {
+	if slices.Contains(kqueueSystems, goos) {
+		return
+	}
 	notifier, err := fsnotify.NewWatcher()
 	if err != nil {
 		log.Info("new files will be found by polling alone", "error", err)
@@ -41,20 +51,30 @@ func (w *watcher) start(f filter, log *slog.Logger) {
 	})
 }
 
-// forScan returns the function that watches each folder of one scan.
-func (w *watcher) forScan() func(fullPath string) {
-	folders := 0
-	return func(fullPath string) {
-		if folders++; w.notifier != nil && folders <= maxWatchedFolders {
+// forScan returns the function that watches each folder of one scan, and the one that then ends all other watches.
+func (w *watcher) forScan() (enter func(fullPath string), finish func()) {
+	if w.notifier == nil {
+		return func(string) {}, func() {}
+	}
+	entered := map[string]bool{}
+	enter = func(fullPath string) {
+		if len(entered) < maxWatchedFolders {
+			entered[fullPath] = true
 			_ = w.notifier.Add(fullPath)
+		}
+	}
+	return enter, func() {
+		for _, fullPath := range w.notifier.WatchList() {
+			if !entered[fullPath] {
+				_ = w.notifier.Remove(fullPath)
+			}
 		}
 	}
 }
 
 func (w *watcher) stop() {
 	if w.notifier != nil {
-		_ = w.notifier.Close()
-		w.relay.Wait()
+		notify.Close(w.notifier, &w.relay)
 	}
 }
 
