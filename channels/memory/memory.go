@@ -5,10 +5,20 @@ package memory
 import (
 	"context"
 	"sync"
+	"time"
 
 	"github.com/millrace/millrace/channels/internal/queue"
 	"github.com/millrace/millrace/pipelines/component"
 	"github.com/millrace/millrace/pipelines/event"
+)
+
+// A long queue makes a sink no faster. So once amplyReady batches wait, sources keep to the sinks' pace, but for so much
+// more that the channel would be full after fillTime. Its memory is then used for outages, and not by every fast source.
+const (
+	amplyReady = 2
+	fillTime   = time.Second
+	// minPause is the least that is worth a timer.
+	minPause = time.Millisecond
 )
 
 // Type returns the "memory" channel type.
@@ -41,6 +51,7 @@ type channel struct {
 	ready queue.Queue
 	turns queue.Turns
 	freed queue.Signal
+	taken queue.Signal
 
 	mu        sync.Mutex
 	maxBytes  int64
@@ -50,6 +61,7 @@ type channel struct {
 
 func (c *channel) Put(ctx context.Context, b *event.Batch, safe func()) error {
 	bytes := int64(b.Footprint())
+	c.keepPace(ctx, bytes)
 	return c.turns.Until(ctx, &c.freed, func() bool {
 		c.mu.Lock()
 		defer c.mu.Unlock()
@@ -60,6 +72,17 @@ func (c *channel) Put(ctx context.Context, b *event.Batch, safe func()) error {
 		c.add(b, bytes, safe)
 		return true
 	})
+}
+
+// keepPace waits for a short queue, for at most the batch's share of fillTime.
+func (c *channel) keepPace(ctx context.Context, bytes int64) {
+	short := func() bool { return c.ready.Len() < amplyReady }
+	_, maxBytes := c.Fill()
+	if pause := fillTime * time.Duration(min(bytes, maxBytes)) / time.Duration(maxBytes); pause >= minPause && !short() {
+		ctx, cancel := context.WithTimeout(ctx, pause)
+		defer cancel()
+		_ = c.taken.Until(ctx, short) // the batch goes in either way
+	}
 }
 
 func (c *channel) Overfill(_ context.Context, b *event.Batch, safe func()) error {
@@ -92,6 +115,7 @@ func (c *channel) Take(ctx context.Context) (d component.Delivery, err error) {
 		d = c.ready.Pop()
 		return d != nil
 	})
+	c.taken.Raise()
 	return d, err
 }
 

@@ -53,6 +53,13 @@ func (q *Queue) Pop() component.Delivery {
 	return oldest
 }
 
+// Len returns how many batches are ready.
+func (q *Queue) Len() int {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	return len(q.ready)
+}
+
 // AckThrough acknowledges the ready batches up to an age.
 func (q *Queue) AckThrough(age uint64) {
 	q.mu.Lock()
