@@ -17,7 +17,7 @@ import (
 
 const defaultListen = "127.0.0.1:9092"
 
-var hostName = regexp.MustCompile(`^[a-zA-Z0-9._-]{1,253}$`)
+var hostName = regexp.MustCompile(`^[a-zA-Z0-9._-]+$`)
 
 // Config holds a broker's settings. docs/broker.md describes them.
 type Config struct {
@@ -129,7 +129,7 @@ func parseAddress(text string) (address, error) {
 	if err != nil {
 		return address{}, fmt.Errorf("the port of %q must be a number from 0 to 65535", text)
 	}
-	if _, err := netip.ParseAddr(host); err != nil && host != "" && (!hostName.MatchString(host) || strings.Trim(host, "0123456789.") == "") {
+	if _, err := netip.ParseAddr(host); err != nil && host != "" && (len(host) > 253 || !hostName.MatchString(host) || strings.Trim(host, "0123456789.") == "") {
 		return address{}, fmt.Errorf("%q is neither a host name nor an IP address", host)
 	}
 	return address{host, int(port)}, nil

@@ -9,11 +9,11 @@ import (
 	"strings"
 )
 
-var topicName = regexp.MustCompile(`^[a-zA-Z0-9._-]{1,249}$`)
+var topicName = regexp.MustCompile(`^[a-zA-Z0-9._-]+$`)
 
 // CheckTopic refuses a name that no topic can have.
 func CheckTopic(name string) error {
-	if !topicName.MatchString(name) || name == "." || name == ".." {
+	if len(name) > 249 || !topicName.MatchString(name) || name == "." || name == ".." {
 		return fmt.Errorf("%q is not a topic name: Kafka allows 1 to 249 of a-z, A-Z, 0-9, '.', '_' and '-'", name)
 	}
 	return nil

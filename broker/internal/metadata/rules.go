@@ -11,11 +11,11 @@ import (
 	"github.com/millrace/millrace/internal/placement"
 )
 
-var legalName = regexp.MustCompile(`^[a-zA-Z0-9._-]{1,249}$`)
+var legalName = regexp.MustCompile(`^[a-zA-Z0-9._-]+$`)
 
 // CheckName refuses what Kafka does not allow as a topic's name. A name that passes is safe in a path.
 func CheckName(name string) error {
-	if !legalName.MatchString(name) || name == "." || name == ".." {
+	if len(name) > 249 || !legalName.MatchString(name) || name == "." || name == ".." {
 		return refusal.New(kerr.InvalidTopicException, `%.300q is no topic name: use 1 to 249 ASCII letters, digits, ".", "_" and "-", and neither "." nor ".."`, name)
 	}
 	return nil
