@@ -16,7 +16,7 @@ import (
 const (
 	// smallRequestBytes are bounded by the connections alone, so that no heartbeat waits behind bulk data.
 	smallRequestBytes = 16 << 10
-	// usualRequestBytes is the most that is lent on the strength of a declared length.
+	// usualRequestBytes is the most that clients send with their usual settings.
 	usualRequestBytes = 2 << 20
 	pieceBytes        = 64 << 10
 
@@ -79,7 +79,7 @@ func (in *intake) read(ctx context.Context, from *bufio.Reader, size int, cut fu
 		return nil
 	}
 	arrived := 0
-	if size <= smallRequestBytes || size <= usualRequestBytes && in.advance(f, size) {
+	if size <= smallRequestBytes || in.advance(f, size) {
 		f.Buffer = in.buffers.TryGet(size)
 	} else {
 		arrived, err = in.gather(ctx, f, size, from, fill)
