@@ -55,7 +55,7 @@ func (l *Log) openAppender(e end, direct bool) (appender, error) {
 
 type libraryAppender struct{ *wal.Log }
 
-// scratch is shared by all logs, so that an idle one holds no buffers.
+// scratch is shared by all logs, so that an idle one holds no buffers. It is for entries below bulkBytes.
 type scratch struct {
 	frame []byte
 	batch wal.Batch
@@ -63,19 +63,20 @@ type scratch struct {
 
 var scratchPool = sync.Pool{New: func() any { return new(scratch) }}
 
-func (a libraryAppender) append(index uint64, h header, parts [][]byte) error {
-	s := scratchPool.Get().(*scratch)
-	s.frame = append(s.frame[:0], h[:]...)
+func (s *scratch) join(parts ...[]byte) []byte {
+	s.frame = s.frame[:0]
 	for _, part := range parts {
 		s.frame = append(s.frame, part...)
 	}
+	return s.frame
+}
+
+func (a libraryAppender) append(index uint64, h header, parts [][]byte) error {
+	s := scratchPool.Get().(*scratch)
+	defer scratchPool.Put(s)
 	s.batch.Clear()
-	s.batch.Write(index, s.frame)
-	err := a.WriteBatch(&s.batch)
-	if cap(s.frame) <= maxPooledBytes {
-		scratchPool.Put(s)
-	}
-	if err != nil {
+	s.batch.Write(index, s.join(append([][]byte{h[:]}, parts...)...))
+	if err := a.WriteBatch(&s.batch); err != nil {
 		return err
 	}
 	return a.ClearCache() // or a file that was just filled would stay on the heap
@@ -90,7 +91,12 @@ type directAppender struct {
 
 func (a *directAppender) append(index uint64, h header, parts [][]byte) error {
 	head := append(binary.AppendUvarint(nil, uint64(headerBytes+h.dataBytes())), h[:]...)
-	for _, part := range append([][]byte{head}, parts...) {
+	if parts = append([][]byte{head}, parts...); h.dataBytes() < bulkBytes { // a copy costs less than a call
+		s := scratchPool.Get().(*scratch)
+		defer scratchPool.Put(s)
+		parts = [][]byte{s.join(parts...)}
+	}
+	for _, part := range parts {
 		if _, err := a.tail.WriteAt(part, a.bytes); err != nil {
 			return err
 		}
