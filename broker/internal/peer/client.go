@@ -26,11 +26,11 @@ func (n *Node) DialAsClient(ctx context.Context, id int32) (net.Conn, error) {
 	if err := f.SetDeadline(time.Time{}); err != nil {
 		return nil, errors.Join(err, f.Close())
 	}
-	return f.Conn, nil
+	return f.secured, nil
 }
 
 func (n *Node) serveClient(f *framer) {
 	if serve := n.clients.Load(); serve != nil && f.SetDeadline(time.Time{}) == nil {
-		(*serve)(f.Conn)
+		(*serve)(f.secured)
 	}
 }

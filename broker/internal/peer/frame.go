@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
-	"net"
 	"slices"
 	"time"
 
@@ -53,7 +52,7 @@ const (
 
 // framer reads and writes a connection's frames, with one buffer for each direction.
 type framer struct {
-	net.Conn
+	secured
 	in, out []byte
 }
 
@@ -70,7 +69,7 @@ func (f *framer) send(code int16, frame []byte) error {
 		if err := f.SetWriteDeadline(time.Now().Add(stallTimeout)); err != nil {
 			return err
 		}
-		if _, err := f.Write(chunk); err != nil {
+		if err := f.writeBulk(chunk); err != nil {
 			return err
 		}
 	}

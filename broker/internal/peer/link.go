@@ -17,14 +17,6 @@ import (
 // ErrUnreachable means that a request was not sent.
 var ErrUnreachable = errors.New("cannot be reached")
 
-// secured closes without TLS's farewell, which waits for a broker that has stopped reading.
-type secured struct {
-	*tls.Conn
-	socket net.Conn
-}
-
-func (s secured) Close() error { return s.socket.Close() }
-
 func (n *Node) dialTCP(ctx context.Context, id int32) (net.Conn, error) {
 	addr := n.Addr(id)
 	if addr == "" {
@@ -51,7 +43,7 @@ func (n *Node) greet(ctx context.Context, id int32, kind Kind) (*framer, Greetin
 	if err != nil {
 		return nil, other, err
 	}
-	f := &framer{Conn: secured{tls.Client(socket, n.tls), socket}}
+	f := &framer{secured: n.secure(socket, tls.Client)}
 	err = callJSON(n.Self(), &other, func(request []byte) ([]byte, error) { return exchangeWithin(ctx, f, kind, request) })
 	if errors.Is(err, context.DeadlineExceeded) || errors.Is(err, io.EOF) {
 		err = errors.New("it takes connections but does not answer as a cluster port; is it the client port, or is the broker frozen?")

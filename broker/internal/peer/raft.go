@@ -81,7 +81,7 @@ func (s *stream) Dial(address raft.ServerAddress, timeout time.Duration) (net.Co
 	if err := errors.Join(s.check(other), f.SetDeadline(time.Time{})); err != nil {
 		return nil, errors.Join(err, f.Close())
 	}
-	return s.own(f.Conn), nil
+	return s.own(f.secured), nil
 }
 
 // own ties a connection to the stream, since Raft leaves those that are idle or busy open.

@@ -74,7 +74,7 @@ func (n *Node) accept() {
 
 func (n *Node) serve(socket net.Conn, greeted func()) {
 	defer context.AfterFunc(n.closing, func() { _ = socket.Close() })()
-	f := &framer{Conn: secured{tls.Server(socket, n.tls), socket}}
+	f := &framer{secured: n.secure(socket, tls.Server)}
 	kind, from, err := n.welcome(f)
 	greeted()
 	hungUp := errors.Is(err, io.EOF) || errors.Is(err, system.ErrReset) || errors.Is(err, system.ErrBrokenConnection)
@@ -86,7 +86,7 @@ func (n *Node) serve(socket net.Conn, greeted func()) {
 		n.serveClient(f)
 	case kind != kindRaft:
 		n.answerRequests(f, from)
-	case f.SetDeadline(time.Time{}) == nil && n.stream.Load().offer(f.Conn, from):
+	case f.SetDeadline(time.Time{}) == nil && n.stream.Load().offer(f.secured, from):
 		return
 	}
 	_ = socket.Close()
