@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/millrace/millrace/agent/internal/gcpace"
 	"github.com/millrace/millrace/broker"
 	"github.com/millrace/millrace/internal/durable"
 	"github.com/millrace/millrace/pipelines"
@@ -124,6 +125,7 @@ func (s *brokerSettings) Open(env component.Env) (pipelines.Broker, error) {
 		}
 		config.MinFreeSpace = new(durable.DefaultFloor(total))
 	}
+	gcpace.ExpectBroker()
 	started, err := broker.Start(config)
 	return runningBroker{started, *config.MinFreeSpace}, err
 }

@@ -11,11 +11,14 @@ import (
 	"runtime/debug"
 	"runtime/metrics"
 	"slices"
+	"sync/atomic"
 )
 
 const (
 	// usualBytes is the soft limit of the runtime's memory, until what is live needs more.
-	usualBytes = 40 << 20
+	usualBytes = 20 << 20
+	// brokerBytes takes its place beside a broker, which loses its pooled buffers to frequent collections.
+	brokerBytes = 128 << 20
 	// idlePercent is what paces a heap far below that, so that an idle agent stays small.
 	idlePercent = 300
 	// ampleBytes of garbage make collections rare enough.
@@ -23,6 +26,11 @@ const (
 	// stepBytes spares the pause that each change of the limit costs.
 	stepBytes = 4 << 20
 )
+
+var hasBroker atomic.Bool
+
+// ExpectBroker gives the process a broker's memory, from the next collection on.
+func ExpectBroker() { hasBroker.Store(true) }
 
 // pace is what one collection hands on to the next.
 type pace struct {
@@ -54,6 +62,9 @@ func (p pace) after(needed int64) pace {
 	copy(p.needs[1:], p.needs[:])
 	p.needs[0] = needed
 	p.limit = max(usualBytes, slices.Min(p.needs[:])/stepBytes*stepBytes)
+	if hasBroker.Load() {
+		p.limit = max(p.limit, brokerBytes)
+	}
 	return p
 }
 

@@ -23,6 +23,9 @@ func TestLimitFollowsTheLiveHeap(t *testing.T) {
 	awaitLimit(150<<20, 180<<20)
 	runtime.KeepAlive(held)
 	awaitLimit(usualBytes, usualBytes)
+	ExpectBroker()
+	defer hasBroker.Store(false)
+	awaitLimit(brokerBytes, brokerBytes)
 }
 
 func TestOneSlowCollectionDoesNotRaiseTheLimit(t *testing.T) {
