@@ -50,6 +50,9 @@ func (f *feed) next(partition int) *kgo.Record {
 	return &kgo.Record{Topic: f.topic, Partition: int32(partition), Value: valueAt(int32(partition), f.ends[partition]-1)}
 }
 
+// asPlaced makes a producer send records as next makes them.
+var asPlaced = []kgo.Opt{kgo.RecordPartitioner(kgo.ManualPartitioner()), kgo.ProducerBatchCompression(kgo.NoCompression())}
+
 // produce lends the job a function that sends a partition's next record, and then waits for all answers. The producer
 // is idempotent and has acks=all, unless the options say otherwise. No write may fail.
 func (f *feed) produce(ctx context.Context, job func(ctx context.Context, send func(partition int)), options ...kgo.Opt) error {
@@ -64,7 +67,7 @@ func (f *feed) produce(ctx context.Context, job func(ctx context.Context, send f
 		job(ctx, func(partition int) { client.Produce(ctx, f.next(partition), answered) }) // waits for room
 		_ = client.Flush(ctx)                                                              // fails only if the context has ended
 		return context.Cause(ctx)
-	}, append([]kgo.Opt{kgo.RecordPartitioner(kgo.ManualPartitioner()), kgo.ProducerBatchCompression(kgo.NoCompression())}, options...)...)
+	}, slices.Concat(asPlaced, options)...)
 }
 
 // write adds so many records as fast as it can, to each partition in turn.

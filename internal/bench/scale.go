@@ -25,7 +25,7 @@ func benchScale(ctx context.Context, r *rig, out *report) error {
 		{"lines, WAL channel", r.lines / 2, flat, shipLines(spoolToWAL)},
 		{"spooled files", 1000, 10, shipFiles},
 		{"partitions", 100, 10, writePartitions},
-		{"connections", 200, 10, writeOverConnections},
+		{"connections", 450, 10, writeOverConnections},
 		{"MB stored", int(r.storedGB * 100), flat, storeAndRead},
 	}
 	var rows [][]string

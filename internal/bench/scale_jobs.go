@@ -64,22 +64,35 @@ func onNewBroker(ctx context.Context, r *rig, partitions int, job func(context.C
 	return spent, err
 }
 
-// writePartitions writes 500 records to each partition, ten at a time, and reads them back.
+// writePartitions writes 500 records to each partition, in batches of ten, and reads them back.
 func writePartitions(ctx context.Context, r *rig, partitions int) (sample, error) {
 	return onNewBroker(ctx, r, partitions, func(ctx context.Context, topic *feed) error {
-		if err := topic.write(ctx, 500*partitions, kgo.MaxBufferedRecords(10*partitions)); err != nil {
+		err := topic.withClient(func(client *kgo.Client) (err error) {
+			for round := 0; round < 50 && err == nil; round++ {
+				answers := kgo.AbortingFirstErrPromise(client)
+				for i := range 10 * partitions {
+					client.Produce(ctx, topic.next(i%partitions), answers.Promise())
+				}
+				if err = client.Flush(ctx); err == nil {
+					err = answers.Err()
+				}
+			}
+			return err
+		}, append(asPlaced, kgo.ManualFlushing(), kgo.MaxBufferedRecords(10*partitions))...)
+		if err != nil {
 			return err
 		}
 		return topic.readAll(ctx)
 	})
 }
 
-// writeOverConnections has each of so many producers, all connected at once, send 50 records one by one.
+// writeOverConnections has producers, all connected at once, each send 50 records one by one.
 func writeOverConnections(ctx context.Context, r *rig, connections int) (sample, error) {
 	const recordsOfEach = 50
+	producers := connections / 3 // franz-go has one to the seed, one for metadata and one to produce
 	return onNewBroker(ctx, r, 1, func(ctx context.Context, topic *feed) error {
 		var group errgroup.Group
-		for range connections {
+		for range producers {
 			client, err := topic.client(kgo.ProducerLinger(0), kgo.ProducerBatchCompression(kgo.NoCompression()))
 			if err != nil {
 				return err
@@ -95,7 +108,7 @@ func writeOverConnections(ctx context.Context, r *rig, connections int) (sample,
 		if err := group.Wait(); err != nil {
 			return err
 		}
-		topic.ends[0] += int64(connections * recordsOfEach)
+		topic.ends[0] += int64(producers * recordsOfEach)
 		return topic.awaitEnds(ctx)
 	})
 }
