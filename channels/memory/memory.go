@@ -61,7 +61,9 @@ type channel struct {
 
 func (c *channel) Put(ctx context.Context, b *event.Batch, safe func()) error {
 	bytes := int64(b.Footprint())
-	c.keepPace(ctx, bytes)
+	if b.Stream() != "" { // other sources may lose what they leave unread
+		c.keepPace(ctx, bytes)
+	}
 	return c.turns.Until(ctx, &c.freed, func() bool {
 		c.mu.Lock()
 		defer c.mu.Unlock()
