@@ -12,7 +12,7 @@ import (
 )
 
 // maxPendingBytes bounds the memory of batches that wait for an fsync, and so the size of a group.
-const maxPendingBytes = 4 << 20
+const maxPendingBytes = 2 << 20
 
 const (
 	takingActivity = "taking events"
