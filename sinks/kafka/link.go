@@ -59,7 +59,9 @@ func (w *linkWorker) serve(ctx context.Context, l *link) {
 	w.filler = filler{settings: w.settings, dial: config.Net.Proxy.Dialer.Dial}
 	config.Net.Proxy.Dialer = &w.filler
 	broker, err := kafkaclient.Open(ctx, l.address, config)
-	defer broker.Close()
+	if err == nil {
+		defer broker.Close()
+	}
 	for r := range l.requests {
 		if err == nil {
 			err = w.send(ctx, broker, r)
