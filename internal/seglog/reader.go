@@ -76,6 +76,9 @@ func (r *Reader) nextIn(span span) (Entry, bool, error) {
 		} else if err != nil {
 			return Entry{}, false, err
 		}
+		if entry, found, err := r.jump(); found || err != nil {
+			return entry, found, err
+		}
 	}
 	for {
 		f, found, err := r.scanner.next(r.at.Offset, r.at.Index)
@@ -100,7 +103,7 @@ func (r *Reader) nextIn(span span) (Entry, bool, error) {
 	}
 }
 
-// open moves to a span's file: to the wanted entry if its offset proves right, else to the start.
+// open moves to the start of a span's file.
 func (r *Reader) open(span span) (err error) {
 	r.closeFile()
 	r.path = r.log.path(span.first)
@@ -108,14 +111,20 @@ func (r *Reader) open(span span) (err error) {
 		return err
 	}
 	r.first, r.at = span.first, Position{Index: span.first}
-	if r.wanted.Offset <= 0 || r.wanted.Index == span.first {
-		return nil
+	return nil
+}
+
+// jump returns the wanted entry if its offset proves right.
+func (r *Reader) jump() (Entry, bool, error) {
+	if r.wanted.Offset <= 0 || r.wanted.Index == r.first {
+		return Entry{}, false, nil
 	}
 	f, found, err := r.scanner.at(r.wanted.Offset)
-	if found && f.index == r.wanted.Index {
-		r.at = r.wanted
+	if !found || f.index != r.wanted.Index {
+		return Entry{}, false, err
 	}
-	return err
+	r.at = Position{f.index + 1, f.end}
+	return Entry{r.wanted, f.data}, true, nil
 }
 
 // reportMissing reports a file that is gone, unless the log or the inspected process dropped it.
