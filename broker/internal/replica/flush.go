@@ -21,6 +21,10 @@ const (
 	releaseAfter = 5 * time.Minute
 )
 
+// flushGap is the least time between the starts of two fsyncs that follow each other without a pause. A fast disk
+// would otherwise take thousands a second, and one that is metered in operations then stalls them all.
+const flushGap = time.Millisecond
+
 // scheduleFlush sees that an fsync begins after this call. The caller holds mu.
 func (r *Replica) scheduleFlush() {
 	r.dirty = true
@@ -32,7 +36,10 @@ func (r *Replica) scheduleFlush() {
 
 // flushWhileDirty is the group commit: each fsync covers all that arrived during the one before.
 func (r *Replica) flushWhileDirty() {
+	var due time.Time
 	for again := true; again; {
+		time.Sleep(time.Until(due))
+		due = time.Now().Add(flushGap)
 		r.manager.fsyncSlots <- struct{}{}
 		r.flushMu.Lock()
 		r.flush(busyCheckpointBytes)
