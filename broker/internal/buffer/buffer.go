@@ -14,7 +14,7 @@ import (
 // memory only where it is written to, and leaves no garbage.
 const (
 	smallestShift = 12
-	largestShift  = 24
+	largestShift  = 25
 )
 
 // Pool lends buffers. It is safe for concurrent use.
