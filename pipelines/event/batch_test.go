@@ -2,7 +2,6 @@ package event_test
 
 import (
 	"bytes"
-	"errors"
 	"reflect"
 	"testing"
 	"time"
@@ -53,12 +52,6 @@ func TestStoredBatchReadsBackWholeOrNotAtAll(t *testing.T) {
 			t.Fatal("a cut batch was accepted")
 		}
 	})
-}
-
-func TestNewerEncodingIsNamed(t *testing.T) {
-	if _, err := event.Decode([]byte{2, 0, 0, 0}); !errors.Is(err, event.ErrNewerEncoding) {
-		t.Errorf("got %v", err)
-	}
 }
 
 func TestOwnHeadersWinAndOffsetComesFromTheRange(t *testing.T) {

@@ -14,12 +14,13 @@ import (
 // in the stream, and its own headers.
 const encodingVersion = 1
 
-// ErrNewerEncoding means that a later release stored the batch.
-var ErrNewerEncoding = errors.New("the batch was stored by a newer release")
+var (
+	errNewerEncoding = errors.New("the batch was stored by a newer release")
+	errMalformed     = errors.New("the stored batch is malformed")
+)
 
-var errMalformed = errors.New("the stored batch is malformed")
-
-// AppendBinary appends the batch's stored form to dst. It never fails.
+// AppendBinary appends the batch's stored form to dst, for a channel or sink that keeps batches on disk.
+// It never fails.
 func (b *Batch) AppendBinary(dst []byte) ([]byte, error) {
 	dst = append(dst, encodingVersion)
 	dst = appendText(dst, b.stream)
@@ -53,11 +54,12 @@ func appendHeaders(dst []byte, headers []Header) []byte {
 	return dst
 }
 
-// Decode returns the batch that AppendBinary stored. It keeps no reference to data.
+// Decode returns the batch that AppendBinary stored. It keeps no reference to data, and refuses
+// the form of a later release.
 func Decode(data []byte) (*Batch, error) {
 	d := decoder{data: data}
 	if version := d.number(); version > encodingVersion {
-		return nil, fmt.Errorf("%w: version %d, where this release reads %d", ErrNewerEncoding, version, encodingVersion)
+		return nil, fmt.Errorf("%w: version %d, where this release reads %d", errNewerEncoding, version, encodingVersion)
 	} else if version == 0 {
 		return nil, errMalformed
 	}
