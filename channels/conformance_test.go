@@ -17,6 +17,7 @@ import (
 	"github.com/millrace/millrace/channels/memory"
 	"github.com/millrace/millrace/channels/wal"
 	"github.com/millrace/millrace/internal/componenttest"
+	"github.com/millrace/millrace/internal/optional"
 	"github.com/millrace/millrace/pipelines/component"
 )
 
@@ -164,7 +165,7 @@ func TestFillIsWhatSinksHaveNotAcknowledged(t *testing.T) {
 		expectFill := func(batches int64) {
 			t.Helper()
 			synctest.Wait()
-			used, limit := f.Channel.(component.Gauged).Fill()
+			used, limit := f.Channel.(optional.Gauged).Fill()
 			if used < batches*batchBytes || used > batches*batchBytes*5/4 || limit != 1<<20 {
 				t.Fatalf("with %d batches it holds %d bytes of %d", batches, used, limit)
 			}

@@ -9,12 +9,13 @@ import (
 	"github.com/millrace/millrace/channels/memory"
 	"github.com/millrace/millrace/channels/wal"
 	"github.com/millrace/millrace/internal/componenttest"
+	"github.com/millrace/millrace/internal/optional"
 	"github.com/millrace/millrace/pipelines/component"
 )
 
 func (f *fixture) resize(size string) {
 	channelType := map[string]component.Type[component.Channel]{"memory": memory.Type(), "wal": wal.Type()}[f.typeName]
-	componenttest.Channel(f.t, channelType, `max_size = "`+size+`"`).(component.Resizer).Resize(f.Channel)
+	componenttest.Channel(f.t, channelType, `max_size = "`+size+`"`).(optional.Resizer).Resize(f.Channel)
 }
 
 func TestOverfillPassesASourceThatWaitsAndAResizeWakesIt(t *testing.T) {
@@ -26,7 +27,7 @@ func TestOverfillPassesASourceThatWaitsAndAResizeWakesIt(t *testing.T) {
 		synctest.Wait()
 		ended, cancel := context.WithCancel(t.Context())
 		cancel()
-		if err := f.Channel.(component.Overfiller).Overfill(ended, componenttest.Batch("y"+large), func() {}); err != nil {
+		if err := f.Channel.(optional.Overfiller).Overfill(ended, componenttest.Batch("y"+large), func() {}); err != nil {
 			t.Error(err)
 		}
 		if f.resize("8MiB"); !<-admitted {

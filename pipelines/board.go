@@ -11,7 +11,7 @@ import (
 
 	"github.com/millrace/millrace/internal/deadletter"
 	"github.com/millrace/millrace/internal/live"
-	"github.com/millrace/millrace/pipelines/component"
+	"github.com/millrace/millrace/internal/optional"
 )
 
 // board is what a run shows of itself: its live.Pipeline.
@@ -70,7 +70,7 @@ func (b *board) publish(g *graph) (gone []account) {
 		s.meter.follow(s.status, nil)
 	}
 	for _, c := range g.channels {
-		gauge, _ := c.component.(component.Gauged)
+		gauge, _ := c.component.(optional.Gauged)
 		c.meter.follow(c.status, gauge)
 	}
 	for _, s := range g.sinks {
@@ -183,9 +183,9 @@ func (b *board) isWaiting(source *meter, channels []string) bool {
 	})
 }
 
-func (b *board) Files(name string) []component.FileProgress {
+func (b *board) Files(name string) []optional.FileProgress {
 	if s := b.graph().sources[name]; s != nil {
-		if lister, ok := s.component.(component.FileLister); ok {
+		if lister, ok := s.component.(optional.FileLister); ok {
 			return lister.Files()
 		}
 	}

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/millrace/millrace/internal/optional"
 	"github.com/millrace/millrace/pipelines/component"
 	"github.com/millrace/millrace/pipelines/internal/hclconfig"
 )
@@ -45,7 +46,7 @@ func (g *graph) keptFor(plan *Pipeline) *graph {
 	kept := newGraph(plan)
 	for _, old := range g.plan.channels {
 		var adjustable []string
-		if _, can := old.settings.(component.Resizer); can {
+		if _, can := old.settings.(optional.Resizer); can {
 			adjustable = append(adjustable, "max_size")
 		}
 		name := hclconfig.ChannelName(old.name)

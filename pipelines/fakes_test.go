@@ -13,6 +13,7 @@ import (
 	"github.com/millrace/millrace/interceptors/filter"
 	"github.com/millrace/millrace/interceptors/headers"
 	"github.com/millrace/millrace/internal/live"
+	"github.com/millrace/millrace/internal/optional"
 	"github.com/millrace/millrace/pipelines"
 	"github.com/millrace/millrace/pipelines/component"
 	"github.com/millrace/millrace/pipelines/event"
@@ -117,9 +118,9 @@ func (s *fileSource) Run(ctx context.Context, out component.Emitter) error {
 	return nil
 }
 
-func (s *fileSource) Files() (files []component.FileProgress) {
+func (s *fileSource) Files() (files []optional.FileProgress) {
 	s.with(func() {
-		files = append(files, component.FileProgress{Path: s.name, Written: int64(s.written[s.name]), Acknowledged: int64(s.committed)})
+		files = append(files, optional.FileProgress{Path: s.name, Written: int64(s.written[s.name]), Acknowledged: int64(s.committed)})
 		files[0].State = s.fileState
 	})
 	return files

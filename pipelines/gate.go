@@ -5,6 +5,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/millrace/millrace/internal/optional"
 	"github.com/millrace/millrace/pipelines/component"
 	"github.com/millrace/millrace/pipelines/event"
 )
@@ -115,7 +116,7 @@ func (p *pass) isHurried() bool { return p.patience.Err() != nil }
 
 // put is Channel.Put, but once hurried it goes past a full channel's limit.
 func (p *pass) put(ctx context.Context, to component.Channel, b *event.Batch, safe func()) error {
-	elastic, can := to.(component.Overfiller)
+	elastic, can := to.(optional.Overfiller)
 	if can && !p.isHurried() {
 		patient, cancel := context.WithCancel(ctx)
 		defer cancel()

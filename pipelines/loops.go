@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/millrace/millrace/internal/optional"
 	"github.com/millrace/millrace/pipelines/component"
 	"github.com/millrace/millrace/pipelines/internal/hclconfig"
 )
@@ -53,8 +54,8 @@ func (p *Pipeline) link(sink *part[component.Sink], source *part[component.Sourc
 }
 
 func sharedFile(sink *part[component.Sink], source *part[component.Source]) string {
-	writer, writesFiles := sink.settings.(component.FileWriter)
-	reader, readsFiles := source.settings.(component.FileReader)
+	writer, writesFiles := sink.settings.(optional.FileWriter)
+	reader, readsFiles := source.settings.(optional.FileReader)
 	if !writesFiles || !readsFiles {
 		return ""
 	}
@@ -66,8 +67,8 @@ func sharedFile(sink *part[component.Sink], source *part[component.Source]) stri
 }
 
 func (p *Pipeline) sharedTopic(sink *part[component.Sink], source *part[component.Source]) string {
-	writer, writesTopics := sink.settings.(component.TopicWriter)
-	reader, readsTopics := source.settings.(component.TopicReader)
+	writer, writesTopics := sink.settings.(optional.TopicWriter)
+	reader, readsTopics := source.settings.(optional.TopicReader)
 	if !writesTopics || !readsTopics || sink.block.Failed("brokers") || sink.block.Failed("topic") || source.block.Failed("brokers") {
 		return ""
 	}
@@ -86,7 +87,7 @@ func (p *Pipeline) places(brokers []string) (places []string) {
 		places = append(places, bundled)
 	}
 	if brokers == nil && p.broker != nil {
-		if listener, ok := p.broker.settings.(component.Listener); ok {
+		if listener, ok := p.broker.settings.(optional.Listener); ok {
 			brokers = listener.Addresses()
 		}
 	}

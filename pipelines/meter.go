@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/millrace/millrace/internal/live"
+	"github.com/millrace/millrace/internal/optional"
 	"github.com/millrace/millrace/pipelines/component"
 	"github.com/millrace/millrace/pipelines/event"
 )
@@ -33,7 +34,7 @@ type meter struct {
 	earlierCounters map[string]int64
 	earlierError    *component.Trouble
 	// gauge is nil for a block that can't tell its fill.
-	gauge   component.Gauged
+	gauge   optional.Gauged
 	samples []sample // oldest first
 }
 
@@ -63,7 +64,7 @@ func (m *meter) show(b *event.Batch) {
 }
 
 // follow turns to another component of the block.
-func (m *meter) follow(status *component.Status, gauge component.Gauged) {
+func (m *meter) follow(status *component.Status, gauge optional.Gauged) {
 	if status == m.status {
 		return
 	}

@@ -11,6 +11,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/millrace/millrace/internal/optional"
 	"github.com/millrace/millrace/pipelines/component"
 	"github.com/millrace/millrace/pipelines/event"
 	"github.com/millrace/millrace/pipelines/internal/hclconfig"
@@ -168,7 +169,7 @@ func sinkOutcome(sink *part[component.Sink], b *event.Batch, i int) SinkOutcome 
 			o.DeadLetter = cmp.Or(o.DeadLetter, err.Error())
 		}
 	}
-	if judge, ok := sink.settings.(component.Judge); ok && o.DeadLetter == "" {
+	if judge, ok := sink.settings.(optional.Judge); ok && o.DeadLetter == "" {
 		if err := judge.Refuses(b, i); err != nil {
 			o.DeadLetter = err.Error()
 		}

@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/millrace/millrace/internal/live"
-	"github.com/millrace/millrace/pipelines/component"
+	"github.com/millrace/millrace/internal/optional"
 )
 
 // reload reads the files again, and applies all of their changes or none.
@@ -154,7 +154,7 @@ func (h *handover) commit() {
 	plan := h.next.plan
 	for _, p := range plan.channels {
 		c := h.next.channels[p.name]
-		if resizer, can := p.settings.(component.Resizer); can && c == h.old.channels[p.name] {
+		if resizer, can := p.settings.(optional.Resizer); can && c == h.old.channels[p.name] {
 			resizer.Resize(c.component)
 		}
 	}

@@ -7,7 +7,7 @@ import (
 	"sync"
 
 	"github.com/millrace/millrace/internal/deadletter"
-	"github.com/millrace/millrace/pipelines/component"
+	"github.com/millrace/millrace/internal/optional"
 )
 
 // errReloaded is the cause with which a reload ends a task.
@@ -37,7 +37,7 @@ func (r *run) start(g *graph) {
 		}
 		route := replayRoute{w, unchanged}
 		routes[shapingOrigin(p.name)] = route
-		if reviser, ok := s.component.(component.Reviser); ok {
+		if reviser, ok := s.component.(optional.Reviser); ok {
 			route.revise = reviser.Revise
 		}
 		routes[p.origin()] = route

@@ -7,7 +7,7 @@ import (
 	"net"
 	"time"
 
-	"github.com/millrace/millrace/pipelines/component"
+	"github.com/millrace/millrace/internal/optional"
 )
 
 // Pipeline is a running pipeline. It stays the same through reloads. Its methods are safe for concurrent use
@@ -15,7 +15,7 @@ import (
 type Pipeline interface {
 	Snapshot() Snapshot
 	// Files returns a source's files, or nil if there is no such source or it reads none.
-	Files(source string) []component.FileProgress
+	Files(source string) []optional.FileProgress
 	// Tap gives a sample of the events that pass the blocks, which are named as Block.ID does; with none, those of
 	// all sources. It drops what would exceed perSecond or finds the channel full, and closes the channel when ctx ends.
 	Tap(ctx context.Context, blocks []string, perSecond int) (<-chan Event, error)

@@ -34,14 +34,6 @@ type Emitter interface {
 	Emit(ctx context.Context, b *event.Batch, commit func()) error
 }
 
-// Reviser is a Source that can take back what it put in the dead-letter store.
-type Reviser interface {
-	// Revise reads such events again with today's settings. It returns those that are now good,
-	// in a new batch with no stream, and stores the others as dead letters once more. During a reload
-	// it may also be called beside Close, or just after.
-	Revise(ctx context.Context, letters *event.Batch) (*event.Batch, error)
-}
-
 // Interceptor changes or drops a source's events before they reach its channels.
 type Interceptor interface {
 	// Intercept reads b, which is not empty, and notes its changes in edits. It keeps neither, and must

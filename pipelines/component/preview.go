@@ -3,8 +3,6 @@ package component
 import (
 	"context"
 	"os"
-
-	"github.com/millrace/millrace/pipelines/event"
 )
 
 // Previewer is the Opener of a source type that can show what it would make of a file.
@@ -19,10 +17,4 @@ type Sample struct {
 	File *os.File
 	// Path is the absolute path that events are to name as their file.
 	Path string
-}
-
-// Judge is the Opener of a sink type that refuses some of what its expressions can give.
-type Judge interface {
-	// Refuses returns why event i would be a dead letter, as far as the settings tell, or nil.
-	Refuses(b *event.Batch, i int) error
 }

@@ -23,12 +23,6 @@ type Settings interface {
 	Check(Checker)
 }
 
-// PathHolder is a map with paths among its values. resolve starts a relative one at the pipeline
-// file's folder.
-type PathHolder interface {
-	ResolvePaths(resolve func(string) (string, error)) error
-}
-
 // Checker collects the problems of one block. An empty attribute name means the block itself, and
 // "tls.cert_file" an attribute of a nested block.
 type Checker interface {

@@ -17,7 +17,7 @@ type group struct {
 // unescaped lets a header name folders too. The whole path is checked afterwards.
 func unescaped(dst, untrusted []byte) []byte { return append(dst, untrusted...) }
 
-// Refuses is component.Judge.
+// Refuses is optional.Judge.
 func (s *settings) Refuses(b *event.Batch, i int) error {
 	name, err := s.Path.Append(nil, b, i, unescaped)
 	if err == nil {

@@ -2,7 +2,7 @@ package kafka
 
 import "github.com/millrace/millrace/pipelines/event"
 
-// Refuses is component.Judge.
+// Refuses is optional.Judge.
 func (s *settings) Refuses(b *event.Batch, i int) error {
 	topic, err := s.Topic.Append(nil, b, i)
 	if err != nil {

@@ -1,11 +1,11 @@
 package spooldir
 
 import (
-	"github.com/millrace/millrace/pipelines/component"
+	"github.com/millrace/millrace/internal/optional"
 	"github.com/millrace/millrace/sources/internal/board"
 )
 
-func (s *source) Files() []component.FileProgress {
+func (s *source) Files() []optional.FileProgress {
 	rows := s.board.Files()
 	for i := range rows {
 		rows[i].Path = s.folder.fullPath(rows[i].Path)
@@ -15,7 +15,7 @@ func (s *source) Files() []component.FileProgress {
 
 func (s *source) showProgress() {
 	done, total := s.finishedBytes, s.finishedBytes
-	s.board.Post(func(rows []component.FileProgress) []component.FileProgress {
+	s.board.Post(func(rows []optional.FileProgress) []optional.FileProgress {
 		for _, f := range s.files {
 			row := f.progress()
 			rows, done, total = append(rows, row), done+row.Acknowledged, total+row.Written
@@ -26,9 +26,9 @@ func (s *source) showProgress() {
 }
 
 // progress has the path within the folder.
-func (f *file) progress() component.FileProgress {
+func (f *file) progress() optional.FileProgress {
 	size, st := f.seen.Size, f.current()
-	row := component.FileProgress{Path: f.path, Written: size, Read: min(st.sentBytes, size), Acknowledged: min(st.committedBytes, size)}
+	row := optional.FileProgress{Path: f.path, Written: size, Read: min(st.sentBytes, size), Acknowledged: min(st.committedBytes, size)}
 	if f.isDelivered() {
 		row.Read, row.Acknowledged = size, size
 	}

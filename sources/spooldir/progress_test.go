@@ -5,11 +5,12 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/millrace/millrace/internal/optional"
 	"github.com/millrace/millrace/pipelines/component"
 	"github.com/millrace/millrace/sources/internal/sourcetest"
 )
 
-func (r *run) waitForFiles(want ...component.FileProgress) {
+func (r *run) waitForFiles(want ...optional.FileProgress) {
 	r.spool.t.Helper()
 	r.spool.waitFor("the files' progress", func() bool { return slices.Equal(r.source.Files(), want) })
 }
@@ -18,9 +19,9 @@ func TestFilesFollowAFileUntilItIsFinished(t *testing.T) {
 	s := newSpool(t)
 	s.put("a.log", "one\ntwo\n")
 	r := s.startHeld()
-	r.waitForFiles(component.FileProgress{Path: s.path("a.log"), Written: 8, Read: 8})
+	r.waitForFiles(optional.FileProgress{Path: s.path("a.log"), Written: 8, Read: 8})
 	r.Release()
-	r.waitForFiles(component.FileProgress{Path: s.path("a.log"), Written: 8, Read: 8, Acknowledged: 8, State: "finished"})
+	r.waitForFiles(optional.FileProgress{Path: s.path("a.log"), Written: 8, Read: 8, Acknowledged: 8, State: "finished"})
 }
 
 type withStateDir struct{ *spool }
@@ -37,8 +38,8 @@ func TestFilesShowALossWhileTheChannelIsFull(t *testing.T) {
 	running.Fill()
 	s.put("a.log", "one\n")
 	s.put("b.log", "three\n")
-	stuck := component.FileProgress{Path: s.path("a.log"), Written: 4, Read: 4}
-	r.waitForFiles(stuck, component.FileProgress{Path: s.path("b.log"), Written: 6})
+	stuck := optional.FileProgress{Path: s.path("a.log"), Written: 4, Read: 4}
+	r.waitForFiles(stuck, optional.FileProgress{Path: s.path("b.log"), Written: 6})
 	s.must(os.Remove(s.path("b.log")))
-	r.waitForFiles(stuck, component.FileProgress{Path: s.path("b.log"), Written: 6, Lost: 6, State: "gone"})
+	r.waitForFiles(stuck, optional.FileProgress{Path: s.path("b.log"), Written: 6, Lost: 6, State: "gone"})
 }

@@ -9,6 +9,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/millrace/millrace/internal/optional"
 	"github.com/millrace/millrace/pipelines/component"
 	"github.com/millrace/millrace/sources/internal/lines"
 	"github.com/millrace/millrace/sources/internal/sourcetest"
@@ -161,7 +162,7 @@ func TestABadByteStopsNothingAndItsLineCanBeRevised(t *testing.T) {
 	r.want("😀")
 	s.wantNames("gbk.log.COMPLETED", "good.log.COMPLETED")
 	s.Charset = "GBK"
-	var reviser component.Reviser = s.prepare(true).source
+	var reviser optional.Reviser = s.prepare(true).source
 	revised, err := reviser.Revise(t.Context(), r.Letters()[0])
 	s.must(err)
 	if got := sourcetest.Events(revised); len(got) != 1 || got[0].Body != "中" || got[0].Headers["basename"] != "gbk.log" {

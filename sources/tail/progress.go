@@ -1,16 +1,16 @@
 package tail
 
 import (
-	"github.com/millrace/millrace/pipelines/component"
+	"github.com/millrace/millrace/internal/optional"
 	"github.com/millrace/millrace/sources/internal/board"
 )
 
-func (s *source) Files() []component.FileProgress { return s.board.Files() }
+func (s *source) Files() []optional.FileProgress { return s.board.Files() }
 
 // showProgress posts every stream but for copies, and the files that have none: empty and unreadable ones.
 func (s *source) showProgress() {
 	var done, total int64
-	s.board.Post(func(rows []component.FileProgress) []component.FileProgress {
+	s.board.Post(func(rows []optional.FileProgress) []optional.FileProgress {
 		for _, st := range s.streams {
 			if st.row = 0; st.original == nil {
 				rows = append(rows, s.progressOf(st))
@@ -19,7 +19,7 @@ func (s *source) showProgress() {
 		}
 		for _, f := range s.files {
 			if f.stream == nil && !s.isHistory(f) && !s.isPinned(f) {
-				rows = append(rows, component.FileProgress{Path: f.shownPath(), Written: f.seen.Size})
+				rows = append(rows, optional.FileProgress{Path: f.shownPath(), Written: f.seen.Size})
 			}
 		}
 		for _, row := range rows {
@@ -48,9 +48,9 @@ func (s *source) retire(st *stream) {
 	st.row = 0
 }
 
-func (s *source) progressOf(st *stream) component.FileProgress {
+func (s *source) progressOf(st *stream) optional.FileProgress {
 	kept := max(st.end, st.readTo)
-	row := component.FileProgress{
+	row := optional.FileProgress{
 		Path: st.former.location, Written: max(kept, st.lostTo), Read: st.readTo, Acknowledged: st.committed.Offset,
 		Lost: max(0, st.lostTo-kept),
 	}

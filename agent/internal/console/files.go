@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"github.com/millrace/millrace/internal/live"
-	"github.com/millrace/millrace/pipelines/component"
+	"github.com/millrace/millrace/internal/optional"
 )
 
 type fileTable struct {
@@ -20,7 +20,7 @@ type fileTable struct {
 
 type fileRow struct {
 	Source string
-	*component.FileProgress
+	*optional.FileProgress
 }
 
 // farBehindBytes keeps a busy file, which is a little behind every other moment, from jumping about in the list.

@@ -12,7 +12,7 @@ import (
 
 	"github.com/millrace/millrace/internal/deadletter"
 	"github.com/millrace/millrace/internal/live"
-	"github.com/millrace/millrace/pipelines/component"
+	"github.com/millrace/millrace/internal/optional"
 	"github.com/millrace/millrace/pipelines/event"
 )
 
@@ -56,13 +56,13 @@ func TestWiresJoinTheMiddlesOfCardsWithoutCrossing(t *testing.T) {
 
 func TestThousandsOfFilesArePagedAndFilteredWithLossesFirst(t *testing.T) {
 	r := pipelineRig(t)
-	var files []component.FileProgress
+	var files []optional.FileProgress
 	for i := range 3000 {
-		files = append(files, component.FileProgress{Path: fmt.Sprintf("App-%04d.log", i)})
+		files = append(files, optional.FileProgress{Path: fmt.Sprintf("App-%04d.log", i)})
 	}
 	files[2000].Written = 5 << 20
-	r.files = map[string][]component.FileProgress{"app": append(files,
-		component.FileProgress{Path: "z\xff" + markup, State: "gone", Written: 400, Read: 300, Acknowledged: 200, Lost: 100})}
+	r.files = map[string][]optional.FileProgress{"app": append(files,
+		optional.FileProgress{Path: "z\xff" + markup, State: "gone", Written: 400, Read: 300, Acknowledged: 200, Lost: 100})}
 	page := r.get("/")
 	equal(t, page.texts("@files tbody tr")[:3], []string{
 		`z\xff` + markup + " gone app 400 B 300 B 200 B 100 B", "App-2000.log app 5.0 MiB 0 B 0 B 0", "App-0000.log app 0 B 0 B 0 B 0",

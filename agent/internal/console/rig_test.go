@@ -17,7 +17,7 @@ import (
 
 	"github.com/millrace/millrace/agent/internal/brokerview"
 	"github.com/millrace/millrace/internal/live"
-	"github.com/millrace/millrace/pipelines/component"
+	"github.com/millrace/millrace/internal/optional"
 )
 
 const markup = `"'><img src=x onerror=alert(1)></td><script>alert(2)</script>&amp;中`
@@ -30,7 +30,7 @@ type rig struct {
 	t        *testing.T
 	console  *Console
 	snapshot live.Snapshot
-	files    map[string][]component.FileProgress
+	files    map[string][]optional.FileProgress
 	view     *brokerview.View
 	dial     func(context.Context, string) (net.Conn, error)
 }
@@ -42,8 +42,8 @@ func newRig(t *testing.T) *rig {
 	return r
 }
 
-func (r *rig) Snapshot() live.Snapshot                      { return r.snapshot }
-func (r *rig) Files(source string) []component.FileProgress { return r.files[source] }
+func (r *rig) Snapshot() live.Snapshot                     { return r.snapshot }
+func (r *rig) Files(source string) []optional.FileProgress { return r.files[source] }
 
 func (r *rig) DialBroker(ctx context.Context, addr string) (net.Conn, error) {
 	if r.dial != nil {

@@ -16,7 +16,7 @@ import (
 
 	"github.com/millrace/millrace/internal/agenttest"
 	"github.com/millrace/millrace/internal/live"
-	"github.com/millrace/millrace/pipelines/component"
+	"github.com/millrace/millrace/internal/optional"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
@@ -49,8 +49,8 @@ func (g gusher) Snapshot() live.Snapshot {
 	}}
 }
 
-func (gusher) Files(string) []component.FileProgress {
-	return []component.FileProgress{{Path: "/日志/\xb4\xed.log", Written: 7}}
+func (gusher) Files(string) []optional.FileProgress {
+	return []optional.FileProgress{{Path: "/日志/\xb4\xed.log", Written: 7}}
 }
 
 func (gusher) Tap(ctx context.Context, blocks []string, perSecond int) (<-chan live.Event, error) {
@@ -92,7 +92,7 @@ func TestTheSocketIsPrivateReplacesAStaleOneAndLeavesNothing(t *testing.T) {
 		stop := serve(t, dataDir)
 		status, err := AskStatus(t.Context(), dataDir)
 		must(t, err)
-		if files := status.Files; len(files) != 1 || files["in"][0] != (component.FileProgress{Path: `/日志/\xb4\xed.log`, Written: 7}) {
+		if files := status.Files; len(files) != 1 || files["in"][0] != (optional.FileProgress{Path: `/日志/\xb4\xed.log`, Written: 7}) {
 			t.Errorf("got the files %v", files)
 		}
 		if info, err := os.Stat(folderIn(dataDir)); err != nil || info.Mode().Perm() != 0o700 {

@@ -16,7 +16,7 @@ import (
 
 	"github.com/millrace/millrace/agent/internal/shown"
 	"github.com/millrace/millrace/internal/live"
-	"github.com/millrace/millrace/pipelines/component"
+	"github.com/millrace/millrace/internal/optional"
 )
 
 // The routes carry the protocol's version, since a package's upgrade replaces the command before the agent.
@@ -36,7 +36,7 @@ const (
 type Status struct {
 	live.Snapshot
 	// Files are by the source's name.
-	Files map[string][]component.FileProgress `json:"files"`
+	Files map[string][]optional.FileProgress `json:"files"`
 }
 
 type server struct {
@@ -73,7 +73,7 @@ func Serve(pipeline live.Pipeline, log *slog.Logger) (stop func() error, err err
 }
 
 func (s *server) status(w http.ResponseWriter, _ *http.Request) {
-	status := Status{s.pipeline.Snapshot(), map[string][]component.FileProgress{}}
+	status := Status{s.pipeline.Snapshot(), map[string][]optional.FileProgress{}}
 	for _, block := range status.Blocks {
 		if block.Kind != "source" {
 			continue

@@ -11,10 +11,10 @@ import (
 
 	"github.com/millrace/millrace/agent/internal/control"
 	"github.com/millrace/millrace/agent/internal/shown"
-	"github.com/millrace/millrace/pipelines/component"
+	"github.com/millrace/millrace/internal/optional"
 )
 
-type file = component.FileProgress
+type file = optional.FileProgress
 
 // keepFiles keeps the files that any of the paths means.
 func keepFiles(status *control.Status, paths []string) {

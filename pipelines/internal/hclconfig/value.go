@@ -13,6 +13,7 @@ import (
 	"github.com/zclconf/go-cty/cty/convert"
 	"github.com/zclconf/go-cty/cty/gocty"
 
+	"github.com/millrace/millrace/internal/optional"
 	"github.com/millrace/millrace/pipelines/component"
 )
 
@@ -39,7 +40,7 @@ func (c conversion) assign(target reflect.Value, value cty.Value) error {
 		return c.assignSlice(target, value)
 	case reflect.Map:
 		err := c.assignMap(target, value)
-		if holder, ok := reflect.TypeAssert[component.PathHolder](target); ok && err == nil {
+		if holder, ok := reflect.TypeAssert[optional.PathHolder](target); ok && err == nil {
 			return holder.ResolvePaths(func(path string) (string, error) { return Resolve(path, c.file) })
 		}
 		return err

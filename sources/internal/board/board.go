@@ -6,10 +6,10 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/millrace/millrace/pipelines/component"
+	"github.com/millrace/millrace/internal/optional"
 )
 
-// The values of component.FileProgress.State.
+// The values of optional.FileProgress.State.
 const (
 	Rotated  = "rotated"
 	Deleted  = "deleted"
@@ -30,13 +30,13 @@ type Board struct {
 	retiring retired
 
 	mu      sync.Mutex
-	present []component.FileProgress
+	present []optional.FileProgress
 	retired retired
 }
 
-type retired struct{ lossy, finished []component.FileProgress }
+type retired struct{ lossy, finished []optional.FileProgress }
 
-func (r *retired) add(row component.FileProgress) {
+func (r *retired) add(row optional.FileProgress) {
 	if row.Lost > 0 {
 		r.lossy = append(r.lossy[max(0, len(r.lossy)+1-maxLossy):], row)
 	} else {
@@ -45,11 +45,11 @@ func (r *retired) add(row component.FileProgress) {
 }
 
 // Post replaces the present files with those that list appends to an empty slice. list must not wait.
-func (b *Board) Post(list func(rows []component.FileProgress) []component.FileProgress) {
+func (b *Board) Post(list func(rows []optional.FileProgress) []optional.FileProgress) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if b.present = list(b.present[:0]); len(b.present) < cap(b.present)/4 {
-		b.present = append([]component.FileProgress(nil), b.present...)
+		b.present = append([]optional.FileProgress(nil), b.present...)
 	}
 	for _, row := range slices.Concat(b.retiring.lossy, b.retiring.finished) {
 		b.retired.add(row)
@@ -58,7 +58,7 @@ func (b *Board) Post(list func(rows []component.FileProgress) []component.FilePr
 }
 
 // Update replaces one row of the last Post, and returns what that was.
-func (b *Board) Update(index int, row component.FileProgress) (was component.FileProgress) {
+func (b *Board) Update(index int, row optional.FileProgress) (was optional.FileProgress) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	was, b.present[index] = b.present[index], row
@@ -66,13 +66,13 @@ func (b *Board) Update(index int, row component.FileProgress) (was component.Fil
 }
 
 // Retire keeps a file on the board that the next Post will leave out.
-func (b *Board) Retire(row component.FileProgress) { b.retiring.add(row) }
+func (b *Board) Retire(row optional.FileProgress) { b.retiring.add(row) }
 
 // Files returns a copy of all rows by path and, under one path, the earlier content first.
-func (b *Board) Files() []component.FileProgress {
+func (b *Board) Files() []optional.FileProgress {
 	b.mu.Lock()
 	rows := slices.Concat(b.retired.lossy, b.retired.finished, b.present)
 	b.mu.Unlock()
-	slices.SortStableFunc(rows, func(x, y component.FileProgress) int { return strings.Compare(x.Path, y.Path) })
+	slices.SortStableFunc(rows, func(x, y optional.FileProgress) int { return strings.Compare(x.Path, y.Path) })
 	return rows
 }

@@ -4,15 +4,15 @@ import (
 	"fmt"
 	"testing"
 
-	"github.com/millrace/millrace/pipelines/component"
+	"github.com/millrace/millrace/internal/optional"
 )
 
 func TestTheLatestRetiredFilesStayAndFinishedOnesDisplaceNoLoss(t *testing.T) {
 	var b Board
 	for i := range 5000 {
-		b.Retire(component.FileProgress{Path: fmt.Sprintf("%04d", i), Lost: max(0, int64(1500-i))})
+		b.Retire(optional.FileProgress{Path: fmt.Sprintf("%04d", i), Lost: max(0, int64(1500-i))})
 		if i%700 == 0 || i == 4999 {
-			b.Post(func(rows []component.FileProgress) []component.FileProgress { return rows })
+			b.Post(func(rows []optional.FileProgress) []optional.FileProgress { return rows })
 		}
 	}
 	rows := b.Files()

@@ -51,7 +51,7 @@ func (r *Reader) takeReason() string {
 	return reason
 }
 
-// Revise is component.Reviser for the dead letters of this format's Readers.
+// Revise is optional.Reviser for the dead letters of this format's Readers.
 func (f *Format) Revise(ctx context.Context, letters *event.Batch) (*event.Batch, error) {
 	good := event.New("")
 	stillBad := map[*charset.Charset][]int{}

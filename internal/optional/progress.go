@@ -1,4 +1,4 @@
-package component
+package optional
 
 // FileLister is a Source that reads files, and can tell how far it has come in each.
 type FileLister interface {
