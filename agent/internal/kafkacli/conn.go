@@ -47,8 +47,20 @@ func (t Target) Servers() []string { return slices.Clone(t.servers) }
 // RequestMillis is how long a broker may take over a request.
 func (t Target) RequestMillis() int32 { return int32(t.requestTimeout.Milliseconds()) }
 
-// DialAny is Dial, to the first server that answers.
-func (t Target) DialAny(ctx context.Context) (_ *Conn, failures error) {
+// DialAny is Dial, to the first server that answers. It tries them all again as often as Connect does, unless
+// one has denied it or their time is up.
+func (t Target) DialAny(ctx context.Context) (*Conn, error) {
+	retry, deadline := t.config(ctx).Metadata.Retry, time.Now().Add(t.setupLimit())
+	for retries := 0; ; retries++ {
+		conn, err := t.dialEach(ctx)
+		if err == nil || retries == retry.Max || kafkaclient.Denial(err) != nil || ctx.Err() != nil || !time.Now().Before(deadline) {
+			return conn, err
+		}
+		retry.BackoffFunc(retries, retry.Max)
+	}
+}
+
+func (t Target) dialEach(ctx context.Context) (_ *Conn, failures error) {
 	for _, addr := range t.servers {
 		conn, err := t.Dial(ctx, addr)
 		if err == nil {

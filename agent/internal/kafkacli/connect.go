@@ -69,6 +69,8 @@ func isHostPort(server string) bool {
 	return splitErr == nil && portErr == nil
 }
 
+func (t Target) setupLimit() time.Duration { return t.setupTimeout * time.Duration(len(t.servers)) }
+
 // Connect returns a client that has heard from the cluster, and that creates no topic unless
 // adjust lets it. When ctx ends, the client's calls fail at once.
 func (t Target) Connect(ctx context.Context, adjust ...func(*sarama.Config)) (sarama.Client, error) {
@@ -77,7 +79,7 @@ func (t Target) Connect(ctx context.Context, adjust ...func(*sarama.Config)) (sa
 	for _, change := range adjust {
 		change(config)
 	}
-	limit := t.setupTimeout * time.Duration(len(t.servers))
+	limit := t.setupLimit()
 	defer time.AfterFunc(limit, func() { giveUp(fmt.Errorf("no answer within %s", limit)) }).Stop()
 	client, err := sarama.NewClient(t.servers, config)
 	if err == nil {
@@ -86,7 +88,7 @@ func (t Target) Connect(ctx context.Context, adjust ...func(*sarama.Config)) (sa
 	}
 	if t.access.Login != nil && errors.Is(err, sarama.ErrOutOfBrokers) {
 		// Sarama keeps to itself that a listener has no SASL, or lacks the mechanism.
-		if conn, failure := t.DialAny(ctx); failure == nil {
+		if conn, failure := t.dialEach(ctx); failure == nil {
 			conn.Close()
 		} else if kafkaclient.Denial(failure) != nil {
 			return nil, failure
