@@ -13,7 +13,8 @@ import (
 	"github.com/millrace/millrace/sources/internal/outlet"
 )
 
-// running is the activity that is reported as failing from a bad end until the next sign of life.
+// running is the activity that is reported as failing from a bad end until a run ends well, or outlasts the
+// longest delay. Output says nothing: many a command prints before it fails.
 const running = "running the command"
 
 type source struct {
@@ -37,14 +38,16 @@ func (s *source) Run(ctx context.Context, out component.Emitter) error {
 	var failureDelay time.Duration
 	for ctx.Err() == nil {
 		began := time.Now()
+		ended := s.recoverAfter(s.MaxRestartDelay)
 		err := s.runOnce(ctx, to)
+		ended()
 		switch {
 		case ctx.Err() != nil:
 			return nil
 		case s.env.Once:
 			return err
 		case s.Restart == never || s.Restart == onFailure && err == nil:
-			s.logEnd(err)
+			s.noteEnd(err)
 			<-ctx.Done()
 			return nil
 		}
@@ -58,6 +61,20 @@ func (s *source) Run(ctx context.Context, out component.Emitter) error {
 	return nil
 }
 
+// recoverAfter reports a recovery once the time has passed, but never after cancel has returned.
+func (s *source) recoverAfter(wait time.Duration) (cancel func()) {
+	reported := make(chan struct{})
+	timer := time.AfterFunc(wait, func() {
+		s.env.Status.Report(running, nil)
+		close(reported)
+	})
+	return func() {
+		if !timer.Stop() {
+			<-reported
+		}
+	}
+}
+
 // nextFailureDelay doubles with each failure in a row. A run that outlasts the longest delay ends the row.
 func (s *source) nextFailureDelay(last, lasted time.Duration, err error) time.Duration {
 	switch {
@@ -69,11 +86,12 @@ func (s *source) nextFailureDelay(last, lasted time.Duration, err error) time.Du
 	return min(2*last, s.MaxRestartDelay)
 }
 
-func (s *source) logEnd(err error) {
+func (s *source) noteEnd(err error) {
 	if err != nil {
 		s.env.Log.Error("the command failed, and is not restarted", "error", err)
 		return
 	}
+	s.env.Status.Report(running, nil)
 	s.env.Log.Info("the command has ended, and is not restarted")
 }
 
@@ -81,16 +99,9 @@ func (s *source) logEnd(err error) {
 // Errors name the program alone, since arguments may hold secrets.
 func (s *source) runOnce(ctx context.Context, to *outlet.Outlet) error {
 	s.env.Status.Count("started_commands", 1)
-	text, alive := to.NewText(s.format, s.Command[0], nil, to.Emit), false
-	stdout := func(data []byte, ended bool) time.Duration {
-		if !alive && len(data) > 0 {
-			alive = true
-			s.env.Status.Report(running, nil)
-		}
-		return text.Take(data, ended)
-	}
+	text := to.NewText(s.format, s.Command[0], nil, to.Emit)
 	stderr := &stderrLog{env: s.env, pace: s.stderrPace}
-	err := runGroup(ctx, s.command(), stdout, stderr.take)
+	err := runGroup(ctx, s.command(), text.Take, stderr.take)
 	if err == nil || ctx.Err() != nil {
 		return nil
 	}

@@ -98,6 +98,22 @@ func TestAMissingProgramIsRetriedUntilItIsThere(t *testing.T) {
 	r.ExpectLog("recovered")
 }
 
+func TestACommandThatPrintsAndFailsHasNotRecovered(t *testing.T) {
+	r := sourcetest.Start(t, script(t, "echo starting; exit 1"))
+	r.Await("three runs", func() bool { return len(r.Events()) >= 3 })
+	if log := r.Log(); strings.Contains(log, "recovered") || r.Status.Troubles()[running] == nil {
+		t.Errorf("the troubles are %v, and the log is %s", r.Status.Troubles(), log)
+	}
+}
+
+func TestACommandRecoversByEndingWellOrByLasting(t *testing.T) {
+	for second, longestDelay := range map[string]time.Duration{"true": time.Hour, "exec sleep 100": 20 * time.Millisecond} {
+		s := script(t, "[ -e ran ] || { touch ran; exit 1; }; "+second)
+		s.Restart, s.MaxRestartDelay = onFailure, longestDelay
+		sourcetest.Start(t, s).ExpectLog("recovered")
+	}
+}
+
 // isGone counts a zombie as gone, since a container may have nobody to reap it.
 func isGone(pid string) bool {
 	id, _ := strconv.Atoi(pid)
