@@ -91,7 +91,7 @@ func (r *run) run(ctx context.Context) error {
 	r.reading, r.sending, r.draining, r.stopReading, r.giveUp = reading, sending, draining, stopReading, giveUp
 
 	var helpers sync.WaitGroup
-	helpers.Go(func() { r.keepTime(reading, waiting) })
+	helpers.Go(func() { r.keepTime(ctx, reading, waiting) })
 	helpers.Go(func() { r.showProgress(sending) })
 	helpers.Go(func() { r.board.keepSampling(sending) })
 	r.logStart()
@@ -160,8 +160,8 @@ func (r *run) serve() {
 }
 
 // keepTime ends the waiting when Once times out, when a shutdown has had its time, or when the broker
-// has failed.
-func (r *run) keepTime(reading, waiting context.Context) {
+// has failed. asked ends when the caller asks for the stop.
+func (r *run) keepTime(asked, reading, waiting context.Context) {
 	var timeout <-chan time.Time
 	if r.options.Once && r.options.Timeout > 0 {
 		timeout = time.After(r.options.Timeout)
@@ -172,7 +172,11 @@ func (r *run) keepTime(reading, waiting context.Context) {
 		select {
 		case <-stopping:
 			patience := r.board.graph().plan.top.ShutdownTimeout
-			r.options.Log.Info("stopping; a second signal ends the wait, and loses nothing that is on disk", "draining_for_at_most", patience)
+			message := "stopping after a failure"
+			if asked.Err() != nil {
+				message = "stopping; a second signal ends the wait, and loses nothing that is on disk"
+			}
+			r.options.Log.Info(message, "draining_for_at_most", patience)
 			stopping, shutdownOver = nil, time.After(patience)
 		case <-shutdownOver:
 			r.abort(errors.New("the shutdown_timeout passed"))

@@ -3,6 +3,7 @@ package pipelines_test
 import (
 	"context"
 	"errors"
+	"io"
 	"log/slog"
 	"os"
 	"path/filepath"
@@ -23,6 +24,7 @@ type script struct {
 	sink      func(context.Context, component.Env, component.Intake) error
 
 	committed, committedAtClose bool
+	log                         strings.Builder
 }
 
 type opener[C any] struct{ open func(component.Env) C }
@@ -77,7 +79,7 @@ func (s *script) run(t *testing.T, options pipelines.Options) (time.Duration, er
 	}
 	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 	defer cancel()
-	options.Log = slog.New(slog.NewTextHandler(t.Output(), nil))
+	options.Log = slog.New(slog.NewTextHandler(io.MultiWriter(t.Output(), &s.log), nil))
 	began := time.Now()
 	err := pipeline.Run(ctx, options)
 	return time.Since(began), err
@@ -151,4 +153,23 @@ func TestStuckComponentCannotHoldTheShutdown(t *testing.T) {
 		close(unstick)
 		synctest.Wait()
 	})
+}
+
+func TestOnlyAStopThatWasAskedForSpeaksOfASecondSignal(t *testing.T) {
+	fenced := func(context.Context, component.Env, component.Intake) error { return errors.New("fenced") }
+	for name, c := range map[string]struct {
+		script *script
+		asked  bool
+	}{
+		"a signal":        {&script{sink: lateSink}, true},
+		"a failed source": {&script{sink: lateSink, sourceErr: errors.New("broken")}, false},
+		"a failed sink":   {&script{sink: fenced}, false},
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			_, err := c.script.run(t, pipelines.Options{})
+			if log := c.script.log.String(); (err == nil) != c.asked || strings.Contains(log, "second signal") != c.asked {
+				t.Errorf("after %s: %v, and the log %s", name, err, log)
+			}
+		})
+	}
 }
