@@ -109,6 +109,10 @@ func (f *fetcher) fetch(ctx context.Context, cursors []*cursor, bytes int, wait 
 		f.narrow(ctx, cursors, bytes, err)
 		return
 	}
+	// Sarama would wait out a throttle within the next call, whose time limit would then cut the connection.
+	if err == nil && response.ThrottleTime > 0 && !sleep(ctx, response.ThrottleTime) {
+		return
+	}
 	var replaced map[*cursor]bool
 	if err == nil && f.consumer.config.Exact {
 		replaced, err = f.findReplaced(ctx, cursors, response)

@@ -9,7 +9,9 @@ import (
 	"net"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/IBM/sarama"
@@ -39,6 +41,9 @@ type leader struct {
 	logs [][][]byte // by partition and offset
 	// adjust, if set, may change each partition's answer.
 	adjust func(*kmsg.FetchRequest, kmsg.FetchRequestTopicPartition, *kmsg.FetchResponseTopicPartition)
+	// throttle, if set, is the whole answer to the next fetch.
+	throttle    time.Duration
+	connections atomic.Int32
 }
 
 func (l *leader) put(partition int, offset int64, batch []byte) {
@@ -50,6 +55,10 @@ func (l *leader) put(partition int, offset int64, batch []byte) {
 func (l *leader) fetch(req *kmsg.FetchRequest) kmsg.Response {
 	l.mu.Lock()
 	defer l.mu.Unlock()
+	if pause := l.throttle; pause > 0 {
+		l.throttle = 0
+		return &kmsg.FetchResponse{Version: req.Version, ThrottleMillis: int32(pause.Milliseconds())}
+	}
 	topic := kmsg.FetchResponseTopic{Topic: "t"}
 	for _, p := range req.Topics[0].Partitions {
 		out := kmsg.FetchResponseTopicPartition{Partition: p.Partition, RecordBatches: []byte{}}
@@ -95,17 +104,13 @@ type fetching struct {
 }
 
 func (l *leader) start(t *testing.T, topic kafkaclient.Topic) fetching {
-	listener, err := new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:0")
-	if err != nil {
-		t.Fatal(err)
-	}
 	var running sync.WaitGroup
 	t.Cleanup(running.Wait)
-	context.AfterFunc(t.Context(), func() { _ = listener.Close() })
-	running.Go(func() {
-		for conn, err := listener.Accept(); err == nil; conn, err = listener.Accept() {
-			running.Go(func() { l.serve(conn) })
-		}
+	access := kafkaclient.Bundled(func(context.Context, string) (net.Conn, error) {
+		ours, theirs := net.Pipe() // unlike a socket, it lets synctest's clock run
+		l.connections.Add(1)
+		running.Go(func() { l.serve(ours) })
+		return theirs, nil
 	})
 	user := fetching{t, make(chan *Delivery), make(chan error)}
 	c := &Consumer{config: Config{FetchBytes: 1 << 20}, deliveries: user.deliveries, troubles: newTroubles(func(_ string, err error) {
@@ -114,11 +119,11 @@ func (l *leader) start(t *testing.T, topic kafkaclient.Topic) fetching {
 		default:
 		}
 	})}
-	r := &reader{consumer: c, stopFetchers: func() {}, cluster: kafkaclient.NewCluster(nil, func(config *sarama.Config) { config.ApiVersionsRequest = false })}
+	r := &reader{consumer: c, stopFetchers: func() {}, cluster: access.Cluster(nil, func(config *sarama.Config) { config.ApiVersionsRequest = false })}
 	leaders := map[*cursor]leadership{}
 	c.session = &session{}
 	for number := range l.logs {
-		leaders[c.place(kafkaclient.Partition{Topic: "t", Number: int32(number)}, "", 0)] = leadership{addr: listener.Addr().String()}
+		leaders[c.place(kafkaclient.Partition{Topic: "t", Number: int32(number)}, "", 0)] = leadership{addr: "leader:9092"}
 	}
 	r.deploy(t.Context(), kafkaclient.Layout{Topics: map[string]kafkaclient.Topic{"t": topic}}, leaders)
 	t.Cleanup(r.halt)
@@ -196,4 +201,20 @@ func TestALeaderIsReadOnlyIfItIsNotBehindTheMetadata(t *testing.T) {
 	user := l.start(t, kafkaclient.Topic{ID: sarama.Uuid{1}, Epochs: []int32{epoch - 1, epoch, epoch + 1}})
 	user.expectRecords(2)
 	user.expectReport(`partition 2 of topic "t": ` + sarama.ErrUnknownLeaderEpoch.Error())
+}
+
+func TestAThrottleLongerThanARequestsTimeIsWaitedOut(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const throttle = 3 * kafkaclient.RequestTimeout
+		l, began := &leader{logs: [][][]byte{{stored(0, nil)}}, throttle: throttle}, time.Now()
+		user := l.start(t, kafkaclient.Topic{})
+		select {
+		case <-user.deliveries:
+		case err := <-user.reports:
+			t.Fatalf("%v is reported", err)
+		}
+		if took := time.Since(began); took != throttle || l.connections.Load() != 1 {
+			t.Errorf("the record came after %v and %d connections", took, l.connections.Load())
+		}
+	})
 }
