@@ -99,7 +99,11 @@ func TestEachListenerHasItsOwnAddressesAndGuards(t *testing.T) {
 	equal(t, "the brokers", fmt.Sprint(addresses(guest.metadata())), "[nat.example:1 nat.example:2]")
 	equal(t, "the main listener's", fmt.Sprint(addresses(c.any().metadata())), fmt.Sprint([]string{c.configs[1].Listen, c.configs[2].Listen, c.configs[3].Listen}))
 	equal(t, "a leader that has the listener", guest.describe("near", false).Partitions[0].Leader, 2)
-	expectCode(t, "a leader that lacks it", guest.describe("far", false).Partitions[0].ErrorCode, kerr.LeaderNotAvailable)
+	expectCode(t, "a leader that lacks it", guest.describe("far", false).Partitions[0].ErrorCode, kerr.ListenerNotFound)
+	for version, want := range map[int16]*kerr.Error{5: kerr.LeaderNotAvailable, 6: kerr.ListenerNotFound} {
+		far := guest.ask(&kmsg.MetadataRequest{Version: version, Topics: []kmsg.MetadataRequestTopic{{Topic: new("far")}}}).(*kmsg.MetadataResponse)
+		expectCode(t, fmt.Sprint("the same in version ", version), far.Topics[0].Partitions[0].ErrorCode, want)
+	}
 	number := 0
 	eventually(t, "a coordinator on the listener", func() bool {
 		number++

@@ -16,6 +16,9 @@ import (
 // firstMetadataByID is two versions after the request got a place for ids: only here may a reply's topic lack a name.
 const firstMetadataByID = 12
 
+// firstListenerNotFound is the version from which clients know the code for a leader that lacks their listener.
+const firstListenerNotFound = 6
+
 // metadata describes brokers and topics. An empty list means all topics in version 0, and none
 // later, where null means all. A topic that it creates is described at once, ready for use.
 func (s *session) metadata(req *kmsg.MetadataRequest) kmsg.Response {
@@ -34,7 +37,7 @@ func (s *session) metadata(req *kmsg.MetadataRequest) kmsg.Response {
 		resp.AuthorizedOperations = s.clusterRights()
 	}
 	describe := func(topic *metadata.Topic) kmsg.MetadataResponseTopic {
-		out := s.describeTopic(image, topic)
+		out := s.describeTopic(image, topic, req.Version)
 		if req.IncludeTopicAuthorizedOperations {
 			out.AuthorizedOperations = s.rightsOn(theTopic(topic.Name))
 		}
@@ -183,7 +186,7 @@ func (s *session) describeBroker(b metadata.Broker) (_ kmsg.MetadataResponseBrok
 	return out, listens
 }
 
-func (s *session) describeTopic(image *metadata.Image, topic *metadata.Topic) kmsg.MetadataResponseTopic {
+func (s *session) describeTopic(image *metadata.Image, topic *metadata.Topic, version int16) kmsg.MetadataResponseTopic {
 	out := kmsg.NewMetadataResponseTopic()
 	out.Topic, out.TopicID, out.IsInternal = &topic.Name, topic.ID, metadata.IsInternal(topic.Name)
 	for i, p := range topic.Partitions {
@@ -193,6 +196,9 @@ func (s *session) describeTopic(image *metadata.Image, topic *metadata.Topic) km
 		}
 		if _, listens := image.Brokers[p.Leader].On(s.listener); p.Leader == metadata.NoLeader || !listens {
 			described.Leader, described.ErrorCode = metadata.NoLeader, kerr.LeaderNotAvailable.Code
+			if p.Leader != metadata.NoLeader && version >= firstListenerNotFound {
+				described.ErrorCode = kerr.ListenerNotFound.Code
+			}
 		}
 		out.Partitions = append(out.Partitions, described)
 	}
