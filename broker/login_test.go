@@ -147,6 +147,13 @@ func TestStoredUsersLogInUntilTheyAreRemoved(t *testing.T) {
 	weak.Upsertions[0].Iterations, twice.Upsertions = 1, append(twice.Upsertions, twice.Upsertions...)
 	expect("too few iterations", weak, kerr.UnacceptableCredential)
 	expect("one mechanism twice", twice, kerr.DuplicateResource)
+	both, swap := storeUser(t, "app", "both", 1), storeUser(t, "app", "swap", 2)
+	both.Upsertions = append(both.Upsertions, swap.Upsertions...)
+	expect("two mechanisms", both, kerr.DuplicateResource)
+	swap.Deletions = []kmsg.AlterUserSCRAMCredentialsRequestDeletion{{Name: "app", Mechanism: 1}}
+	expect("one mechanism for another", swap, kerr.DuplicateResource)
+	swap.Deletions[0].Mechanism = 2
+	expect("a repeat after a fault", swap, kerr.ResourceNotFound)
 	expect("no such mechanism", storeUser(t, "app", "p", 3), kerr.UnsupportedSaslMechanism)
 	expect("no name", storeUser(t, "", "p", 1), kerr.UnacceptableCredential)
 

@@ -45,40 +45,35 @@ func (s *session) describeUsers(req *kmsg.DescribeUserSCRAMCredentialsRequest) k
 	return resp
 }
 
-// userChange gathers what a request asks for one user, which is done wholly or not at all.
+// userChange is the first thing that a request asks for one user. As in Kafka, it is refused if the request names the
+// user again, even for another mechanism, but its own faults come first.
 type userChange struct {
 	metadata.ChangeUser
-	err error
-}
-
-// name returns a mechanism that the request has not yet named for this user.
-func (c *userChange) name(number int8) login.Mechanism {
-	m, err := login.SCRAMByNumber(number)
-	if _, set := c.Set[m]; err == nil && (set || slices.Contains(c.Remove, m)) {
-		err = errUserTwice
-	}
-	c.err = cmp.Or(c.err, err)
-	return m
+	err      error
+	repeated bool
 }
 
 // alterUsers stores and removes SCRAM credentials. Connections that have logged in stay.
 func (s *session) alterUsers(req *kmsg.AlterUserSCRAMCredentialsRequest) kmsg.Response {
 	denied, changes := s.need(toAlter, theCluster), map[string]*userChange{}
-	changeOf := func(name string) *userChange {
-		if changes[name] == nil {
-			changes[name] = &userChange{metadata.ChangeUser{Name: name, Set: login.Credentials{}}, cmp.Or(denied, login.CheckName(name))}
+	note := func(name string, mechanism int8, fill func(*userChange, login.Mechanism)) {
+		if first := changes[name]; first != nil {
+			first.repeated = true
+			return
 		}
-		return changes[name]
+		m, err := login.SCRAMByNumber(mechanism)
+		c := &userChange{ChangeUser: metadata.ChangeUser{Name: name, Set: login.Credentials{}}, err: cmp.Or(denied, login.CheckName(name), err)}
+		if changes[name] = c; c.err == nil {
+			fill(c, m)
+		}
 	}
 	for _, d := range req.Deletions {
-		c := changeOf(d.Name)
-		c.Remove = append(c.Remove, c.name(d.Mechanism))
+		note(d.Name, d.Mechanism, func(c *userChange, m login.Mechanism) { c.Remove = []login.Mechanism{m} })
 	}
 	for _, u := range req.Upsertions {
-		c := changeOf(u.Name)
-		if m := c.name(u.Mechanism); c.err == nil {
+		note(u.Name, u.Mechanism, func(c *userChange, m login.Mechanism) {
 			c.Set[m], c.err = m.NewCredential(u.Salt, u.Iterations, u.SaltedPassword)
-		}
+		})
 	}
 	resp := kmsg.NewPtrAlterUserSCRAMCredentialsResponse()
 	for _, name := range slices.Sorted(maps.Keys(changes)) {
@@ -93,7 +88,10 @@ func (s *session) alterUser(c *userChange) error {
 	if c.err != nil {
 		return c.err
 	}
-	_, err := s.change(metadata.Command{ChangeUser: &c.ChangeUser}, false)
+	_, err := s.change(metadata.Command{ChangeUser: &c.ChangeUser}, c.repeated)
+	if c.repeated {
+		return cmp.Or[error](err, errUserTwice)
+	}
 	if err == nil {
 		s.Logger.Info("changed a user", "by", s.caller.Principal, "user", c.Name, "set", slices.Sorted(maps.Keys(c.Set)), "removed", c.Remove)
 	}
