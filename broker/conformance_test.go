@@ -1,6 +1,7 @@
 package broker_test
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 	"time"
@@ -21,6 +22,8 @@ var conformance = map[string]func(t *testing.T, c *conn, topic string){
 	"sequence_numbers_are_enforced":             sequencesAreEnforced,
 	"offsets_are_found_by_time":                 offsetsAreFoundByTime,
 	"bad_topics_are_refused":                    badTopicsAreRefused,
+	"an_empty_assignment_is_refused":            emptyAssignmentIsRefused,
+	"only_brokers_endpoints_are_described":      onlyBrokersAreDescribed,
 	"partitions_only_grow":                      partitionsOnlyGrow,
 	"a_leader_epoch_from_the_future_is_fenced":  futureEpochIsFenced,
 	"a_topics_properties_change_while_running":  topicPropertiesChange,
@@ -213,6 +216,20 @@ func partitionsOnlyGrow(t *testing.T, c *conn, topic string) {
 	expectCode(t, "an unknown topic", grow("unknown", 2), kerr.UnknownTopicOrPartition)
 	eventually(t, "three partitions", func() bool { return len(c.describe(topic, false).Partitions) == 3 })
 	c.expectLog(topic, "0:a")
+}
+
+func emptyAssignmentIsRefused(t *testing.T, c *conn, topic string) {
+	req := &kmsg.CreatePartitionsRequest{Version: 3, TimeoutMillis: 10_000, Topics: []kmsg.CreatePartitionsRequestTopic{
+		{Topic: topic, Count: 2, Assignment: []kmsg.CreatePartitionsRequestTopicAssignment{}},
+	}}
+	expectCode(t, "growing", c.ask(req).(*kmsg.CreatePartitionsResponse).Topics[0].ErrorCode, kerr.InvalidReplicaAssignment)
+}
+
+func onlyBrokersAreDescribed(t *testing.T, c *conn, _ string) {
+	for endpointType, want := range []*kerr.Error{kerr.UnsupportedEndpointType, nil, kerr.MismatchedEndpointType, kerr.UnsupportedEndpointType} {
+		resp := c.ask(&kmsg.DescribeClusterRequest{Version: 1, EndpointType: int8(endpointType)}).(*kmsg.DescribeClusterResponse)
+		expectCode(t, fmt.Sprint("the endpoint type ", endpointType), resp.ErrorCode, want)
+	}
 }
 
 func futureEpochIsFenced(t *testing.T, c *conn, topic string) {

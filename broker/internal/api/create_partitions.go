@@ -44,7 +44,7 @@ func placeGrowth(image *metadata.Image, topic *metadata.Topic, t kmsg.CreatePart
 	switch {
 	case added <= 0:
 		return nil, refusal.New(kerr.InvalidPartitions, "topic %q has %d partitions, so %d would not be an increase", t.Topic, len(topic.Partitions), t.Count)
-	case len(t.Assignment) == 0:
+	case t.Assignment == nil:
 		return image.Place(topic, added, topic.Partitions[0].Copies())
 	case len(t.Assignment) != added:
 		return nil, refusal.New(kerr.InvalidReplicaAssignment, "%d partitions are added, but the assignment is for %d", added, len(t.Assignment))

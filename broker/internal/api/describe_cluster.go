@@ -7,14 +7,18 @@ import (
 	"github.com/millrace/millrace/broker/internal/refusal"
 )
 
-const brokerEndpoints = 1
+// The endpoint types.
+const (
+	brokerEndpoints     = 1
+	controllerEndpoints = 2
+)
 
 // describeCluster lists the brokers that are up and, from version 2 and if asked, the fenced ones.
 // Unlike Metadata, it says -1 while there is no controller.
 func (s *session) describeCluster(req *kmsg.DescribeClusterRequest) kmsg.Response {
 	resp := kmsg.NewPtrDescribeClusterResponse()
 	if req.Version > 0 && req.EndpointType != brokerEndpoints {
-		resp.ErrorCode, resp.ErrorMessage = refusal.Describe(refusal.New(kerr.MismatchedEndpointType, "this is a broker's port; controllers have none for clients"))
+		resp.ErrorCode, resp.ErrorMessage = refusal.Describe(refuseEndpoints(req.EndpointType))
 		return resp
 	}
 	image := s.Controller.Image()
@@ -29,4 +33,11 @@ func (s *session) describeCluster(req *kmsg.DescribeClusterRequest) kmsg.Respons
 		resp.ClusterAuthorizedOperations = s.clusterRights()
 	}
 	return resp
+}
+
+func refuseEndpoints(endpointType int8) error {
+	if endpointType == controllerEndpoints {
+		return refusal.New(kerr.MismatchedEndpointType, "this is a broker's port; controllers have none for clients")
+	}
+	return refusal.New(kerr.UnsupportedEndpointType, "there is no endpoint type %d", endpointType)
 }
