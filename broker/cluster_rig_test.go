@@ -2,7 +2,6 @@ package broker_test
 
 import (
 	"fmt"
-	"log/slog"
 	"maps"
 	"slices"
 	"sync"
@@ -52,24 +51,6 @@ func startCluster(t *testing.T, size int32, properties ...string) *cluster {
 	c := planCluster(t, size, properties...)
 	c.start(slices.Sorted(maps.Keys(c.configs))...)
 	return c
-}
-
-// launch does not wait for the broker to join.
-func launch(t *testing.T, config broker.Config) *rig {
-	t.Helper()
-	log := new(logBuffer)
-	config.Logger = slog.New(slog.NewTextHandler(log, nil))
-	b, err := broker.Start(config)
-	must(t, err)
-	t.Cleanup(func() {
-		if err := b.Close(); err != nil {
-			t.Error(err)
-		}
-		if t.Failed() {
-			t.Logf("broker %d:\n%s", config.ID, log.text.String())
-		}
-	})
-	return &rig{broker: b, config: config, log: log}
 }
 
 func (c *cluster) start(ids ...int32) {

@@ -69,7 +69,8 @@ func start(t testing.TB, properties ...string) *rig {
 	return startWith(t, newConfig(t, properties...))
 }
 
-func startWith(t testing.TB, config broker.Config) *rig {
+// launch does not wait for the broker to join.
+func launch(t testing.TB, config broker.Config) *rig {
 	t.Helper()
 	log := new(logBuffer)
 	config.Logger = slog.New(slog.NewTextHandler(log, nil))
@@ -80,10 +81,17 @@ func startWith(t testing.TB, config broker.Config) *rig {
 			t.Error(err)
 		}
 		if t.Failed() {
-			t.Log(log.text.String())
+			t.Logf("broker %d:\n%s", config.ID, log.text.String())
 		}
 	})
-	return &rig{dial(t, b.Addr()), b, config, log}
+	return &rig{broker: b, config: config, log: log}
+}
+
+func startWith(t testing.TB, config broker.Config) *rig {
+	t.Helper()
+	r := launch(t, config)
+	r.conn = dial(t, r.broker.Addr())
+	return r
 }
 
 func (r *rig) restart() *rig {

@@ -61,7 +61,7 @@ func download(pom []byte, dir, jars string) error {
 	maven := exec.Command("mvn", "--batch-mode", "--quiet", "dependency:copy-dependencies",
 		"-DincludeScope=runtime", "-DoutputDirectory="+partial)
 	maven.Dir = dir
-	if report, err := output(maven, downloadTimeout); err != nil {
+	if report, err := testrig.Output(maven, downloadTimeout); err != nil {
 		return fmt.Errorf("%w%s", err, report)
 	}
 	return os.Rename(partial, jars)

@@ -43,7 +43,7 @@ func (t Tool) Run(stdin string, args ...string) (stdout string, err error) {
 		return "", err
 	}
 	cmd.Stdin = strings.NewReader(stdin)
-	if stdout, err = output(cmd, toolTimeout); err != nil {
+	if stdout, err = testrig.Output(cmd, toolTimeout); err != nil {
 		return stdout, fmt.Errorf("%s %s: %w", t, strings.Join(args, " "), err)
 	}
 	return stdout, nil
@@ -56,15 +56,4 @@ func (t Tool) command(pom []byte, jvm []string, args ...string) (*exec.Cmd, erro
 	}
 	main := []string{"-Dfile.encoding=UTF-8", "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn", "-cp", path, string(t)}
 	return exec.Command("java", slices.Concat(jvm, main, args)...), nil
-}
-
-func output(cmd *exec.Cmd, timeout time.Duration) (string, error) {
-	var stdout strings.Builder
-	cmd.Stdout = &stdout
-	process, err := testrig.Start(cmd)
-	if err != nil {
-		return "", err
-	}
-	err = process.Succeed(timeout)
-	return stdout.String(), err
 }

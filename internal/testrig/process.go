@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"strings"
 	"sync"
 	"syscall"
 	"time"
@@ -113,4 +114,16 @@ func (l *logTail) String() string {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	return string(l.text)
+}
+
+// Output runs cmd until it succeeds, fails or times out, and returns what it printed.
+func Output(cmd *exec.Cmd, timeout time.Duration) (string, error) {
+	var stdout strings.Builder
+	cmd.Stdout = &stdout
+	process, err := Start(cmd)
+	if err != nil {
+		return "", err
+	}
+	err = process.Succeed(timeout)
+	return stdout.String(), err
 }

@@ -89,8 +89,7 @@ func TestBadArchivesAreShownAndStopNothing(t *testing.T) {
 }
 
 func TestCursorHoldsOnlyWhatIsCommittedAndOutlivesAFailedSave(t *testing.T) {
-	r := newRig(t, "app.log").start()
-	r.append("app.log", numbered(1, 2))
+	r := startWithLines(t, "app.log", 2)
 	r.catchUp()
 	r.out.Hold()
 	r.append("app.log", numbered(3, 4))

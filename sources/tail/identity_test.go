@@ -45,8 +45,7 @@ func TestEventsOfNumberedLiveFilesAreNotJoined(t *testing.T) {
 func TestCopyUnderAnyLongerNameGivesTheUnreadPart(t *testing.T) {
 	for _, name := range []string{"app.log.bak", "app.log-1", "app.log.2026-01"} {
 		t.Run(name, func(t *testing.T) {
-			r := newRig(t, "app.log").start()
-			r.append("app.log", numbered(1, 400))
+			r := startWithLines(t, "app.log", 400)
 			r.catchUp()
 			r.append("app.log", numbered(401, 1000))
 			r.watchOnly()
@@ -58,8 +57,7 @@ func TestCopyUnderAnyLongerNameGivesTheUnreadPart(t *testing.T) {
 }
 
 func TestMatchedBackupIsNotSentAgain(t *testing.T) {
-	r := newRig(t, "app.log*").start()
-	r.append("app.log", numbered(1, 1000))
+	r := startWithLines(t, "app.log*", 1000)
 	r.catchUp()
 	r.copy("app.log", "app.log.bak")
 	r.catchUp()
@@ -68,8 +66,7 @@ func TestMatchedBackupIsNotSentAgain(t *testing.T) {
 }
 
 func TestFolderThatWasAwayResumes(t *testing.T) {
-	r := newRig(t, "app.log").start()
-	r.append("app.log", numbered(1, 1000))
+	r := startWithLines(t, "app.log", 1000)
 	r.catchUp()
 	r.stop()
 	must(t, os.Rename(r.dir, r.dir+".unmounted"))
@@ -79,8 +76,7 @@ func TestFolderThatWasAwayResumes(t *testing.T) {
 }
 
 func TestBacklogIsHeldAfterARestart(t *testing.T) {
-	r := newRig(t, "app.log").start()
-	r.append("app.log", numbered(1, 100))
+	r := startWithLines(t, "app.log", 100)
 	r.watchOnly()
 	r.rename("app.log", "app.log-20260101")
 	r.watchOnly()
@@ -91,8 +87,7 @@ func TestBacklogIsHeldAfterARestart(t *testing.T) {
 }
 
 func TestDamagedCursorLosesNoRotatedFile(t *testing.T) {
-	r := newRig(t, "app.log").start()
-	r.append("app.log", numbered(1, 5))
+	r := startWithLines(t, "app.log", 5)
 	r.watchOnly()
 	r.rename("app.log", "app.log.1")
 	r.append("app.log", numbered(6, 7))
@@ -167,8 +162,7 @@ func TestDatesInNamesOrderFilesWhoseTimesMislead(t *testing.T) {
 // Renaming and overwriting stands in for a new file that gets the inode of a deleted one.
 func TestWhetherALossIsToldOfDoesNotDependOnWhoGetsTheInode(t *testing.T) {
 	for deleted, heir := range map[string]string{"app.log.1": "app.log", "app.log": "app.log.2"} {
-		r := newRig(t, "app.log").start()
-		r.append("app.log", numbered(1, 100))
+		r := startWithLines(t, "app.log", 100)
 		r.catchUp()
 		r.copy("app.log", "app.log.1")
 		r.overwrite("app.log", numbered(101, 200))
@@ -187,8 +181,7 @@ func TestWhetherALossIsToldOfDoesNotDependOnWhoGetsTheInode(t *testing.T) {
 }
 
 func TestFileThatVanishedWhileStoppedIsToldOf(t *testing.T) {
-	r := newRig(t, "app.log").start()
-	r.append("app.log", numbered(1, 100))
+	r := startWithLines(t, "app.log", 100)
 	r.catchUp()
 	r.stop()
 	r.overwrite("app.log", numbered(201, 400))

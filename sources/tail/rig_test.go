@@ -56,6 +56,13 @@ func newRig(t failer, glob string) *rig {
 	return r
 }
 
+// startWithLines starts a source, and then writes so many numbered lines to app.log.
+func startWithLines(t failer, glob string, lines int) *rig {
+	r := newRig(t, glob).start()
+	r.append("app.log", numbered(1, lines))
+	return r
+}
+
 func (r *rig) start() *rig {
 	var err error
 	r.source, err = r.settings.open(r.env, r.tick())

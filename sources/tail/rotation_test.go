@@ -246,8 +246,7 @@ func TestTargetOfALinkIsFollowedThroughItsOwnRotation(t *testing.T) {
 }
 
 func TestSizeThatIsReportedTooLowIsNoTruncation(t *testing.T) {
-	r := newRig(t, "app.log").start()
-	r.append("app.log", numbered(1, 1000))
+	r := startWithLines(t, "app.log", 1000)
 	r.catchUp()
 	lie := func(info disk.Info, err error) (disk.Info, error) { info.Size = 10; return info, err }
 	r.stat = func(path string) (disk.Info, error) { return lie(disk.At(path)) }
@@ -263,8 +262,7 @@ func TestSizeThatIsReportedTooLowIsNoTruncation(t *testing.T) {
 }
 
 func TestWhatIsTrulyGoneIsCountedWithItsRange(t *testing.T) {
-	r := newRig(t, "app.log").start()
-	r.append("app.log", numbered(1, 400))
+	r := startWithLines(t, "app.log", 400)
 	r.catchUp()
 	r.append("app.log", strings.Repeat("xxxxx\n", 1000))
 	r.watchOnly()
@@ -303,8 +301,7 @@ func TestDeletedFilesAreHeldUpToTheCapAndLetGoOnceRead(t *testing.T) {
 }
 
 func TestACopyThatIsFinishedWhileItIsComparedIsNoNewFile(t *testing.T) {
-	r := newRig(t, "app.log").start()
-	r.append("app.log", numbered(1, 1000))
+	r := startWithLines(t, "app.log", 1000)
 	r.catchUp()
 	r.overwrite("app.log.1", numbered(1, 600))
 	halfSeen := false

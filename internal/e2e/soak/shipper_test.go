@@ -11,42 +11,34 @@ import (
 	"github.com/millrace/millrace/internal/agenttest"
 )
 
-// The channels are small, so that they delete files all the time. A change of local.turn restarts every source and
-// sink, and resizes the channels.
-const mortalPipeline = `
-source "tail" "once" {
-  paths    = ["app.log", "job.log"]
+// route tails files into a topic, through three blocks of one name. The channel is small, so that it deletes files all
+// the time. A change of local.turn restarts every source and sink, and resizes the channels.
+func route(name, paths, topic, delivery string) string {
+	return fmt.Sprintf(`
+source "tail" %[1]q {
+  paths    = %[2]s
   poll     = ["1s", "900ms"][local.turn]
-  channels = [channel.once]
+  channels = [channel.%[1]s]
 }
-channel "wal" "once" { max_size = ["2MiB", "2100KiB"][local.turn] }
-sink "kafka" "once" {
-  channel  = channel.once
+channel "wal" %[1]q { max_size = ["2MiB", "2100KiB"][local.turn] }
+sink "kafka" %[1]q {
+  channel  = channel.%[1]s
   brokers  = local.brokers
-  topic    = "aged"
-  delivery = "exactly_once"
+  topic    = %[3]q
+  delivery = %[4]q
   linger   = ["20ms", "25ms"][local.turn]
 }
-`
+`, name, paths, topic, delivery)
+}
+
+var mortalPipeline = route("once", `["app.log", "job.log"]`, "aged", "exactly_once")
 
 // Only the survivor takes syslog, since a kill loses what has not reached the channel.
-const survivorPipeline = mortalPipeline + `
-source "tail" "plain" {
-  paths    = ["web.log"]
-  poll     = ["1s", "900ms"][local.turn]
-  channels = [channel.plain]
-}
+var survivorPipeline = mortalPipeline + route("plain", `["web.log"]`, "sized", "at_least_once") + `
 source "syslog" "devices" {
   listen       = local.syslog
   idle_timeout = ["1h", "2h"][local.turn]
   channels     = [channel.plain]
-}
-channel "wal" "plain" { max_size = ["2MiB", "2100KiB"][local.turn] }
-sink "kafka" "plain" {
-  channel = channel.plain
-  brokers = local.brokers
-  topic   = "sized"
-  linger  = ["20ms", "25ms"][local.turn]
 }
 `
 

@@ -31,12 +31,12 @@ func (d driver) with(settingsFile string) driver {
 }
 
 func (d driver) Create(_ context.Context, addr, topic string, partitions, replicas int) error {
-	_, err := output(d.command("create", addr, topic, strconv.Itoa(partitions), strconv.Itoa(replicas), matrix.Retention), agenttest.Patience)
+	_, err := testrig.Output(d.command("create", addr, topic, strconv.Itoa(partitions), strconv.Itoa(replicas), matrix.Retention), agenttest.Patience)
 	return err
 }
 
 func (d driver) Describe(_ context.Context, addr, topic string) ([]string, error) {
-	text, err := output(d.command("describe", addr, topic), agenttest.Patience)
+	text, err := testrig.Output(d.command("describe", addr, topic), agenttest.Patience)
 	return strings.Split(strings.TrimSpace(text), "\n"), err
 }
 
@@ -59,24 +59,13 @@ func (d driver) Consume(ctx context.Context, as matrix.Membership, deliver func(
 
 func milliseconds(d time.Duration) string { return fmt.Sprint(d.Milliseconds()) }
 
-func output(cmd *exec.Cmd, timeout time.Duration) (string, error) {
-	var stdout strings.Builder
-	cmd.Stdout = &stdout
-	process, err := testrig.Start(cmd)
-	if err != nil {
-		return "", err
-	}
-	err = process.Succeed(timeout)
-	return stdout.String(), err
-}
-
 func send(producer *exec.Cmd, records []matrix.Record) error {
 	var lines bytes.Buffer
 	for _, r := range records {
 		fmt.Fprintln(&lines, r.Key, r.Value)
 	}
 	producer.Stdin = &lines
-	_, err := output(producer, agenttest.Patience)
+	_, err := testrig.Output(producer, agenttest.Patience)
 	return err
 }
 

@@ -58,7 +58,7 @@ func runIn(t *testing.T, dir string, command ...string) {
 	t.Helper()
 	cmd := exec.Command(command[0], command[1:]...)
 	cmd.Dir = dir
-	if stdout, err := output(cmd, installTimeout); err != nil {
+	if stdout, err := testrig.Output(cmd, installTimeout); err != nil {
 		t.Fatalf("%v%s", err, stdout)
 	}
 }
@@ -86,7 +86,7 @@ func installPython(t *testing.T) string {
 // debiansKafkaPython needs Debian's own interpreter, whichever is first on PATH.
 func debiansKafkaPython(t *testing.T) driver {
 	const python = "/usr/bin/python3"
-	if _, err := output(exec.Command(python, "-c", "import kafka, lz4, snappy, zstandard"), installTimeout); err != nil {
+	if _, err := testrig.Output(exec.Command(python, "-c", "import kafka, lz4, snappy, zstandard"), installTimeout); err != nil {
 		t.Fatalf("%vOn Debian: apt-get install python3-kafka python3-lz4 python3-snappy python3-zstandard", err)
 	}
 	return driver{python, "-B", "drivers/python/kafka_python_driver.py"}

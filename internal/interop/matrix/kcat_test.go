@@ -35,7 +35,7 @@ func (brokers kcatBrokers) ids() (ids []int) {
 }
 
 func (k kcat) Describe(_ context.Context, addr, topic string) (lines []string, err error) {
-	text, err := output(k.command(addr, "-L", "-J", "-t", topic), agenttest.Patience)
+	text, err := testrig.Output(k.command(addr, "-L", "-J", "-t", topic), agenttest.Patience)
 	if err != nil {
 		return nil, err
 	}
