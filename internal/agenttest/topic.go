@@ -62,7 +62,7 @@ func CountRecords(t testing.TB, addr, topic string) int {
 // CreateTopic creates a topic, and waits until each of its partitions has a leader.
 func CreateTopic(t testing.TB, addr, topic string, partitions, replicas int, configs map[string]string) {
 	t.Helper()
-	admin, err := sarama.NewClusterAdmin([]string{addr}, kafkaclient.NewConfig(t.Context()))
+	admin, err := sarama.NewClusterAdmin([]string{addr}, kafkaclient.Access{}.Config(t.Context()))
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -68,7 +68,7 @@ func (n *Node) Start() error {
 
 // serves reports whether the node lists itself as a live broker.
 func (n *Node) serves(ctx context.Context) bool {
-	config := kafkaclient.NewConfig(ctx)
+	config := kafkaclient.Access{}.Config(ctx)
 	broker := sarama.NewBroker(n.addr)
 	if err := broker.Open(config); err != nil {
 		return false

@@ -27,7 +27,7 @@ type record struct {
 // withClient runs work on a new connection.
 func withClient(ctx context.Context, addr string, work func(client) error) error {
 	c := client{sarama.NewBroker(addr)}
-	if err := c.Open(kafkaclient.NewConfig(ctx)); err != nil {
+	if err := c.Open(kafkaclient.Access{}.Config(ctx)); err != nil {
 		return err
 	}
 	defer c.Close()

@@ -97,7 +97,7 @@ func TestReadCommittedHidesAnAbortedTransaction(t *testing.T) {
 
 func transactionalProducer(t *testing.T, addr, id string) sarama.SyncProducer {
 	t.Helper()
-	config := kafkaclient.NewConfig(t.Context())
+	config := kafkaclient.Access{}.Config(t.Context())
 	config.Net.MaxOpenRequests = 1
 	config.Producer.Idempotent = true
 	config.Producer.RequiredAcks = sarama.WaitForAll

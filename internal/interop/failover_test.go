@@ -96,7 +96,7 @@ type watcher struct {
 func (w watcher) await(what string, condition func(sarama.Client) bool) {
 	w.t.Helper()
 	agenttest.WaitFor(w.t, what, func() bool {
-		client, err := sarama.NewClient(w.addrs, kafkaclient.NewConfig(w.t.Context()))
+		client, err := sarama.NewClient(w.addrs, kafkaclient.Access{}.Config(w.t.Context()))
 		if err != nil {
 			return false
 		}

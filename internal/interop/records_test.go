@@ -82,7 +82,7 @@ func storedBatches(t *testing.T, addr, topic string) (batches []*sarama.RecordBa
 	t.Helper()
 	const maxBytes = 8 << 20
 	broker := sarama.NewBroker(addr)
-	must(t, broker.Open(kafkaclient.NewConfig(t.Context())))
+	must(t, broker.Open(kafkaclient.Access{}.Config(t.Context())))
 	defer broker.Close()
 	request := &sarama.FetchRequest{Version: 11, MaxBytes: maxBytes, SessionEpoch: -1}
 	request.AddBlock(topic, 0, 0, maxBytes, -1)

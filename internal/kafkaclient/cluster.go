@@ -41,11 +41,6 @@ func (l link) connected() bool {
 	return connected
 }
 
-// NewCluster is Access.Cluster for brokers that ask for neither TLS nor a login.
-func NewCluster(seeds []string, configure func(*sarama.Config)) *Cluster {
-	return Access{}.Cluster(seeds, configure)
-}
-
 // Cluster connects to nothing yet. configure, if not nil, adjusts each connection's settings.
 func (a Access) Cluster(seeds []string, configure func(*sarama.Config)) *Cluster {
 	return &Cluster{

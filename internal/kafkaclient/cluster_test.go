@@ -14,7 +14,7 @@ import (
 func TestAThrottleDoesNotOutlastACallsTimeout(t *testing.T) {
 	const throttle = time.Minute
 	addr := guardtest.Throttling(t, throttle)
-	cluster := kafkaclient.NewCluster([]string{addr}, nil)
+	cluster := kafkaclient.Access{}.Cluster([]string{addr}, nil)
 	defer cluster.Close()
 	if _, err := cluster.Layout(t.Context()); err != nil {
 		t.Fatal(err)

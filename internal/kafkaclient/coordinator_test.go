@@ -16,7 +16,7 @@ func TestABrokerThatKnowsNoStableOffsetsGivesTheCommittedOnes(t *testing.T) {
 		"ApiVersionsRequest": sarama.NewMockApiVersionsResponse(t).SetApiKeys([]sarama.ApiVersionsResponseKey{{ApiKey: kmsg.OffsetFetch.Int16(), MaxVersion: 5}}),
 		"OffsetFetchRequest": sarama.NewMockOffsetFetchResponse(t).SetOffset("g", "t", 0, 7, "note", sarama.ErrNoError),
 	})
-	cluster := NewCluster(nil, nil)
+	cluster := Access{}.Cluster(nil, nil)
 	defer cluster.Close()
 	cluster.coordinators[coordinated{"g", sarama.CoordinatorGroup}] = Node{1, server.Addr()}
 	p := Partition{Topic: "t"}

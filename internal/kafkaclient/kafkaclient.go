@@ -31,9 +31,6 @@ func Bundled(dial func(ctx context.Context, addr string) (net.Conn, error)) Acce
 	return Access{bundled: dial}
 }
 
-// NewConfig is Config for brokers that ask for neither TLS nor a login.
-func NewConfig(ctx context.Context) *sarama.Config { return Access{}.Config(ctx) }
-
 // Config returns settings whose connections all close when ctx ends. That interrupts any Sarama call but one
 // that waits out a throttle: see Open. Pass the errors of such a connection through Explain.
 func (a Access) Config(ctx context.Context) *sarama.Config {

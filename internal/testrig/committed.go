@@ -15,7 +15,7 @@ import (
 // ReadCommitted visits what a read_committed consumer gets of all that a topic holds now, in order within each
 // partition. It waits for the transactions that are open to end, and fails if the topic is missing.
 func ReadCommitted(ctx context.Context, addr, topic string, visit func(*kgo.Record)) error {
-	cluster := kafkaclient.NewCluster([]string{addr}, nil)
+	cluster := kafkaclient.Access{}.Cluster([]string{addr}, nil)
 	defer cluster.Close()
 	layout, err := cluster.Layout(ctx, topic)
 	if err == nil {

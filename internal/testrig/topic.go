@@ -22,7 +22,7 @@ type span struct{ first, end int64 }
 
 // OpenTopic fails, without retrying, if the topic is missing or a partition has no leader.
 func OpenTopic(ctx context.Context, addr, name string) (*Topic, error) {
-	config := kafkaclient.NewConfig(ctx)
+	config := kafkaclient.Access{}.Config(ctx)
 	config.Metadata.AllowAutoTopicCreation = false
 	config.Metadata.Retry.Max = 0
 	config.Consumer.Return.Errors = true

@@ -102,7 +102,7 @@ func (s site) ask(request kmsg.Request) kmsg.Response {
 
 func (s site) withCluster(do func(*kafkaclient.Cluster) error) {
 	s.t.Helper()
-	cluster := kafkaclient.NewCluster(s.addrs, nil)
+	cluster := kafkaclient.Access{}.Cluster(s.addrs, nil)
 	defer cluster.Close()
 	agenttest.WaitUntilNil(s.t, "the coordinator", func() error { return do(cluster) })
 }

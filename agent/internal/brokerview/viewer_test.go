@@ -85,7 +85,7 @@ func fill(t *testing.T, h *host, counts ...int) {
 }
 
 func commit(t *testing.T, h *host, group string, offsets ...int64) {
-	cluster := kafkaclient.NewCluster([]string{h.Addr()}, nil)
+	cluster := kafkaclient.Access{}.Cluster([]string{h.Addr()}, nil)
 	defer cluster.Close()
 	byPartition := map[kafkaclient.Partition]int64{}
 	for number, offset := range offsets {

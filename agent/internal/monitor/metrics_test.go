@@ -125,7 +125,7 @@ func traffic(t *testing.T, addr string, partitions, replicas int, groups ...stri
 		offsets[kafkaclient.Partition{Topic: "logs", Number: i / 4}] = 1
 	}
 	must(t, client.ProduceSync(t.Context(), records...).FirstErr())
-	cluster := kafkaclient.NewCluster([]string{addr}, nil)
+	cluster := kafkaclient.Access{}.Cluster([]string{addr}, nil)
 	defer cluster.Close()
 	for _, group := range groups {
 		agenttest.WaitUntilNil(t, "the commit", func() error {

@@ -14,7 +14,7 @@ import (
 )
 
 func newSaramaConfig(ctx context.Context) *sarama.Config {
-	config := kafkaclient.NewConfig(ctx)
+	config := kafkaclient.Access{}.Config(ctx)
 	config.Net.ReadTimeout = clientTimeout
 	config.Metadata.Retry.Max = 0
 	config.Metadata.AllowAutoTopicCreation = false

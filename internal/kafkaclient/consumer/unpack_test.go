@@ -96,7 +96,7 @@ func TestAnAnswerOfOnlyEmptyBatchesMovesTheOffset(t *testing.T) {
 	server.SetHandlerByMap(map[string]sarama.MockResponse{"FetchRequest": sarama.NewMockWrapper(&sarama.FetchResponse{
 		Version: 10, Blocks: map[string]map[int32]*sarama.FetchResponseBlock{"t": {0: blockOf(batch(3, 8))}},
 	})})
-	cluster := kafkaclient.NewCluster(nil, func(config *sarama.Config) { config.ApiVersionsRequest = false })
+	cluster := kafkaclient.Access{}.Cluster(nil, func(config *sarama.Config) { config.ApiVersionsRequest = false })
 	defer cluster.Close()
 	err := cluster.Ask(t.Context(), server.Addr(), time.Minute, func(broker *sarama.Broker) error {
 		response, err := broker.Fetch(&sarama.FetchRequest{Version: 10})
