@@ -191,11 +191,14 @@ func (l *Log) SetFileBytes(bytes int64) error {
 	return err
 }
 
-// abandonWriter cuts off what a failed write left. The caller holds appendMu.
+// abandonWriter cuts off what a failed write left, durably, since that may be a whole entry which is
+// fsynced already. The caller holds appendMu.
 func (l *Log) abandonWriter() error {
-	if err := l.writer.tail.Truncate(l.end().tail.bytes); err != nil {
-		return errors.Join(l.refuse(err), l.closeWriter())
+	l.syncMu.Lock()
+	if err := errors.Join(l.writer.tail.Truncate(l.end().tail.bytes), l.writer.tail.Sync()); err != nil {
+		_ = l.refuse(err) // closeWriter returns it
 	}
+	l.syncMu.Unlock()
 	return l.closeWriter()
 }
 
