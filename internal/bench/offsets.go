@@ -19,9 +19,11 @@ const (
 	readsInBand = 200
 )
 
-// benchOffsets times single fetches all over a long partition, from a broker that has just started.
+// benchOffsets times single fetches all over a long partition, from a broker that has just started. The page cache
+// favours the newest files, so each batch is fetched once when none is cached, and at once again.
 func benchOffsets(ctx context.Context, r *rig, out *report) error {
-	var millis [offsetBands]series
+	sources := [...]string{"from the disk", "from the page cache"}
+	var millis [len(sources)][offsetBands]series
 	err := r.withStore(ctx, millrace, r.storedGB, func(ctx context.Context, topic *feed) error {
 		if _, err := topic.timeRestarts(ctx, 1); err != nil {
 			return err
@@ -29,11 +31,18 @@ func benchOffsets(ctx context.Context, r *rig, out *report) error {
 		random, width := rand.New(rand.NewPCG(1, 2)), topic.ends[0]/offsetBands
 		return topic.withClient(func(client *kgo.Client) error {
 			for i := range offsetBands * readsInBand {
-				band, start := i%offsetBands, time.Now()
-				if err := topic.fetchAt(ctx, client, int64(band)*width+random.Int64N(width)); err != nil {
+				band := i % offsetBands
+				offset := int64(band)*width + random.Int64N(width)
+				if err := uncache(topic.servers.(*cluster).dir); err != nil {
 					return err
 				}
-				millis[band] = append(millis[band], time.Since(start).Seconds()*1000)
+				for source := range sources {
+					start := time.Now()
+					if err := topic.fetchAt(ctx, client, offset); err != nil {
+						return err
+					}
+					millis[source][band] = append(millis[source][band], time.Since(start).Seconds()*1000)
+				}
 			}
 			return nil
 		}, kgo.MaxVersions(kversion.V2_8_0())) // whose fetches name their topic
@@ -41,15 +50,24 @@ func benchOffsets(ctx context.Context, r *rig, out *report) error {
 	if err != nil {
 		return err
 	}
-	var medians series
-	head, p50, p99 := []string{"fifth of the partition"}, []string{"p50, ms"}, []string{"p99, ms"}
-	for band, times := range millis {
-		medians = append(medians, times.median())
-		head, p50, p99 = append(head, fmt.Sprint(band+1)), append(p50, hundredths(times.median())), append(p99, hundredths(times.percentile(99)))
+	head := []string{"p50, ms, in fifth"}
+	for band := range offsetBands {
+		head = append(head, fmt.Sprint(band+1))
+	}
+	var rows [][]string
+	var targets []target
+	for source, name := range sources {
+		var medians series
+		row := []string{name}
+		for _, times := range millis[source] {
+			medians, row = append(medians, times.median()), append(row, hundredths(times.median()))
+		}
+		rows = append(rows, row)
+		targets = append(targets, atMost(name+": the slowest fifth's p50 ÷ the fastest's", slices.Max(medians)/slices.Min(medians), flat))
 	}
 	out.paragraph("One batch from a random offset, %d times in each fifth of a partition, after a restart with %g GB stored.", readsInBand, r.storedGB)
-	out.table(head, p50, p99)
-	out.targets(atMost("the slowest fifth's p50 ÷ the fastest's", slices.Max(medians)/slices.Min(medians), flat))
+	out.table(head, rows...)
+	out.targets(targets...)
 	return nil
 }
 
