@@ -118,6 +118,12 @@ func (in *intake) gather(ctx context.Context, f *frame, size int, from *bufio.Re
 			return 0, err
 		}
 	}
+	// The buffer may be nearly twice the size of the pieces.
+	if more := int64(buffer.CapacityFor(size)) - f.charged; more > 0 {
+		if err := in.claim(ctx, f, more, size <= usualRequestBytes); err != nil {
+			return 0, err
+		}
+	}
 	f.Buffer = in.buffers.TryGet(size)
 	rest := f.Bytes
 	for _, piece := range pieces {
