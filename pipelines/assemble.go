@@ -11,12 +11,14 @@ import (
 	"slices"
 
 	"github.com/millrace/millrace/internal/deadletter"
+	"github.com/millrace/millrace/internal/live"
 	"github.com/millrace/millrace/pipelines/component"
 )
 
 // assembly is a pipeline whose components are open. Its board has the sources, channels and sinks.
 type assembly struct {
 	options       Options
+	hooks         live.Hooks
 	board         *board
 	monitor       Monitor // nil unless it is open
 	brokerAddr    string
@@ -38,8 +40,8 @@ func (a *assembly) assemble(p *Pipeline) error {
 	}
 	a.closers = append(a.closers, lock.Close)
 	warnOfForeignOwner(a.options.DataDir, a.options.Log)
-	if a.options.Watch != nil {
-		if stop := a.options.Watch(a.board); stop != nil {
+	if a.hooks.Watch != nil {
+		if stop := a.hooks.Watch(a.board); stop != nil {
 			a.closers = append(a.closers, func() error { stop(); return nil })
 		}
 	}
@@ -78,7 +80,9 @@ func (a *assembly) openMonitor(p *part[Monitor]) error {
 		return p.blame(err)
 	}
 	a.monitor = monitor
-	monitor.Watch(a.board)
+	if watcher, ok := monitor.(live.Watcher); ok {
+		watcher.Watch(a.board)
+	}
 	return nil
 }
 

@@ -25,11 +25,9 @@ type Components struct {
 	Monitor func() component.Opener[Monitor]
 }
 
-// Monitor shows a running pipeline to the outside. It opens before the broker, with only Log and Status
+// Monitor is what a monitor block opens. It opens before the broker, with only Log and Status
 // in its Env, and closes after it.
 type Monitor interface {
-	// Watch is called once, right after Open.
-	Watch(live.Pipeline)
 	Close() error
 }
 

@@ -32,14 +32,9 @@ type Options struct {
 	Stdout io.Writer
 	// Progress, if set, is told several times a second how many of the sources' bytes are delivered.
 	Progress func(done, total int64)
-	// Watch, if set, is called once the data directory is locked, before anything opens. stop, if not nil, is
-	// called after all has closed, before the lock is released.
-	Watch func(live.Pipeline) (stop func())
 	// Reload asks for the pipeline's files to be read again. It is not received from during a start or a reload,
 	// so give it a buffer of one. With Once, it is logged and nothing else.
 	Reload <-chan struct{}
-	// OnPhase, if set, is told of each phase after Starting, one at a time. It must not block.
-	OnPhase func(live.Phase)
 }
 
 // Run runs the pipeline until ctx ends, a component fails or, with Once, all is delivered.
@@ -54,7 +49,7 @@ func (p *Pipeline) Run(ctx context.Context, options Options) (err error) {
 	if options.DataDir, err = filepath.Abs(cmp.Or(options.DataDir, p.DataDir())); err != nil {
 		return err
 	}
-	a := &assembly{options: options, board: newBoard(options.DataDir, p)}
+	a := &assembly{options: options, hooks: live.HooksOf(ctx), board: newBoard(options.DataDir, p)}
 	if err := a.assemble(p); err != nil {
 		return errors.Join(err, a.close())
 	}
@@ -130,8 +125,8 @@ func (r *run) run(ctx context.Context) error {
 
 func (r *run) enter(phase live.Phase) {
 	r.board.update(func() { r.board.phase = phase })
-	if r.options.OnPhase != nil {
-		r.options.OnPhase(phase)
+	if r.hooks.OnPhase != nil {
+		r.hooks.OnPhase(phase)
 	}
 }
 

@@ -93,8 +93,9 @@ func (w *world) startWith(text string, options pipelines.Options) {
 		w.t.Fatal(report)
 	}
 	options.Log, options.Reload = slog.New(slog.NewTextHandler(w, nil)), w.reloads
-	options.OnPhase = func(phase live.Phase) { w.tell(string(phase)) }
-	options.Watch = func(p live.Pipeline) func() {
+	var hooks live.Hooks
+	hooks.OnPhase = func(phase live.Phase) { w.tell(string(phase)) }
+	hooks.Watch = func(p live.Pipeline) func() {
 		w.Pipeline = p
 		w.tell("watch")
 		return func() { w.tell("unwatch") }
@@ -102,7 +103,7 @@ func (w *world) startWith(text string, options pipelines.Options) {
 	var ctx context.Context
 	ctx, w.stop = context.WithCancel(context.Background())
 	w.ended = make(chan error, 1)
-	go func() { w.ended <- pipeline.Run(ctx, options) }()
+	go func() { w.ended <- pipeline.Run(live.WithHooks(ctx, hooks), options) }()
 	w.pass(time.Second)
 }
 

@@ -110,13 +110,14 @@ func runInService(ctx context.Context, pipeline *pipelines.Pipeline, options pip
 	notifier := systemd.New(options.Log)
 	defer notifier.Close()
 	var running live.Pipeline
-	options.Watch = func(p live.Pipeline) func() {
+	var hooks live.Hooks
+	hooks.Watch = func(p live.Pipeline) func() {
 		running = p
 		notifier.Tell(live.Starting, nil)
 		return openControlSocket(p, options.Log)
 	}
-	options.OnPhase = func(phase live.Phase) { notifier.Tell(phase, running.Snapshot().LastReload) }
-	return pipeline.Run(ctx, options)
+	hooks.OnPhase = func(phase live.Phase) { notifier.Tell(phase, running.Snapshot().LastReload) }
+	return pipeline.Run(live.WithHooks(ctx, hooks), options)
 }
 
 // openControlSocket lets the agent ship without one, since some file systems can't hold a socket.
