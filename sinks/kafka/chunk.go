@@ -18,10 +18,10 @@ type chunk struct {
 	closed    bool      // it takes no more records
 
 	state     chunkState
-	restamped bool // it goes with the time of sending
 	doubted   bool // a try that failed may have been stored all the same
 	sequenced bool
 	stamp     stamp
+	timing
 }
 
 // run is the events from one index of a parcel up to another.
@@ -88,6 +88,7 @@ func recordsOf(runs []run) iter.Seq2[*parcel, int] {
 // halves splits a chunk of several records. Each record keeps its sequence number.
 func (c *chunk) halves() (first, second *chunk) {
 	first = &chunk{partition: c.partition, bytes: batchOverheadBytes, closed: true, doubted: c.doubted, sequenced: c.sequenced, stamp: c.stamp}
+	first.refused = c.refused
 	second = new(*first)
 	for p, i := range c.all() {
 		half := second

@@ -112,18 +112,13 @@ func (e *encoder) appendBatch(c *chunk) (err error) {
 
 // appendRecords also sets the batch's times.
 func (e *encoder) appendRecords(out []byte, c *chunk, batch *kmsg.RecordBatch) []byte {
-	first := c.runs[0].parcel.millis(c.runs[0].from)
-	restamped := c.restamped || e.Timestamp == "now"
-	if restamped {
-		first = time.Now().UnixMilli()
-	}
+	times, now := c.timing, time.Now().UnixMilli()
+	times.restamped = times.restamped || e.Timestamp == "now"
+	first := times.sentTime(c.runs[0].parcel.millis(c.runs[0].from), now)
 	var offsetDelta int32
 	var latestDelta int64
 	for p, i := range c.all() {
-		var timeDelta int64
-		if !restamped {
-			timeDelta = p.millis(i) - first
-		}
+		timeDelta := times.sentTime(p.millis(i), now) - first
 		latestDelta = max(latestDelta, timeDelta)
 		out = e.appendRecord(out, p, i, timeDelta, offsetDelta)
 		offsetDelta++

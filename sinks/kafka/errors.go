@@ -23,7 +23,7 @@ const (
 	// that record is alone.
 	isolate
 	// restamp is for times that the topic refuses, as of an old backlog or a device in another zone.
-	// Those records are good, and a replay would fail as they did; so they go with the present time.
+	// Those records are good, and a replay would fail as they did; so they go with another time. See retime.go.
 	restamp
 	// await is for a topic that takes nothing until an operator acts, while other topics do.
 	await

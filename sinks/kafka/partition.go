@@ -117,7 +117,10 @@ func (p *partition) send(c *chunk) {
 func (p *partition) succeeded(c *chunk, now time.Time) {
 	p.inFlight--
 	if !p.failing {
-		p.provenAt = now
+		// Among refused times another refusal is likely, and all in flight behind it would be sent in vain.
+		if c.refused.none() && c.lesson.none() {
+			p.provenAt = now
+		}
 		p.backOff.Reset()
 	}
 	p.settle(c)

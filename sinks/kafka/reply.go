@@ -39,6 +39,10 @@ func (p *producer) onReply(r *request) error {
 func (p *producer) onStored(c *chunk, now time.Time) {
 	partition, t := c.partition, c.partition.topic
 	partition.succeeded(c, now)
+	partition.learn(c.lesson)
+	if records := c.retimed(); records > 0 {
+		p.env.Status.Count("restamped_events", int64(records))
+	}
 	if !partition.failing && len(p.troubles.present) > 0 {
 		p.troubles.report(partition.sending(), nil)
 	}
@@ -60,12 +64,17 @@ func (p *producer) onStored(c *chunk, now time.Time) {
 // mend deals with the first of a partition's chunks to fail. It returns the error if a transaction can't get over it.
 func (p *producer) mend(c *chunk, err error, now time.Time) error {
 	partition := c.partition
-	switch remedy := remedyFor(err); {
-	case remedy == restamp && !c.restamped:
-		c.restamped = true
-		p.env.Status.Count("restamped_events", int64(c.records))
+	remedy := remedyFor(err)
+	badTime := remedy == restamp && !c.restamped && p.Timestamp != "now"
+	if !badTime {
+		c.lesson = refusedTimes{} // the window or the clock may move before it is stored
+	}
+	switch {
+	// A broker would not know the halves of a chunk that it has stored. A transaction is done again instead.
+	case badTime && (c.records == 1 || c.doubted && c.sequenced && p.txn == nil):
+		partition.retime(c, now)
 		p.toldOfRestamp.Do(func() {
-			p.env.Log.Warn("the topic refuses the events' times, so these batches go with the present time", "error", err)
+			p.env.Log.Warn("the topic refuses some events' times, so those events go with the present time", "error", err)
 		})
 	case remedy == renumber && p.txn != nil:
 		return err
@@ -73,7 +82,7 @@ func (p *producer) mend(c *chunk, err error, now time.Time) error {
 	case remedy == await && p.fixed == nil && (!partition.doubted() || !errors.Is(err, sarama.ErrNotEnoughReplicas)):
 		p.refuse(partition.topic, partition.topic.sending(), err, now)
 		p.env.Status.Count("retried_batches", 1)
-	case remedy != shrink && remedy != isolate:
+	case remedy != shrink && remedy != isolate && !badTime:
 		if remedy == renumber {
 			partition.restartSequence()
 		}
