@@ -9,6 +9,8 @@ import (
 	"slices"
 
 	"github.com/twmb/franz-go/pkg/kerr"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 
 	"github.com/millrace/millrace/agent/internal/kafkacli"
 )
@@ -40,6 +42,9 @@ type fileEntry struct {
 }
 
 func parseAssignments(text []byte) (assignments []Assignment, err error) {
+	if text, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), text); err != nil {
+		return nil, err
+	}
 	file := struct {
 		Version    int         `json:"version"`
 		Partitions []fileEntry `json:"partitions"`

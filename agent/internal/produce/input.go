@@ -66,7 +66,11 @@ func (in *input) nextRecord() (record *sarama.ProducerMessage, err error) {
 		record, in.held = in.held, nil
 		return record, nil
 	}
-	in.lines++
+	if in.lines++; in.lines == 1 {
+		if err := in.skipByteOrderMark(); err != nil {
+			return nil, fmt.Errorf("line 1: %w", err)
+		}
+	}
 	line, err := in.readLine()
 	if err == nil {
 		record, err = in.format.parse(line)
@@ -75,6 +79,22 @@ func (in *input) nextRecord() (record *sarama.ProducerMessage, err error) {
 		return nil, fmt.Errorf("line %d: %w", in.lines, err)
 	}
 	return record, nil
+}
+
+// skipByteOrderMark drops UTF-8's. BOMOverride of x/text would also convert what begins like UTF-16, and hold back a
+// first line of under three bytes.
+func (in *input) skipByteOrderMark() error {
+	const mark = "\ufeff"
+	if first, err := in.reader.Peek(1); err != nil || first[0] != mark[0] {
+		return err
+	}
+	head, err := in.reader.Peek(len(mark))
+	if string(head) == mark {
+		_, err = in.reader.Discard(len(mark))
+	} else if errors.Is(err, io.EOF) {
+		return nil // what there is makes a line
+	}
+	return err
 }
 
 // readLine returns a copy of the next line, without its LF or CRLF, or io.EOF after the last one.
