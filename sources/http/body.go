@@ -25,6 +25,9 @@ type body struct {
 }
 
 func (b *body) read(r *http.Request) *refusal {
+	if strings.HasPrefix(strings.ToLower(r.Header.Get("Content-Type")), "multipart/") {
+		return refuse(http.StatusUnsupportedMediaType, "a multipart body, as from curl -F, is not read; send the file itself, with curl --data-binary @FILE")
+	}
 	if r.ContentLength > b.maxBytes {
 		return b.tooLarge()
 	}

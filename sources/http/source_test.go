@@ -144,6 +144,8 @@ func TestABadRequestIsRefusedWholeWithItsCause(t *testing.T) {
 		{"400 [] byte 4 of the JSON is not valid", "{}\n\"\xd6\xd0\"", asJSON},
 		{"400 [] read the body: unexpected EOF", gzipOf("a\nb\nc\n")[:25], zipped},
 		{"400 [] read the body: gzip", "this is no gzip", zipped},
+		{"415 [] a multipart body", "--b\r\n\r\na\r\n--b--\r\n", "Content-Type: multipart/form-data; boundary=b"},
+		{"--data-binary", "--b\r\n\r\na\r\n--b--\r\n", "Content-Type: Multipart/Mixed; boundary"},
 		{"415 [] the body is gzip data", gzipOf("a"), "A: b"},
 		{`415 [] the Content-Encoding "br"`, "a", "Content-Encoding: br"},
 		{`415 [] the charset "x"`, "a", "Content-Type: text/plain; charset=x"},
