@@ -51,6 +51,9 @@ func TestAMemberIsAddedAndTheControllerRemoved(t *testing.T) {
 	r.match(r.ok("cluster rebalance"), "copying 9 replicas")
 	r.wantEven(4, 9, 3)
 	r.match(r.ok("cluster remove --id %d", controller), fmt.Sprint("^Removed broker ", controller))
+	if r.describe().Controller == controller {
+		t.Errorf("broker %d is removed, and still named as the controller", controller)
+	}
 	r.brokers[controller].Wait()
 	r.ok("cluster rebalance")
 	r.wantEven(3, 12, 4)

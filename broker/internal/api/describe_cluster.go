@@ -4,6 +4,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/millrace/millrace/broker/internal/metadata"
 	"github.com/millrace/millrace/broker/internal/refusal"
 )
 
@@ -23,6 +24,10 @@ func (s *session) describeCluster(req *kmsg.DescribeClusterRequest) kmsg.Respons
 	}
 	image := s.Controller.Image()
 	resp.ClusterID, resp.ControllerID = image.ClusterID, s.Controller.Leader()
+	// Raft names a removed leader until the others have missed it.
+	if _, member := image.Brokers[resp.ControllerID]; !member && image.WasRemoved(resp.ControllerID) {
+		resp.ControllerID = metadata.NoLeader
+	}
 	for _, id := range image.BrokerIDs() {
 		b := image.Brokers[id]
 		if on, listens := s.describeBroker(b); listens && (b.Active() || req.IncludeFencedBrokers) {
