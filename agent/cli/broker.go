@@ -11,6 +11,7 @@ import (
 	"github.com/millrace/millrace/agent/internal/gcpace"
 	"github.com/millrace/millrace/broker"
 	"github.com/millrace/millrace/internal/durable"
+	"github.com/millrace/millrace/internal/undecoded"
 	"github.com/millrace/millrace/pipelines"
 	"github.com/millrace/millrace/pipelines/component"
 )
@@ -107,10 +108,10 @@ func (s *brokerSettings) Check(c component.Checker) {
 		l.TLS.check(c, "listener."+name+".tls.", cmp.Or(l.Advertise, l.Listen))
 	}
 	s.config().Check(func(attribute, message string, warning bool) {
-		if warning {
-			c.Warnf(attribute, "%s", message)
-		} else {
+		if !warning {
 			c.Errorf(attribute, "%s", message)
+		} else if !undecoded.Any(c, s.accessBehind(attribute)...) {
+			c.Warnf(attribute, "%s", message)
 		}
 	})
 }

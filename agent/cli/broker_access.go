@@ -4,9 +4,11 @@ import (
 	"crypto/x509"
 	"net"
 	"os"
+	"strings"
 
 	"github.com/millrace/millrace/broker"
 	"github.com/millrace/millrace/internal/pemfile"
+	"github.com/millrace/millrace/internal/undecoded"
 	"github.com/millrace/millrace/pipelines/component"
 )
 
@@ -48,7 +50,7 @@ func (t *tlsSettings) check(c component.Checker, prefix, advertised string) {
 	if t == nil {
 		return
 	}
-	if t.Principal != "" && t.ClientCAFile == "" {
+	if t.Principal != "" && t.ClientCAFile == "" && !undecoded.Any(c, prefix+"client_ca_file") {
 		c.Warnf(prefix+"principal", "without client_ca_file, no client is asked for a certificate")
 	}
 	certificate, err := pemfile.Certificate(string(t.CertFile), string(t.KeyFile))
@@ -61,6 +63,21 @@ func (t *tlsSettings) check(c component.Checker, prefix, advertised string) {
 	if _, err := certificate.Leaf.Verify(options); err != nil {
 		c.Warnf(prefix+"cert_file", "clients that are sent to %q will refuse this certificate: %v", options.DNSName, err)
 	}
+}
+
+// accessBehind returns the attributes whose absence the broker warns of at another.
+func (s *brokerSettings) accessBehind(attribute string) []string {
+	if prefix, isListen := strings.CutSuffix(attribute, "listen"); isListen {
+		return []string{prefix + "tls.client_ca_file", prefix + "sasl.mechanisms"}
+	}
+	if attribute != "acl" {
+		return nil
+	}
+	all := []string{"acl.super_users", "acl.allow_if_no_acl", "tls.client_ca_file"}
+	for name := range s.Listeners {
+		all = append(all, "listener."+name+".tls.client_ca_file")
+	}
+	return all
 }
 
 // advertisedHost is empty if it can't be told.

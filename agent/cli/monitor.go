@@ -14,6 +14,7 @@ import (
 	"github.com/millrace/millrace/agent/internal/monitor"
 	"github.com/millrace/millrace/internal/live"
 	"github.com/millrace/millrace/internal/tlsblock"
+	"github.com/millrace/millrace/internal/undecoded"
 	"github.com/millrace/millrace/pipelines"
 	"github.com/millrace/millrace/pipelines/component"
 )
@@ -60,7 +61,7 @@ func (s *monitorSettings) checkListen(c component.Checker) {
 	case err != nil:
 		c.Errorf("listen", `this is no address; write it as "127.0.0.1:8048", or ":8048" for all interfaces`)
 		return
-	case monitor.IsLoopback(host):
+	case monitor.IsLoopback(host), undecoded.Any(c, "users"):
 	case len(s.Users) == 0:
 		c.Errorf("listen", `beyond loopback the monitor needs a login, since it shows events: add users = { admin = env("CONSOLE_PASSWORD") }`)
 	case s.TLS == nil:

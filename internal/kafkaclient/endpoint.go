@@ -10,6 +10,7 @@ import (
 	"github.com/IBM/sarama"
 
 	"github.com/millrace/millrace/internal/tlsblock"
+	"github.com/millrace/millrace/internal/undecoded"
 	"github.com/millrace/millrace/pipelines/component"
 )
 
@@ -47,6 +48,7 @@ func (t *TLSBlock) config() (*tls.Config, error) {
 // CheckEndpoint is part of the block's Check. purpose is "send to" or "read from".
 func (e *Endpoint) CheckEndpoint(c component.Checker, purpose string) {
 	switch {
+	case undecoded.Any(c, "brokers"):
 	case e.Brokers == nil && !c.HasBroker():
 		c.Errorf("brokers", `there is no broker to %s: set brokers = ["host:9092"], or add a broker {} block`, purpose)
 	case e.Brokers != nil && len(e.Brokers) == 0:

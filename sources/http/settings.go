@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/millrace/millrace/internal/tlsblock"
+	"github.com/millrace/millrace/internal/undecoded"
 	"github.com/millrace/millrace/pipelines/component"
 	"github.com/millrace/millrace/sources/internal/lines"
 	"github.com/millrace/millrace/sources/internal/listen"
@@ -64,7 +65,7 @@ func (s *settings) Check(c component.Checker) {
 	}
 	host, _, err := net.SplitHostPort(s.Listen)
 	local := host == "localhost" || net.ParseIP(host).IsLoopback()
-	if err == nil && !local && s.Token == nil && (s.TLS == nil || s.TLS.ClientCAFile == "") {
+	if err == nil && !local && s.Token == nil && (s.TLS == nil || s.TLS.ClientCAFile == "") && !undecoded.Any(c, "token", "tls.client_ca_file") {
 		c.Warnf("listen", "whoever reaches this address can send events; set token, or client_ca_file in a tls block")
 	}
 }

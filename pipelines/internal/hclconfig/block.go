@@ -68,7 +68,9 @@ func (b *Block) Errorf(attribute, format string, args ...any) {
 
 // Warnf reports a warning at an attribute's value, or else at the block.
 func (b *Block) Warnf(attribute, format string, args ...any) {
-	b.scope.problems.Warnf(b.rangeOf(attribute), format, args...)
+	if !b.Failed(attribute) {
+		b.scope.problems.Warnf(b.rangeOf(attribute), format, args...)
+	}
 }
 
 // Unknown reports an error that suggests the nearest of the known values.
