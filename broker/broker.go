@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/millrace/millrace/internal/system"
+	"github.com/millrace/millrace/internal/takeover"
 )
 
 // aloneStartWait bounds the start of a broker that has nobody to wait for.
@@ -106,7 +107,7 @@ func (b *Broker) start(config Config) error {
 
 // listen binds a port, and names the setting that is to blame if it cannot.
 func (b *Broker) listen(addr, advice string) (net.Listener, error) {
-	listener, err := net.Listen("tcp", addr)
+	listener, err := takeover.ListenTCP(addr)
 	if errors.Is(err, system.ErrAddressInUse) {
 		return nil, fmt.Errorf("another program listens on %s; stop it, or %s: %w", addr, advice, system.ErrAddressInUse)
 	} else if err != nil {

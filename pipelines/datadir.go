@@ -13,6 +13,7 @@ import (
 
 	"github.com/millrace/millrace/internal/durable"
 	"github.com/millrace/millrace/internal/system"
+	"github.com/millrace/millrace/internal/takeover"
 	"github.com/millrace/millrace/pipelines/component"
 )
 
@@ -22,7 +23,7 @@ func lockDataDir(dir string) (*flock.Flock, error) {
 		return nil, fmt.Errorf("create the data directory: %w", err)
 	}
 	lock := flock.New(filepath.Join(dir, "lock"))
-	locked, err := lock.TryLock()
+	locked, err := takeover.Lock(lock)
 	if err != nil {
 		return nil, fmt.Errorf("lock the data directory: %w", err)
 	}

@@ -21,6 +21,7 @@ import (
 	"github.com/millrace/millrace/internal/bytesize"
 	"github.com/millrace/millrace/internal/durable"
 	"github.com/millrace/millrace/internal/seglog"
+	"github.com/millrace/millrace/internal/takeover"
 	"github.com/millrace/millrace/internal/walstate"
 	"github.com/millrace/millrace/pipelines/component"
 )
@@ -102,7 +103,7 @@ func (s *settings) Open(env component.Env) (component.Channel, error) {
 	if c.floor, err = s.floor(dir, env); err != nil {
 		return nil, err
 	}
-	if locked, err := c.lock.TryLock(); !locked {
+	if locked, err := takeover.Lock(c.lock); !locked {
 		return nil, errors.Join(fmt.Errorf("can't lock %s; is another agent using it?", dir), err)
 	}
 	if err := c.recover(dir); err != nil {

@@ -13,6 +13,7 @@ import (
 	"golang.org/x/net/netutil"
 	"golang.org/x/sync/semaphore"
 
+	"github.com/millrace/millrace/internal/takeover"
 	"github.com/millrace/millrace/pipelines/component"
 	"github.com/millrace/millrace/pipelines/event"
 	"github.com/millrace/millrace/sources/internal/lines"
@@ -61,7 +62,7 @@ func (s *settings) bind(log *slog.Logger) (_ net.Listener, err error) {
 			return nil, err
 		}
 	}
-	listener, err := net.Listen("tcp", s.Listen)
+	listener, err := takeover.ListenTCP(s.Listen)
 	if err != nil {
 		return nil, listen.PortError(err)
 	}

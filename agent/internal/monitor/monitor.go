@@ -18,6 +18,7 @@ import (
 	"github.com/millrace/millrace/agent/internal/brokerview"
 	"github.com/millrace/millrace/broker"
 	"github.com/millrace/millrace/internal/live"
+	"github.com/millrace/millrace/internal/takeover"
 )
 
 const (
@@ -60,7 +61,7 @@ type Server struct {
 
 // Listen binds the port. Clients wait until Serve.
 func Listen(config Config) (*Server, error) {
-	listener, err := net.Listen("tcp", config.Listen)
+	listener, err := takeover.ListenTCP(config.Listen)
 	if err != nil {
 		return nil, fmt.Errorf("%w; set listen in the monitor block to another address", err)
 	}

@@ -19,6 +19,7 @@ import (
 	"github.com/millrace/millrace/broker/internal/envelope"
 	"github.com/millrace/millrace/broker/internal/metadata"
 	"github.com/millrace/millrace/internal/durable"
+	"github.com/millrace/millrace/internal/takeover"
 )
 
 const (
@@ -31,7 +32,6 @@ const (
 	// reservedBytes of zeros follow a new database, so that a start on a full disk can register.
 	reservedBytes = 256 << 10
 
-	lockWait      = time.Second
 	writeRetryGap = 100 * time.Millisecond
 )
 
@@ -53,7 +53,7 @@ type store struct {
 func openBolt(path string, noSync bool) (*raftboltdb.BoltStore, error) {
 	return raftboltdb.New(raftboltdb.Options{
 		Path: path, NoSync: noSync, MsgpackUseNewTimeFormat: true,
-		BoltOptions: &bbolt.Options{Timeout: lockWait, NoSync: noSync, NoGrowSync: noSync},
+		BoltOptions: &bbolt.Options{Timeout: takeover.Patience, NoSync: noSync, NoGrowSync: noSync},
 	})
 }
 

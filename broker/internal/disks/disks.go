@@ -18,6 +18,7 @@ import (
 	"github.com/millrace/millrace/broker/internal/identity"
 	"github.com/millrace/millrace/broker/internal/metadata"
 	"github.com/millrace/millrace/internal/durable"
+	"github.com/millrace/millrace/internal/takeover"
 )
 
 const (
@@ -141,7 +142,7 @@ func (s *Set) Claim() error {
 			return err
 		}
 		lock := folderLock(dir)
-		if locked, err := lock.TryLock(); err != nil || !locked {
+		if locked, err := takeover.Lock(lock); err != nil || !locked {
 			return errors.Join(err, fmt.Errorf("another broker uses %s, or log.dirs names it twice", dir))
 		}
 		s.locks = append(s.locks, lock)

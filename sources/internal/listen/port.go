@@ -6,6 +6,8 @@ import (
 	"net"
 	"sync"
 	"sync/atomic"
+
+	"github.com/millrace/millrace/internal/takeover"
 )
 
 // port is a bound socket. It passes from a source to its successor, so that senders notice nothing of a reload.
@@ -94,13 +96,13 @@ func (s *Source) bind() (*port, error) {
 	case Unix:
 		return bindUnix(s.at.Address)
 	case UDP:
-		conn, err := net.ListenPacket("udp", s.at.Address)
+		conn, err := takeover.ListenUDP(s.at.Address)
 		if err != nil {
 			return nil, PortError(err)
 		}
 		return &port{conn: conn.(*net.UDPConn)}, nil
 	}
-	listener, err := net.Listen("tcp", s.at.Address)
+	listener, err := takeover.ListenTCP(s.at.Address)
 	if err != nil {
 		return nil, PortError(err)
 	}

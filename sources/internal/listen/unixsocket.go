@@ -9,6 +9,8 @@ import (
 	"os"
 	"runtime"
 	"syscall"
+
+	"github.com/millrace/millrace/internal/takeover"
 )
 
 // unixSlotBytes is more than Linux lets one datagram have, with pages of 4 KiB.
@@ -58,10 +60,16 @@ func removeStaleSocket(path string) error {
 	case info.Mode().Type() != fs.ModeSocket:
 		return fmt.Errorf("%s exists and is not a socket; remove it, or choose another path", path)
 	}
-	conn, err := net.Dial("unixgram", path)
+	takeover.Await(func() bool {
+		var conn net.Conn
+		if conn, err = net.Dial("unixgram", path); err == nil {
+			_ = conn.Close() // nothing was written
+		}
+		return err == nil
+	})
 	switch {
 	case err == nil:
-		return errors.Join(fmt.Errorf("another process is receiving on %s", path), conn.Close())
+		return fmt.Errorf("another process is receiving on %s", path)
 	case errors.Is(err, syscall.ECONNREFUSED):
 		return os.Remove(path)
 	}
