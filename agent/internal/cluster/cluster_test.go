@@ -2,8 +2,12 @@ package cluster_test
 
 import (
 	"fmt"
+	"os/exec"
+	"slices"
 	"syscall"
 	"testing"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/millrace/millrace/internal/agenttest"
 )
@@ -147,4 +151,31 @@ func TestRemoveAlsoDrainsATopicThatArrivesMeanwhile(t *testing.T) {
 	}
 	r.match(r.ok("cluster wait"), "^Up: 3 members. In sync: 2 partitions")
 	r.match(r.ok("consume --topic early --from-beginning --max-messages 1"), "^kept$")
+}
+
+func TestARemovedControllerIsNotNamed(t *testing.T) {
+	t.Parallel()
+	r := newClusterOfThree(t)
+	removed := r.describe().Controller
+	remove := agenttest.StartCommand(t, exec.Command(agenttest.Binary(t), r.words(fmt.Sprint("cluster remove --id ", removed))...))
+	request := kmsg.NewPtrDescribeClusterRequest()
+	request.IncludeFencedBrokers = true
+	agenttest.WaitFor(t, "another controller", func() bool {
+		response, err := agenttest.Ask(t.Context(), r.addrs[removed%3+1], request)
+		if err != nil {
+			return false
+		}
+		cluster := response.(*kmsg.DescribeClusterResponse)
+		listed := slices.ContainsFunc(cluster.Brokers, func(b kmsg.DescribeClusterResponseBroker) bool { return int(b.NodeID) == removed })
+		if !listed && int(cluster.ControllerID) == removed {
+			t.Fatalf("broker %d is no member, and is named as the controller", removed)
+		}
+		return !listed && cluster.ControllerID >= 0
+	})
+	if status := remove.Wait(); status != 0 {
+		t.Errorf("remove exited with status %d", status)
+	}
+	if r.describe().Controller == removed {
+		t.Errorf("the command names broker %d", removed)
+	}
 }
