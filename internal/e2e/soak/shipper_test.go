@@ -11,16 +11,16 @@ import (
 	"github.com/millrace/millrace/internal/agenttest"
 )
 
-// route tails files into a topic, through three blocks of one name. The channel is small, so that it deletes files all
+// route tails files into a topic, through three blocks of one name. The channel is small, so that a WAL deletes files all
 // the time. A change of local.turn restarts every source and sink, and resizes the channels.
-func route(name, paths, topic, delivery string) string {
+func route(name, channel, paths, topic, delivery string) string {
 	return fmt.Sprintf(`
 source "tail" %[1]q {
   paths    = %[2]s
   poll     = ["1s", "900ms"][local.turn]
   channels = [channel.%[1]s]
 }
-channel "wal" %[1]q { max_size = ["2MiB", "2100KiB"][local.turn] }
+channel %[5]q %[1]q { max_size = ["2MiB", "2100KiB"][local.turn] }
 sink "kafka" %[1]q {
   channel  = channel.%[1]s
   brokers  = local.brokers
@@ -28,13 +28,16 @@ sink "kafka" %[1]q {
   delivery = %[4]q
   linger   = ["20ms", "25ms"][local.turn]
 }
-`, name, paths, topic, delivery)
+`, name, paths, topic, delivery, channel)
 }
 
-var mortalPipeline = route("once", `["app.log", "job.log"]`, "aged", "exactly_once")
+var onceRoute = route("once", "wal", `["app.log", "job.log"]`, "aged", "exactly_once")
+
+// A kill empties the memory channel, and its source must read those lines again.
+var mortalPipeline = onceRoute + route("volatile", "memory", `["cron.log"]`, "sized", "at_least_once")
 
 // Only the survivor takes syslog, since a kill loses what has not reached the channel.
-var survivorPipeline = mortalPipeline + route("plain", `["web.log"]`, "sized", "at_least_once") + `
+var survivorPipeline = onceRoute + route("plain", "wal", `["web.log"]`, "sized", "at_least_once") + `
 source "syslog" "devices" {
   listen       = local.syslog
   idle_timeout = ["1h", "2h"][local.turn]

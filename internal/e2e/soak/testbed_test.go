@@ -82,7 +82,7 @@ func startTestbed(t *testing.T, length time.Duration) *testbed {
 }
 
 func (b *testbed) createTopics(retention time.Duration) {
-	const bytesPerSecond = 2 * linesPerSecond * 130 / partitions // two streams, and the usual size of a record
+	const bytesPerSecond = 3 * linesPerSecond * 130 / partitions // three streams, and the usual size of a record
 	for topic, config := range map[string]map[string]string{
 		agedTopic:      {"retention.ms": millis(retention), "message.timestamp.type": "LogAppendTime"},
 		sizedTopic:     {"retention.bytes": fmt.Sprint(int(retention.Seconds()) * bytesPerSecond)},
@@ -104,11 +104,11 @@ func (b *testbed) startReading() {
 
 func (b *testbed) startWriting() {
 	app, job := &stream{name: "app", exactlyOnce: true}, &stream{name: "job", exactlyOnce: true}
-	web, device := &stream{name: "web"}, &stream{name: "device"}
-	b.streams, b.updater = []*stream{app, job, web, device}, &updater{addrs: b.cluster.Addrs(), want: table{}}
+	web, cron, device := &stream{name: "web"}, &stream{name: "cron"}, &stream{name: "device"}
+	b.streams, b.updater = []*stream{app, job, web, cron, device}, &updater{addrs: b.cluster.Addrs(), want: table{}}
 	b.stopWriting = b.launch(
 		app.toFile(b.survivor.home, b.unread), web.toFile(b.survivor.home, b.unread), job.toFile(b.mortal.home, b.unread),
-		device.toSyslog(b.survivor.syslogAddr), b.updater.run)
+		cron.toFile(b.mortal.home, b.unread), device.toSyslog(b.survivor.syslogAddr), b.updater.run)
 }
 
 // task runs until ctx ends, with a source of chance of its own.
