@@ -45,6 +45,19 @@ func TestLedgerFindsLossRepeatsAndGarbling(t *testing.T) {
 	}
 }
 
+func TestLedgerComparesARereadWithTheFirstReading(t *testing.T) {
+	const start = recentOffsets - 1 // so that the ring wraps
+	for offset, same := range map[int64]bool{start: true, start + 1: false /* was passed over */, start + 2: false} {
+		l := newLedger()
+		l.note(partition{}, start, line("app", 0))
+		l.note(partition{}, start+2, line("app", 1))
+		l.note(partition{}, offset, line("app", 0))
+		if err := l.audit("app", 2, true); (err == nil) != same {
+			t.Errorf("the first line again, at offset %d: got %v", offset, err)
+		}
+	}
+}
+
 func TestNumbersShrinkToOneSpanAsGapsClose(t *testing.T) {
 	const count = 1000
 	var set numbers

@@ -4,6 +4,7 @@ package soak
 
 import (
 	"fmt"
+	"hash/crc32"
 	"slices"
 	"sort"
 	"strconv"
@@ -62,28 +63,39 @@ type partition struct {
 	index int32
 }
 
+// recentOffsets are more than retention leaves of a partition, so a group can't go back further.
+const recentOffsets = 1 << 18
+
 // ledger is what one group has read. It is safe for concurrent use.
 type ledger struct {
 	mu      sync.Mutex
 	next    map[partition]int64
-	seen    map[string]numbers // by stream
-	repeats map[string]int     // by stream: lines that are stored more than once
-	rereads int                // records that the group got again, as it does after a commit that failed
+	hashes  map[partition]*[recentOffsets]uint32 // of what was first read, in a ring by offset
+	seen    map[string]numbers                   // by stream
+	repeats map[string]int                       // by stream: lines that are stored more than once
+	rereads int                                  // records that the group got again, as it does after a commit that failed
+	changed int                                  // rereads that differ from what the offset first held
 	garbled int
 }
 
 func newLedger() *ledger {
-	return &ledger{next: map[partition]int64{}, seen: map[string]numbers{}, repeats: map[string]int{}}
+	return &ledger{next: map[partition]int64{}, hashes: map[partition]*[recentOffsets]uint32{}, seen: map[string]numbers{}, repeats: map[string]int{}}
 }
 
 func (l *ledger) note(p partition, offset int64, text string) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
+	if l.hashes[p] == nil {
+		l.hashes[p] = new([recentOffsets]uint32)
+	}
+	first, hash := &l.hashes[p][offset%recentOffsets], crc32.ChecksumIEEE([]byte(text))
 	if offset < l.next[p] {
-		l.rereads++
+		if l.rereads++; hash != *first {
+			l.changed++
+		}
 		return
 	}
-	l.next[p] = offset + 1
+	l.next[p], *first = offset+1, hash
 	stream, rest, _ := strings.Cut(text, " ")
 	digits, _, _ := strings.Cut(rest, " ")
 	number, err := strconv.Atoi(digits)
@@ -108,7 +120,7 @@ func (l *ledger) lacks(stream string, count int) error {
 	return nil
 }
 
-// audit is lacks for a stream that has ended. It also refuses garbling, and repeats if the stream is delivered exactly once.
+// audit is lacks for a stream that has ended. It also refuses garbling, changes, and repeats if the stream is delivered exactly once.
 func (l *ledger) audit(stream string, count int, exactlyOnce bool) error {
 	if err := l.lacks(stream, count); err != nil {
 		return err
@@ -120,6 +132,8 @@ func (l *ledger) audit(stream string, count int, exactlyOnce bool) error {
 		return fmt.Errorf("%s wrote %d lines, and %v were read", stream, count, seen)
 	case l.garbled > 0:
 		return fmt.Errorf("%d records are garbled", l.garbled)
+	case l.changed > 0:
+		return fmt.Errorf("%d records were different when read again", l.changed)
 	case exactlyOnce && l.repeats[stream] > 0:
 		return fmt.Errorf("%d lines of %s are stored again", l.repeats[stream], stream)
 	}
