@@ -37,6 +37,14 @@ func (b *testbed) auditLines() {
 	}
 }
 
+// auditBulk demands that large requests of both kinds got through. The load must have ended.
+func (b *testbed) auditBulk() {
+	b.t.Logf("%d large batches were stored, and %d oversized ones refused", b.bulk.stored, b.bulk.refused)
+	if b.bulk.stored == 0 || b.bulk.refused == 0 {
+		b.t.Error("want some of each")
+	}
+}
+
 func (b *testbed) uncommitted() error {
 	all := agenttest.Metrics{}
 	for _, m := range b.monitors {

@@ -37,6 +37,7 @@ func TestNothingIsLostAndResourcesLevelOff(t *testing.T) {
 	watch.expectRetention()
 	expectEveryKind(t, made)
 	b.auditLines()
+	b.auditBulk()
 	b.auditCounters()
 	b.auditCompaction()
 	for _, s := range b.shippers() {

@@ -21,6 +21,7 @@ const (
 	agedTopic      = "aged"  // retention goes by time
 	sizedTopic     = "sized" // retention goes by bytes
 	compactedTopic = "compacted"
+	bulkTopic      = "bulk"
 
 	sessionTimeout = 3 * time.Second
 )
@@ -59,6 +60,7 @@ type testbed struct {
 	streams []*stream
 	groups  []*group
 	updater *updater
+	bulk    *bulk
 
 	stopWriting, stopReading func()
 }
@@ -90,6 +92,8 @@ func (b *testbed) createTopics(retention time.Duration) {
 	} {
 		agenttest.CreateTopic(b.t, b.cluster.Brokers[0].Addr, topic, partitions, copies, config)
 	}
+	agenttest.CreateTopic(b.t, b.cluster.Brokers[0].Addr, bulkTopic, bulkPartitions, copies,
+		map[string]string{"retention.ms": "1000", "message.timestamp.type": "LogAppendTime"})
 	b.cluster.AwaitInSync()
 }
 
@@ -106,9 +110,10 @@ func (b *testbed) startWriting() {
 	app, job := &stream{name: "app", exactlyOnce: true}, &stream{name: "job", exactlyOnce: true}
 	web, cron, device := &stream{name: "web"}, &stream{name: "cron"}, &stream{name: "device"}
 	b.streams, b.updater = []*stream{app, job, web, cron, device}, &updater{addrs: b.cluster.Addrs(), want: table{}}
+	b.bulk = &bulk{addr: b.cluster.Brokers[0].Addr} // the survivor, where a leak adds up
 	b.stopWriting = b.launch(
 		app.toFile(b.survivor.home, b.unread), web.toFile(b.survivor.home, b.unread), job.toFile(b.mortal.home, b.unread),
-		cron.toFile(b.mortal.home, b.unread), device.toSyslog(b.survivor.syslogAddr), b.updater.run)
+		cron.toFile(b.mortal.home, b.unread), device.toSyslog(b.survivor.syslogAddr), b.updater.run, b.bulk.run)
 }
 
 // task runs until ctx ends, with a source of chance of its own.
