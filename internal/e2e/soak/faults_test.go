@@ -55,7 +55,7 @@ func (b *testbed) endure(w *watch) (made map[string]int) {
 			kinds[i].apply(fault{b, rand.New(rand.NewPCG(b.random.Uint64(), 0))})
 			made[kinds[i].name]++
 			b.await("every replica to be in sync", b.cluster.OutOfSync)
-			w.disturbed.Store(false)
+			w.settle(b)
 			b.awaitLines()
 			time.Sleep(calm)
 			if b.expectRunning(); b.t.Failed() {

@@ -22,8 +22,13 @@ type figure struct {
 
 func (s *subject) figures() []figure {
 	disk := figure{"disk, MiB", &s.disk, allowance{amount: 0.5, share: 0.05}}
-	if s.pid == 0 {
-		return []figure{disk}
+	// The runtime may keep freed memory up to its soft limit (agent/internal/gcpace), so only growth beyond that is a leak.
+	resident := figure{"RssAnon, MiB", &s.resident, allowance{amount: 20}}
+	if s.broker {
+		resident.amount = 128
+	}
+	if !s.survivor {
+		return []figure{resident, disk}
 	}
 	heap, goroutines := allowance{amount: 1, share: 0.1}, allowance{amount: 2, share: 0.05}
 	if s.broker {
@@ -32,6 +37,7 @@ func (s *subject) figures() []figure {
 	}
 	return []figure{
 		{"heap, MiB", &s.heap, heap},
+		resident,
 		{"goroutines", &s.goroutines, goroutines},
 		{"descriptors", &s.descriptors, allowance{amount: 2, share: 0.08}},
 		disk,

@@ -9,6 +9,7 @@ import (
 	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -36,13 +37,14 @@ type watch struct {
 
 // subject is a process, through all its runs, and its samples.
 type subject struct {
-	name    string
-	dataDir string
-	monitor monitor
-	broker  bool
-	pid     int // 0 but for a survivor, since only the disk of the others remembers
+	name     string
+	dataDir  string
+	monitor  monitor
+	broker   bool
+	survivor bool         // the others are judged only by disk and resident memory, since they forget their leaks
+	pid      atomic.Int64 // of its present run
 
-	heap, goroutines, descriptors, disk series
+	heap, resident, goroutines, descriptors, disk series
 	// starts are the first offsets that are kept, of the partitions that it led.
 	starts [parts]map[partition]float64
 	// profiles are each part's last, by kind.
@@ -57,13 +59,25 @@ func startWatch(b *testbed, length time.Duration) *watch {
 	for _, s := range b.shippers() {
 		w.subjects = append(w.subjects, &subject{name: s.name, dataDir: filepath.Join(s.home, "data"), monitor: s.monitor})
 	}
-	w.subjects[0].pid, w.subjects[copies].pid = b.cluster.Brokers[0].PID(), b.survivor.PID()
+	w.subjects[0].survivor, w.subjects[copies].survivor = true, true
+	w.settle(b)
 	var tasks []task
 	for _, s := range w.subjects {
 		tasks = append(tasks, func(ctx context.Context, _ *rand.Rand) error { return w.follow(ctx, s) })
 	}
 	w.stop = b.launch(tasks...)
 	return w
+}
+
+// settle ends a disturbance, which may have replaced processes.
+func (w *watch) settle(b *testbed) {
+	for i, broker := range b.cluster.Brokers {
+		w.subjects[i].pid.Store(int64(broker.PID()))
+	}
+	for i, s := range b.shippers() {
+		w.subjects[copies+i].pid.Store(int64(s.PID()))
+	}
+	w.disturbed.Store(false)
 }
 
 func (w *watch) over() bool { return time.Since(w.began) >= w.length }
@@ -80,11 +94,24 @@ func (w *watch) follow(ctx context.Context, s *subject) error {
 		if s.broker {
 			s.sampleStarts(ctx, part)
 		}
-		if s.pid != 0 && !w.disturbed.Load() {
+		if w.disturbed.Load() {
+			continue
+		}
+		if s.sampleResident(part); s.survivor {
 			s.sampleProcess(ctx, part)
 		}
 	}
 	return nil
+}
+
+// sampleResident sees what the heap's figure can't, such as mapped buffers.
+func (s *subject) sampleResident(part int) {
+	status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", s.pid.Load())) // none, if a fault has just ended it
+	_, rest, _ := strings.Cut(string(status), "RssAnon:")
+	var kib float64
+	if _, err := fmt.Sscan(rest, &kib); err == nil {
+		s.resident[part] = append(s.resident[part], kib/1024)
+	}
 }
 
 // sampleProcess has the garbage collected first, so that the heap is what is live. It takes two collections to empty the pools.
@@ -101,7 +128,7 @@ func (s *subject) sampleProcess(ctx context.Context, part int) {
 	if err != nil {
 		return
 	}
-	descriptors, err := os.ReadDir(fmt.Sprintf("/proc/%d/fd", s.pid))
+	descriptors, err := os.ReadDir(fmt.Sprintf("/proc/%d/fd", s.pid.Load()))
 	if err != nil {
 		return
 	}
