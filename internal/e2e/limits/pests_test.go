@@ -67,24 +67,35 @@ func pests(t *testing.T) ([]pest, *atomic.Int32) {
 	}
 	unanswered := new(atomic.Int32)
 	for codec, records := range bombs(t) {
-		unanswered.Add(1)
-		answered := sync.OnceFunc(func() { unanswered.Add(-1) })
-		request := frame(produce(bulkTopic, int16(codec+1), records))
-		all = append(all, pest{1, func(_ context.Context, conn net.Conn) {
-			var size int32
-			if _, err := conn.Write(request); err != nil || binary.Read(conn, binary.BigEndian, &size) != nil {
-				return
-			}
-			reply, resp := make([]byte, size), kmsg.ProduceResponse{Version: 8}
-			if _, err := io.ReadFull(conn, reply); err != nil {
-				return
-			}
-			if answered(); resp.ReadFrom(reply[4:]) != nil || resp.Topics[0].Partitions[0].ErrorCode != kerr.MessageTooLarge.Code {
-				t.Errorf("the bomb of codec %d got %+v", codec+1, resp)
-			}
-		}})
+		all = append(all, tooLarge(t, unanswered, 1, int16(codec+1), records))
 	}
 	return all, unanswered
+}
+
+// largePests send requests near either end of what takes the largest pooled buffer.
+func largePests(t *testing.T) ([]pest, *atomic.Int32) {
+	zeros, unanswered := make([]byte, 31*mib), new(atomic.Int32)
+	return []pest{tooLarge(t, unanswered, 2, 0, zeros[:17*mib]), tooLarge(t, unanswered, 2, 0, zeros)}, unanswered
+}
+
+// tooLarge sends a batch that must be refused, and counts in unanswered until its first answer.
+func tooLarge(t *testing.T, unanswered *atomic.Int32, count int, codec int16, records []byte) pest {
+	unanswered.Add(1)
+	answered := sync.OnceFunc(func() { unanswered.Add(-1) })
+	request := frame(produce(bulkTopic, codec, records))
+	return pest{count, func(_ context.Context, conn net.Conn) {
+		var size int32
+		if _, err := conn.Write(request); err != nil || binary.Read(conn, binary.BigEndian, &size) != nil {
+			return
+		}
+		reply, resp := make([]byte, size), kmsg.ProduceResponse{Version: 8}
+		if _, err := io.ReadFull(conn, reply); err != nil {
+			return
+		}
+		if answered(); resp.ReadFrom(reply[4:]) != nil || resp.Topics[0].Partitions[0].ErrorCode != kerr.MessageTooLarge.Code {
+			t.Errorf("%d bytes of codec %d got %+v", len(records), codec, resp)
+		}
+	}}
 }
 
 func length(size uint32) []byte { return binary.BigEndian.AppendUint32(nil, size) }

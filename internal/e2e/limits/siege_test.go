@@ -41,6 +41,10 @@ func TestABrokerUnderSiegeServesAGoodClientWithin512MiB(t *testing.T) {
 		must(t, plain.ProduceSync(t.Context(), &kgo.Record{Topic: bulkTopic, Value: make([]byte, 900_000)}).FirstErr())
 	}
 
+	// These get a head start, since among the others they may wait for memory to the end, and never take a buffer.
+	large, unansweredLarge := largePests(t)
+	stopLarge := besiege(t, addr, large)
+	agenttest.WaitFor(t, "an answer to each large request", func() bool { return unansweredLarge.Load() == 0 })
 	all, unansweredBombs := pests(t)
 	stop := besiege(t, addr, all)
 	var offset int64
@@ -56,6 +60,7 @@ func TestABrokerUnderSiegeServesAGoodClientWithin512MiB(t *testing.T) {
 	}
 	agenttest.WaitFor(t, "an answer to each bomb", func() bool { return unansweredBombs.Load() == 0 })
 	stop()
+	stopLarge()
 	roundTrip(t, plain, plain, make([]byte, 900_000), offset)
 
 	peak := peakMemory(t, agent.PID())
