@@ -6,15 +6,18 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
+	"os"
 	"strings"
 	"sync"
 	"testing"
 	"time"
 
 	"github.com/IBM/sarama"
+	"github.com/google/uuid"
 
 	"github.com/millrace/millrace/internal/agenttest"
 	"github.com/millrace/millrace/internal/e2e/faultrig"
+	"github.com/millrace/millrace/internal/powercut"
 )
 
 func TestPowerCutsBreakNoPromiseOfTheBroker(t *testing.T) {
@@ -144,4 +147,40 @@ func (w *workload) consume(c client) error {
 			w.consumed = records[len(records)-1].offset + 1
 		}
 	}
+}
+
+func TestAFolderThatAKilledBrokerHadNotSyncedIsNotTakenForLost(t *testing.T) {
+	t.Parallel()
+	b := newBroker(t)
+	disk := powercut.Watch(t, b.dataDir)
+	start := func() *agenttest.Agent {
+		agent := startOn(t, disk, b.pipeline())
+		agent.AwaitListener(b.addr)
+		return agent
+	}
+	agent := start()
+	var topicID sarama.Uuid
+	await(t, agent, "a topic", func() bool {
+		return withClient(t.Context(), b.addr, func(c client) error {
+			if err := c.ensureTopic(logsTopic, "65536"); err != nil {
+				return err
+			}
+			metadata, err := c.GetMetadata(&sarama.MetadataRequest{Version: 10, Topics: []string{logsTopic}})
+			if err == nil {
+				topicID = metadata.Topics[0].Uuid
+			}
+			return err
+		}) == nil && topicID != sarama.Uuid{}
+	})
+	disk.Kill(agent)
+	// What a first write leaves if it is killed before its fsyncs.
+	segment := fmt.Sprintf("%s/broker/topics/%s.%s/0/%020d-0", b.dataDir, logsTopic, uuid.UUID(topicID), 0)
+	if err := os.MkdirAll(segment, 0o700); err != nil {
+		t.Fatal(err)
+	}
+	disk.Cut(start())
+	if _, err := os.Stat(segment); err != nil {
+		t.Fatalf("a start listed the partition as held, and left its folder to the power cut: %v", err)
+	}
+	newLedger().readTopic(t, start(), b.addr, logsTopic)
 }

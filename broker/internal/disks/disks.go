@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -157,7 +156,7 @@ func (s *Set) Claim() error {
 	if err := durable.MkdirAll(filepath.Join(s.dataDir, heldFolder)); err != nil {
 		return err
 	}
-	return s.Hold(slices.Collect(maps.Keys(s.Partitions))...)
+	return s.holdFound()
 }
 
 // Adopt returns the list of disks for the broker's identity.

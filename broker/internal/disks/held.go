@@ -63,6 +63,32 @@ func (s *Set) Hold(ids ...metadata.PartitionID) error {
 	return durable.SyncDir(filepath.Join(s.dataDir, heldFolder))
 }
 
+// holdFound lists the partitions that have folders and are not listed. A killed process may have left those
+// unsynced, and a power cut would then make them pass for lost.
+func (s *Set) holdFound() error {
+	var unlisted []metadata.PartitionID
+	for _, dir := range s.Dirs {
+		topics, err := TopicFolders(dir)
+		if err != nil {
+			return err
+		}
+		for id, on := range s.Partitions {
+			if on != dir {
+				continue
+			}
+			if _, err := os.Stat(s.heldPath(id)); err == nil {
+				continue
+			}
+			folder := filepath.Join(topics[id.Topic], strconv.Itoa(int(id.Index)))
+			if err := errors.Join(durable.SyncDir(folder), durable.SyncDir(topics[id.Topic]), durable.SyncDir(dir)); err != nil {
+				return err
+			}
+			unlisted = append(unlisted, id)
+		}
+	}
+	return s.Hold(unlisted...)
+}
+
 // Release takes partitions off the list.
 func (s *Set) Release(ids ...metadata.PartitionID) error {
 	for _, id := range ids {
