@@ -22,8 +22,6 @@ import (
 const (
 	headBytes     = 6
 	maxFrameBytes = 2 * seglog.MaxEntryBytes
-	// keptBytes keeps one huge frame from pinning a buffer.
-	keptBytes = 16 << 20
 
 	// A connection ends when it takes stallTimeout for one chunk.
 	chunkBytes   = 1 << 20
@@ -53,18 +51,16 @@ const (
 // framer reads and writes a connection's frames, with one buffer for each direction.
 type framer struct {
 	secured
-	in, out []byte
+	in, out spare
 }
 
 // begin returns a frame for the caller to append its payload to.
-func (f *framer) begin() []byte { return append(f.out[:0], make([]byte, headBytes)...) }
+func (f *framer) begin() []byte { return append(f.out.bytes[:0], make([]byte, headBytes)...) }
 
 func (f *framer) send(code int16, frame []byte) error {
 	binary.BigEndian.PutUint32(frame, uint32(len(frame)-headBytes))
 	binary.BigEndian.PutUint16(frame[4:], uint16(code))
-	if f.out = frame; cap(frame) > keptBytes {
-		f.out = nil
-	}
+	f.out.keep(frame, time.Now())
 	for chunk := range slices.Chunk(frame, chunkBytes) {
 		if err := f.SetWriteDeadline(time.Now().Add(stallTimeout)); err != nil {
 			return err
@@ -87,9 +83,8 @@ func (f *framer) receive(deadline time.Time) (code int16, payload []byte, err er
 	if length > maxFrameBytes {
 		return 0, nil, fmt.Errorf("a frame declares %d bytes, and the limit is %d", length, maxFrameBytes)
 	}
-	if payload = slices.Grow(f.in[:0], length)[:length]; cap(payload) <= keptBytes {
-		f.in = payload
-	}
+	payload = slices.Grow(f.in.bytes[:0], length)[:length]
+	f.in.keep(payload, time.Now())
 	for chunk := range slices.Chunk(payload, chunkBytes) {
 		if err := f.fill(chunk, time.Now().Add(stallTimeout)); err != nil {
 			return 0, nil, err
