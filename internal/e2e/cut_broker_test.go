@@ -153,26 +153,25 @@ func TestAFolderThatAKilledBrokerHadNotSyncedIsNotTakenForLost(t *testing.T) {
 	t.Parallel()
 	b := newBroker(t)
 	disk := powercut.Watch(t, b.dataDir)
+	var topicID sarama.Uuid
+	// start waits for an answer, since the port opens before the folders are looked at. It opens no partition.
 	start := func() *agenttest.Agent {
 		agent := startOn(t, disk, b.pipeline())
-		agent.AwaitListener(b.addr)
+		await(t, agent, "a topic", func() bool {
+			return withClient(t.Context(), b.addr, func(c client) error {
+				if err := c.ensureTopic(logsTopic, "65536"); err != nil {
+					return err
+				}
+				metadata, err := c.GetMetadata(&sarama.MetadataRequest{Version: 10, Topics: []string{logsTopic}})
+				if err == nil {
+					topicID = metadata.Topics[0].Uuid
+				}
+				return err
+			}) == nil && topicID != sarama.Uuid{}
+		})
 		return agent
 	}
-	agent := start()
-	var topicID sarama.Uuid
-	await(t, agent, "a topic", func() bool {
-		return withClient(t.Context(), b.addr, func(c client) error {
-			if err := c.ensureTopic(logsTopic, "65536"); err != nil {
-				return err
-			}
-			metadata, err := c.GetMetadata(&sarama.MetadataRequest{Version: 10, Topics: []string{logsTopic}})
-			if err == nil {
-				topicID = metadata.Topics[0].Uuid
-			}
-			return err
-		}) == nil && topicID != sarama.Uuid{}
-	})
-	disk.Kill(agent)
+	disk.Kill(start())
 	// What a first write leaves if it is killed before its fsyncs.
 	segment := fmt.Sprintf("%s/broker/topics/%s.%s/0/%020d-0", b.dataDir, logsTopic, uuid.UUID(topicID), 0)
 	if err := os.MkdirAll(segment, 0o700); err != nil {
@@ -180,7 +179,7 @@ func TestAFolderThatAKilledBrokerHadNotSyncedIsNotTakenForLost(t *testing.T) {
 	}
 	disk.Cut(start())
 	if _, err := os.Stat(segment); err != nil {
-		t.Fatalf("a start listed the partition as held, and left its folder to the power cut: %v", err)
+		t.Fatalf("a start left the folder to the power cut: %v", err)
 	}
 	newLedger().readTopic(t, start(), b.addr, logsTopic)
 }
