@@ -29,19 +29,36 @@ func (b *testbed) settleTransactions() {
 	client, err := faultrig.NewFranz(b.addrs)
 	must(b.t, err)
 	defer client.Close()
+	// The order matters: fencing would do the timeouts' work, and an output is at rest only once no marker is to come.
+	ended := func() error { return b.noneOpen(client) }
+	waits = append(waits, ended, func() error { return b.fenceQuitters(client) }, ended)
 	for _, p := range moverOutputs {
 		waits = append(waits, func() error { return b.outputAtRest(client, p) })
 	}
-	for deadline := time.Now().Add(stuckAfter); ; time.Sleep(retryPause) {
-		err := all(waits)()
-		if err == nil {
-			return
-		}
-		if time.Now().After(deadline) {
-			b.t.Errorf("the transactions do not come to rest: %v", err)
-			return
+	deadline := time.Now().Add(stuckAfter)
+	for _, missing := range waits {
+		for err := missing(); err != nil; err = missing() {
+			if time.Now().After(deadline) {
+				b.t.Errorf("the transactions do not come to rest: %v", err)
+				break
+			}
+			time.Sleep(retryPause)
 		}
 	}
+}
+
+// noneOpen returns nil if the coordinators have ended every transaction, markers and all.
+func (b *testbed) noneOpen(client *kgo.Client) error {
+	request := kmsg.NewPtrListTransactionsRequest()
+	request.StateFilters = []string{"Ongoing", "PrepareCommit", "PrepareAbort"}
+	response, err := request.RequestWith(b.ctx, client)
+	if err != nil {
+		return err
+	}
+	if open := response.TransactionStates; len(open) > 0 {
+		return fmt.Errorf("%d transactions are open; that of %s is in the state %s", len(open), open[0].TransactionalID, open[0].TransactionState)
+	}
+	return kerr.ErrorForCode(response.ErrorCode)
 }
 
 // lastSession returns the condition that a mover is fenced, and its position known.

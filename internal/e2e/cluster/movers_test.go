@@ -18,8 +18,6 @@ import (
 
 const (
 	movedTopic = "moved"
-	// quitterTimeout is that of the transactions that only a timeout ends.
-	quitterTimeout = time.Second
 	// maxMoved is the most records in one transaction.
 	maxMoved = 500
 )
@@ -209,22 +207,6 @@ func (m mover) commitOffset(ctx context.Context, client *kgo.Client, offset int6
 		return err
 	}
 	return kerr.ErrorForCode(committed.Topics[0].Partitions[0].ErrorCode)
-}
-
-// quitAgainAndAgain leaves transactions open under ids that are never used again. So no later marker can
-// cover up one that is missing.
-func (w *workload) quitAgainAndAgain() {
-	for i := 0; faultrig.Pause(w.producing, quitterTimeout); i++ {
-		client, err := w.newTransactor(fmt.Sprint("quitter ", i), quitterTimeout)
-		if err != nil {
-			w.t.Error(err)
-			return
-		}
-		ctx, cancel := context.WithTimeout(w.producing, 2*sessionTimeout)
-		_, _ = w.write(ctx, client, attempt{end: int64(len(moverOutputs))}) // whatever it has stored must be aborted
-		cancel()
-		client.Close()
-	}
 }
 
 // readCommitted starts a consumer of all that is moved.

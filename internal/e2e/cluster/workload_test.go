@@ -48,6 +48,7 @@ type workload struct {
 	clients    sync.WaitGroup
 	moving     sync.WaitGroup // the clients that write in transactions
 	ledger     *ledger
+	quitters   []string // the transactional ids that are not yet fenced
 
 	producing     context.Context // new records are made while it lasts
 	stopProducing context.CancelFunc
