@@ -134,9 +134,6 @@ func (b brokerRow) Badge() badge {
 	return badge{good, "up"}
 }
 
-// Used is how much of a folder's disk is taken.
-func (brokerRow) Used(dir brokerview.Dir) int64 { return dir.TotalBytes - dir.FreeBytes }
-
 type brokersData struct {
 	Cluster clusterSummary
 	Rows    []*brokerRow
@@ -161,7 +158,7 @@ func brokersPage(_ *request, view *brokerview.View) (page, error) {
 			}
 		}
 	}
-	return page{template: "brokers", title: brokersTab, data: d}, nil
+	return page{title: brokersTab, body: d}, nil
 }
 
 func (b *brokerRow) hold(p brokerview.Partition) {

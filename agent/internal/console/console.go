@@ -1,6 +1,9 @@
 // Package console is the web console: read-only pages that are drawn on the server, and one script that
 // refreshes them. Every page lies directly under the root and links relatively, so a proxy may mount it anywhere.
 // Logins and host names are the business of the server around it.
+//
+// The files named *_html.go draw what the others gather. Gomponents escapes all text and attribute values, but takes
+// an address as it is: a name goes into one only through link or query.With, and never into a style or a script.
 package console
 
 import (
@@ -24,7 +27,7 @@ const securityPolicy = "default-src 'none'; script-src 'self'; style-src 'self';
 // maxReaders is how many pages may hold batches of records or dead letters at once.
 const maxReaders = 2
 
-//go:embed templates assets
+//go:embed assets
 var embedded embed.FS
 
 // Console is an http.Handler.

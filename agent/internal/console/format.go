@@ -2,17 +2,12 @@ package console
 
 import (
 	"fmt"
-	"html/template"
 	"math"
-	"reflect"
 	"regexp"
-	"slices"
 	"strings"
 	"time"
 
 	"github.com/dustin/go-humanize"
-
-	"github.com/millrace/millrace/agent/internal/shown"
 )
 
 // unknown stands for a number that could not be learned.
@@ -22,6 +17,7 @@ const unknown = "–"
 type tone string
 
 const (
+	accent  tone = "accent"
 	good    tone = "good"
 	quiet   tone = "quiet"
 	warning tone = "warning"
@@ -34,37 +30,18 @@ type badge struct {
 	Text string
 }
 
-var functions = template.FuncMap{
-	"count":    func(n any) string { return count(reflect.ValueOf(n).Int()) },
-	"size":     size,
-	"rate":     rounded,
-	"byteRate": func(perSecond float64) string { return size(int64(perSecond)) + "/s" },
-	"percent":  percent,
-	"span":     span,
-	"seconds":  func(seconds float64) string { return span(time.Duration(min(seconds, 1e9)) * time.Second) },
-	"clock":    func(t time.Time) string { return t.Local().Format(time.DateTime) },
-	"instant":  func(t time.Time) string { return t.Local().Format("2006-01-02 15:04:05.000") },
-	"zone":     func(t time.Time) string { return t.Local().Format("UTC-07:00") },
-	"plural":   plural,
-	"link":     link,
-	"line":     shown.Line,
-	"text":     func(s string) text { return utf8Charset.show([]byte(s), maxNameBytes) },
-	"charsets": charsetNames,
-	"has":      slices.Contains[[]int32],
-}
-
-func count(n int64) string {
+func count[N int | int64](n N) string {
 	if n < 0 {
 		return unknown
 	}
-	return humanize.Comma(n)
+	return humanize.Comma(int64(n))
 }
 
 func plural(n int, noun string) string {
 	if n == 1 {
 		return "1 " + noun
 	}
-	return count(int64(n)) + " " + noun + "s"
+	return count(n) + " " + noun + "s"
 }
 
 func size(bytes int64) string {
@@ -73,6 +50,8 @@ func size(bytes int64) string {
 	}
 	return humanize.IBytes(uint64(bytes))
 }
+
+func byteRate(perSecond float64) string { return size(int64(perSecond)) + "/s" }
 
 // rounded keeps about three digits, and never shows a trickle as nothing.
 func rounded(n float64) string {
@@ -110,6 +89,20 @@ func span(d time.Duration) string {
 		words += fmt.Sprintf(" %d %s", rest/units[1].length, units[1].name)
 	}
 	return words
+}
+
+func seconds(n float64) string { return span(time.Duration(min(n, 1e9)) * time.Second) }
+
+func clock(t time.Time) string { return t.Local().Format(time.DateTime) }
+
+func zone(t time.Time) string { return t.Local().Format("UTC-07:00") }
+
+// instant is a time to the millisecond, or none for the zero time.
+func instant(t time.Time, none string) string {
+	if t.IsZero() {
+		return none
+	}
+	return t.Local().Format("2006-01-02 15:04:05.000")
 }
 
 var plainWord = regexp.MustCompile(`^[\pL\pN_./:=@+-]+$`)

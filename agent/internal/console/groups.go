@@ -69,7 +69,7 @@ func (c *Console) groupsPage(r *request, view *brokerview.View) (page, error) {
 	for i, row := range d.Rows {
 		d.Rows[i].Chart = c.lagChart(row.Group, view.Time, recentSpan)
 	}
-	return page{template: "groups", title: groupsTab, data: d}, nil
+	return page{title: groupsTab, body: d}, nil
 }
 
 // lagChart ends at the present lag, so that it agrees with the numbers beside it.
@@ -134,5 +134,5 @@ func (c *Console) groupPage(r *request, view *brokerview.View) (page, error) {
 	}
 	d.Rows, d.Pager = paged(r.query, "page", d.Rows)
 	d.MemberRows, d.MembersPager = paged(r.query, "members_page", d.MemberRows)
-	return page{template: "group", title: name, data: d}, nil
+	return page{title: name, body: d}, nil
 }

@@ -85,7 +85,7 @@ func (c *Console) lettersPage(r *request) (page, error) {
 			d.Rows = append(d.Rows, row)
 		}
 	}
-	return page{template: "letters", title: lettersTab, data: d}, nil
+	return page{title: lettersTab, body: d}, nil
 }
 
 // readLetter shows the events that choose picks, given their count.
@@ -151,5 +151,5 @@ func (c *Console) letterPage(r *request) (page, error) {
 		err = notFound("Dead letter %s has no event %d: it has %s.", id, number, plural(d.Count, "event"))
 	}
 	d.Undecodable = slices.ContainsFunc(d.Events, eventRow.Undecodable)
-	return page{template: "letter", title: "Dead letter " + id, data: d, still: true}, err
+	return page{title: "Dead letter " + id, body: d, still: true}, err
 }

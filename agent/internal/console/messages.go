@@ -107,7 +107,7 @@ func (c *Console) messagesPage(r *request, view *brokerview.View) (page, error) 
 	if d == nil || err != nil {
 		return page{}, err
 	}
-	return page{template: "messages", title: "Messages of " + d.Topic.Name, data: d, still: byOffset || byBefore || byTime}, nil
+	return page{title: "Messages of " + d.Topic.Name, body: d, still: byOffset || byBefore || byTime}, nil
 }
 
 func (d *messagesData) fill(s stretch, order string) {
@@ -136,6 +136,9 @@ func (d *messagesData) fill(s stretch, order string) {
 	}
 }
 
+// messageData has one row.
+type messageData struct{ *messagesData }
+
 func (c *Console) messagePage(r *request, view *brokerview.View) (page, error) {
 	offset, given := r.query.number("offset", 0)
 	if !given {
@@ -152,5 +155,5 @@ func (c *Console) messagePage(r *request, view *brokerview.View) (page, error) {
 	if d == nil || err != nil {
 		return page{}, err
 	}
-	return page{template: "message", title: fmt.Sprintf("Offset %d of %s", offset, d.Topic.Name), data: d, still: true}, nil
+	return page{title: fmt.Sprintf("Offset %d of %s", offset, d.Topic.Name), body: messageData{d}, still: true}, nil
 }

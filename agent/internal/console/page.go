@@ -5,11 +5,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"html/template"
 	"net/http"
 	"strings"
-	"sync"
 	"time"
+
+	g "maragu.dev/gomponents"
 
 	"github.com/millrace/millrace/agent/internal/brokerview"
 	"github.com/millrace/millrace/internal/live"
@@ -26,11 +26,6 @@ const (
 	lettersTab  = "Dead letters"
 )
 
-// templates are parsed for the first visitor, so that they take no memory while nobody looks.
-var templates = sync.OnceValue(func() *template.Template {
-	return template.Must(template.New("").Funcs(functions).ParseFS(embedded, "templates/*.html"))
-})
-
 // request is what a page is made from.
 type request struct {
 	ctx      context.Context
@@ -41,11 +36,10 @@ type request struct {
 	problems []string
 }
 
-// page is a template's name, and what it shows.
+// page is what a frame surrounds.
 type page struct {
-	template string
-	title    string
-	data     any
+	title string
+	body  interface{ draw() g.Node }
 	// still pages are not refreshed.
 	still bool
 }
@@ -53,7 +47,7 @@ type page struct {
 // notice is a page with nothing but an explanation.
 type notice struct{ Heading, Text string }
 
-func (n notice) page() page { return page{template: "notice", title: n.Heading, data: n} }
+func (n notice) page() page { return page{title: n.Heading, body: n} }
 
 // refusal is an error that is the request's fault.
 type refusal struct {
@@ -121,10 +115,8 @@ func explain(err error) (status int, p page) {
 
 func (c *Console) render(w http.ResponseWriter, status int, p page, f frame) {
 	var html bytes.Buffer
-	t := templates()
-	err := errors.Join(t.ExecuteTemplate(&html, "top", f), t.ExecuteTemplate(&html, p.template, p.data), t.ExecuteTemplate(&html, "bottom", f))
-	if err != nil {
-		c.log.Error("the console could not draw a page", "page", p.template, "error", err)
+	if err := f.around(p.body.draw()).Render(&html); err != nil {
+		c.log.Error("the console could not draw a page", "page", p.title, "error", err)
 		http.Error(w, "The console could not draw this page. The agent's log says why.", http.StatusInternalServerError)
 		return
 	}

@@ -61,7 +61,7 @@ func (c *Console) pipelinePage(r *request) (page, error) {
 	}
 	d.MoreAlerts = max(0, len(d.Alerts)-maxAlerts)
 	d.Alerts = d.Alerts[:len(d.Alerts)-d.MoreAlerts]
-	return page{template: "pipeline", title: pipelineTab, data: d}, nil
+	return page{title: pipelineTab, body: d}, nil
 }
 
 func addFlows(a, b live.Flow) live.Flow {
@@ -154,5 +154,5 @@ func (c *Console) blockPage(r *request) (page, error) {
 		return page{}, notFound("The pipeline has no block %q.", id)
 	}
 	d := blockData{node{*b}, blockAlerts(*b, r.snapshot.Time), countersOf(*b), c.fileTable(r.query, []live.Block{*b})}
-	return page{template: "block", title: id, data: d}, nil
+	return page{title: id, body: d}, nil
 }

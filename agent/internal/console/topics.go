@@ -67,7 +67,7 @@ func topicsPage(r *request, view *brokerview.View) (page, error) {
 		return cmp.Or(cmp.Compare(severity(b.Badge().Tone), severity(a.Badge().Tone)), falseFirst(a.Internal, b.Internal))
 	})
 	d.Rows, d.Pager = paged(r.query, "page", d.Rows)
-	return page{template: "topics", title: topicsTab, data: d}, nil
+	return page{title: topicsTab, body: d}, nil
 }
 
 func falseFirst(a, b bool) int {
@@ -116,7 +116,7 @@ func (c *Console) topicPage(r *request, view *brokerview.View) (page, error) {
 	d.Rows, d.Pager = paged(r.query, "page", d.Rows)
 	d.Readers, d.ReadersPager = paged(r.query, "groups_page", readersOf(view, t.Name))
 	d.Configs, d.ConfigsError = c.topicConfigs(r, t.Name)
-	return page{template: "topic", title: t.Name, data: d}, nil
+	return page{title: t.Name, body: d}, nil
 }
 
 func readersOf(view *brokerview.View, topic string) (readers []reader) {
