@@ -74,9 +74,8 @@ func newRootCommand(components pipelines.Components) *cobra.Command {
 		Short:         "Millrace ships logs to Kafka topics, and can be that Kafka too",
 		SilenceErrors: true,
 		SilenceUsage:  true,
-		Version:       versionLine(),
 	}
-	root.SetVersionTemplate("{{.Version}}\n")
+	addVersionFlag(root)
 	flags := pipelineFlags{components: components}
 	root.AddCommand(newRunCommand(flags), newValidateCommand(flags), newPreviewCommand(flags))
 	root.AddCommand(newStatusCommand(flags), newTapCommand(flags))

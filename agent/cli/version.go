@@ -35,3 +35,17 @@ func newVersionCommand() *cobra.Command {
 		},
 	}
 }
+
+// addVersionFlag stands in for cobra's own flag, whose wording only a template can change: see TestUnusedMethodsAreNotLinked.
+// The root runs nothing, so cobra turns to its help once the flags are parsed.
+func addVersionFlag(root *cobra.Command) {
+	asked := root.Flags().BoolP("version", "v", false, "version for "+root.Name())
+	help := root.HelpFunc()
+	root.SetHelpFunc(func(cmd *cobra.Command, args []string) {
+		if *asked && !cmd.Flags().Changed("help") {
+			fmt.Fprintln(cmd.OutOrStdout(), versionLine())
+			return
+		}
+		help(cmd, args)
+	})
+}
