@@ -10,6 +10,7 @@ linters:
     - copyloopvar
     - depguard
     - errorlint
+    - forbidigo
     - gocritic
     - misspell
     - modernize
@@ -26,6 +27,10 @@ linters:
         - fmt.Fprint
         - fmt.Fprintf
         - fmt.Fprintln
+    forbidigo:
+      analyze-types: true
+      forbid:
+        - { pattern: '\.Rawf?$', pkg: '^maragu\.dev/gomponents$', msg: the console writes nothing unescaped }
     nolintlint:
       require-explanation: true
       require-specific: true
