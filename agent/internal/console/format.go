@@ -3,11 +3,12 @@ package console
 import (
 	"fmt"
 	"math"
-	"regexp"
 	"strings"
 	"time"
 
 	"github.com/dustin/go-humanize"
+
+	"github.com/millrace/millrace/agent/internal/lazy"
 )
 
 // unknown stands for a number that could not be learned.
@@ -105,11 +106,11 @@ func instant(t time.Time, none string) string {
 	return t.Local().Format("2006-01-02 15:04:05.000")
 }
 
-var plainWord = regexp.MustCompile(`^[\pL\pN_./:=@+-]+$`)
+var plainWord = lazy.Regexp(`^[\pL\pN_./:=@+-]+$`)
 
 // shellWord makes a text one argument of a POSIX shell.
 func shellWord(word string) string {
-	if plainWord.MatchString(word) {
+	if plainWord().MatchString(word) {
 		return word
 	}
 	return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"

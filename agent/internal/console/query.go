@@ -5,11 +5,12 @@ import (
 	"fmt"
 	"maps"
 	"net/url"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/millrace/millrace/agent/internal/lazy"
 )
 
 // pageRows is the length of a table's page.
@@ -17,10 +18,10 @@ const pageRows = 50
 
 var (
 	// grouped is a number as the pages show it, from which it may have been copied.
-	grouped = regexp.MustCompile(`^\d{1,3}(?:,\d{3})+$`)
+	grouped = lazy.Regexp(`^\d{1,3}(?:,\d{3})+$`)
 	// unixTime is in seconds or, as in Kafka's tools and Flume's headers, in milliseconds.
-	unixTime = regexp.MustCompile(`^\d{10}(?:\d{3})?$`)
-	daysAgo  = regexp.MustCompile(`^\d{1,4}d$`)
+	unixTime = lazy.Regexp(`^\d{10}(?:\d{3})?$`)
+	daysAgo  = lazy.Regexp(`^\d{1,4}d$`)
 )
 
 // query reads an address's parameters. It keeps the first mistake, which is then shown in place of the page.
@@ -58,7 +59,7 @@ func (q *query) number(name string, least int64) (n int64, given bool) {
 	if text == "" {
 		return least, false
 	}
-	if grouped.MatchString(text) {
+	if grouped().MatchString(text) {
 		text = strings.ReplaceAll(text, ",", "")
 	}
 	n, err := strconv.ParseInt(text, 10, 64)
@@ -86,11 +87,11 @@ func (q *query) moment(name string, now time.Time) (t time.Time, given bool) {
 		return t, false
 	}
 	switch count, _ := strconv.ParseInt(strings.TrimSuffix(text, "d"), 10, 64); { // the patterns check it
-	case daysAgo.MatchString(text):
+	case daysAgo().MatchString(text):
 		return now.Add(-time.Duration(count) * 24 * time.Hour), true
-	case unixTime.MatchString(text) && len(text) == 10:
+	case unixTime().MatchString(text) && len(text) == 10:
 		return time.Unix(count, 0), true
-	case unixTime.MatchString(text):
+	case unixTime().MatchString(text):
 		return time.UnixMilli(count), true
 	}
 	if ago, err := time.ParseDuration(text); err == nil && ago >= 0 {

@@ -14,12 +14,13 @@ import (
 	"github.com/millrace/millrace/agent/internal/importer/draft"
 	"github.com/millrace/millrace/agent/internal/importer/flume"
 	"github.com/millrace/millrace/agent/internal/importer/kafkaserver"
+	"github.com/millrace/millrace/agent/internal/lazy"
 	"github.com/millrace/millrace/agent/internal/shown"
 	"github.com/millrace/millrace/pipelines"
 )
 
 // unsetVariable is the one error that the file can't help: its variables are set where it runs.
-var unsetVariable = regexp.MustCompile(`is not set; set it, or give a default: env\(`)
+var unsetVariable = lazy.Regexp(`is not set; set it, or give a default: env\(`)
 
 // Result is a pipeline file, and what there is to say of it.
 type Result struct {
@@ -98,7 +99,7 @@ func validate(output *draft.Output, components pipelines.Components) error {
 		output.Blame(0, "the result is not valid; agent validate tells why")
 	}
 	for _, match := range found {
-		if line, _ := strconv.Atoi(match[1]); !unsetVariable.MatchString(match[2]) { // without a line, 0
+		if line, _ := strconv.Atoi(match[1]); !unsetVariable().MatchString(match[2]) { // without a line, 0
 			output.Blame(line, strings.ReplaceAll(match[2], dir+string(filepath.Separator), ""))
 		}
 	}

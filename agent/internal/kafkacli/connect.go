@@ -8,13 +8,13 @@ import (
 	"fmt"
 	"io"
 	"net"
-	"regexp"
 	"strconv"
 	"strings"
 	"time"
 
 	"github.com/IBM/sarama"
 
+	"github.com/millrace/millrace/agent/internal/lazy"
 	"github.com/millrace/millrace/internal/kafkaclient"
 	"github.com/millrace/millrace/internal/system"
 )
@@ -26,7 +26,7 @@ const (
 )
 
 // listenerPrefix may stand before a server, and has no effect, as in Java.
-var listenerPrefix = regexp.MustCompile(`^[\w.-]+://`)
+var listenerPrefix = lazy.Regexp(`^[\w.-]+://`)
 
 // Target is a cluster, and how to talk to it.
 type Target struct {
@@ -46,7 +46,7 @@ func NewTarget(defaultServer string, p *Properties) Target {
 		setupTimeout:   p.Millis("socket.connection.setup.timeout.ms", defaultSetupTimeout),
 	}
 	for server := range strings.SplitSeq(p.Text("bootstrap.servers", defaultServer), ",") {
-		server = listenerPrefix.ReplaceAllString(strings.TrimSpace(server), "")
+		server = listenerPrefix().ReplaceAllString(strings.TrimSpace(server), "")
 		if !isHostPort(server) {
 			p.Rejectf("bootstrap server %q is not of the form host:port", excerpt(server))
 		}

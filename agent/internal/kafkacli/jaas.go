@@ -2,9 +2,10 @@ package kafkacli
 
 import (
 	"errors"
-	"regexp"
 	"strconv"
 	"strings"
+
+	"github.com/millrace/millrace/agent/internal/lazy"
 )
 
 // The grammar is that of Java's StreamTokenizer, as Kafka sets it up.
@@ -14,10 +15,10 @@ const (
 )
 
 var (
-	jaasHead   = regexp.MustCompile(`^` + jaasGap + `(?:[\w.$]+\.)?(\w+)\s+(?i:required|requisite|sufficient|optional)`)
-	jaasOption = regexp.MustCompile(`^` + jaasGap + `([\w.$-]+)\s*=\s*(` + jaasValue + `)`)
-	jaasEnd    = regexp.MustCompile(`^` + jaasGap + `;?` + jaasGap + `$`)
-	jaasEscape = regexp.MustCompile(`\\([0-3][0-7]{2}|[0-7]{1,2}|.)`)
+	jaasHead   = lazy.Regexp(`^` + jaasGap + `(?:[\w.$]+\.)?(\w+)\s+(?i:required|requisite|sufficient|optional)`)
+	jaasOption = lazy.Regexp(`^` + jaasGap + `([\w.$-]+)\s*=\s*(` + jaasValue + `)`)
+	jaasEnd    = lazy.Regexp(`^` + jaasGap + `;?` + jaasGap + `$`)
+	jaasEscape = lazy.Regexp(`\\([0-3][0-7]{2}|[0-7]{1,2}|.)`)
 )
 
 // jaasEntry is what a sasl.jaas.config says.
@@ -32,7 +33,7 @@ const jaasForm = `; write it as: org.apache.kafka.common.security.plain.PlainLog
 // JAASOptions returns the options of a sasl.jaas.config, and whether its module is PLAIN's rather than SCRAM's.
 // It quotes nothing of the text in an error, since a slip can put the password anywhere.
 func JAASOptions(text string) (options map[string]string, plain bool, _ error) {
-	head := jaasHead.FindStringSubmatch(text)
+	head := jaasHead().FindStringSubmatch(text)
 	if head == nil {
 		return nil, false, errors.New(`it does not begin with a login module and "required"` + jaasForm)
 	}
@@ -40,8 +41,8 @@ func JAASOptions(text string) (options map[string]string, plain bool, _ error) {
 		return nil, false, errors.New("only PlainLoginModule and ScramLoginModule are supported")
 	}
 	options, rest := map[string]string{}, text[len(head[0]):]
-	for !jaasEnd.MatchString(rest) {
-		option := jaasOption.FindStringSubmatch(rest)
+	for !jaasEnd().MatchString(rest) {
+		option := jaasOption().FindStringSubmatch(rest)
 		if option == nil {
 			return nil, false, errors.New(`it has something that is not name="value", such as an open or a curly quote, or a second module` + jaasForm)
 		}
@@ -71,7 +72,7 @@ func unquoteJAAS(value string) string {
 	if value[0] != '"' && value[0] != '\'' {
 		return value
 	}
-	return jaasEscape.ReplaceAllStringFunc(value[1:len(value)-1], func(escape string) string {
+	return jaasEscape().ReplaceAllStringFunc(value[1:len(value)-1], func(escape string) string {
 		if code, err := strconv.ParseUint(escape[1:], 8, 8); err == nil {
 			return string(rune(code))
 		}

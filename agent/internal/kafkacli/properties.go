@@ -9,7 +9,6 @@ import (
 	"maps"
 	"math"
 	"os"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -20,13 +19,15 @@ import (
 	"github.com/magiconair/properties"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
+
+	"github.com/millrace/millrace/agent/internal/lazy"
 )
 
 const maxFileBytes = 1 << 20
 
 // propertyName is the look of Kafka's names. Any other may be a piece of a password or a key, from a line that
 // should have been continued.
-var propertyName = regexp.MustCompile(`^([a-z][a-z0-9]*(\.[a-z][a-z0-9_]*)+|acks|retries|debug|username|password)$`)
+var propertyName = lazy.Regexp(`^([a-z][a-z0-9]*(\.[a-z][a-z0-9_]*)+|acks|retries|debug|username|password)$`)
 
 // Properties are settings under Kafka's names. The getters take a default, and collect what is
 // wrong with the values for Err to report at once.
@@ -169,7 +170,7 @@ func (p *Properties) unknown() []string {
 // Unused lists the unknown names for a warning, but only counts those that may be a secret.
 func (p *Properties) Unused() string {
 	unknown := p.unknown()
-	shown := slices.DeleteFunc(slices.Clone(unknown), func(name string) bool { return !propertyName.MatchString(name) })
+	shown := slices.DeleteFunc(slices.Clone(unknown), func(name string) bool { return !propertyName().MatchString(name) })
 	if odd := len(unknown) - len(shown); odd > 0 {
 		shown = append(shown, english.Plural(odd, "line", "")+" with no name of Kafka's (is a backslash missing?)")
 	}

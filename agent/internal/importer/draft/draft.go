@@ -2,10 +2,10 @@ package draft
 
 import (
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/millrace/millrace/agent/internal/lazy"
 	"github.com/millrace/millrace/agent/internal/shown"
 )
 
@@ -22,10 +22,10 @@ const (
 const maxShownRunes = 100
 
 var (
-	secretKey  = regexp.MustCompile(`(?i)passw|pwd|secret|token|jaas|credential|\.key$`)
-	secretText = regexp.MustCompile(`(?i)passw|pwd|secret|token|user_|://[^/ ]*:.*@|-----BEGIN`)
+	secretKey  = lazy.Regexp(`(?i)passw|pwd|secret|token|jaas|credential|\.key$`)
+	secretText = lazy.Regexp(`(?i)passw|pwd|secret|token|user_|://[^/ ]*:.*@|-----BEGIN`)
 	// settingName is the look of a key. Another may be a piece of a secret, from a line that lacks its backslash.
-	settingName = regexp.MustCompile(`^[\pL\pN_-]+\.`)
+	settingName = lazy.Regexp(`^[\pL\pN_-]+\.`)
 )
 
 // Remark is what the user is told of a line.
@@ -74,7 +74,7 @@ func (d *Draft) Close(unknown string) {
 			for _, surprise := range e.surprises {
 				v.Hidden().Warnf("%s", surprise)
 			}
-		case e.Text == "" && !settingName.MatchString(e.Key):
+		case e.Text == "" && !settingName().MatchString(e.Key):
 			v.Warnf("it is no setting; is a # or a backslash missing?")
 		case e.Text == "":
 			v.Notef("it is empty")
@@ -104,9 +104,9 @@ func (d *Draft) remark(b *Block, r Remark) {
 // quote names an entry in a remark.
 func (e *Entry) quote(withText bool) string {
 	switch {
-	case !settingName.MatchString(e.Key):
+	case !settingName().MatchString(e.Key):
 		return "this line"
-	case !withText || e.written == "" || secretKey.MatchString(e.Key) || secretText.MatchString(e.written):
+	case !withText || e.written == "" || secretKey().MatchString(e.Key) || secretText().MatchString(e.written):
 		return shorten(e.Key)
 	}
 	return fmt.Sprintf("%s = %s", shorten(e.Key), shorten(e.written))

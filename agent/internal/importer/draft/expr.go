@@ -3,13 +3,13 @@ package draft
 import (
 	"encoding/hex"
 	"fmt"
-	"regexp"
 	"strings"
 	"time"
 	"unicode"
 
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 
+	"github.com/millrace/millrace/agent/internal/lazy"
 	"github.com/millrace/millrace/agent/internal/shown"
 )
 
@@ -19,7 +19,7 @@ type Expr string
 // embedMark is no UTF-8, and so can't come from the input.
 const embedMark = "\xff"
 
-var notInVariable = regexp.MustCompile(`[^A-Z0-9]+`)
+var notInVariable = lazy.Regexp(`[^A-Z0-9]+`)
 
 // Embedded returns a piece of text that Quote turns into an interpolation. It has no space or punctuation,
 // so that it stays whole when the text around it is split.
@@ -172,7 +172,7 @@ func (v Value) Secret(password string, words ...string) Expr {
 		return Quote(password)
 	}
 	d := v.scope.draft
-	stem := strings.Trim(notInVariable.ReplaceAllString(strings.ToUpper(readable(strings.Join(words, "_"))), "_"), "_")
+	stem := strings.Trim(notInVariable().ReplaceAllString(strings.ToUpper(readable(strings.Join(words, "_"))), "_"), "_")
 	if stem == "" || stem[0] <= '9' {
 		stem = "_" + stem
 	}

@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"regexp"
 	"strconv"
 	"strings"
 	"unicode/utf16"
@@ -16,6 +15,8 @@ import (
 	"github.com/magiconair/properties"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
+
+	"github.com/millrace/millrace/agent/internal/lazy"
 )
 
 const (
@@ -24,11 +25,11 @@ const (
 )
 
 var (
-	lineEnd = regexp.MustCompile(`\r\n|\r|\n`)
+	lineEnd = lazy.Regexp(`\r\n|\r|\n`)
 	// meantEscapes are those that Java knows or writes, and \., which as . still matches a dot.
-	meantEscapes = regexp.MustCompile(`\\[\\tnrfu=:#!"'.\s]`)
+	meantEscapes = lazy.Regexp(`\\[\\tnrfu=:#!"'.\s]`)
 	// surrogates also matches an escaped backslash, so as to step over it.
-	surrogates = regexp.MustCompile(`\\\\|\\u([dD][89abAB][[:xdigit:]]{2})\\u([dD][c-fC-F][[:xdigit:]]{2})`)
+	surrogates = lazy.Regexp(`\\\\|\\u([dD][89abAB][[:xdigit:]]{2})\\u([dD][c-fC-F][[:xdigit:]]{2})`)
 )
 
 // Entry is one key of the file. Key and Text are trimmed, as by both Flume and Kafka.
@@ -57,7 +58,7 @@ func Read(from io.Reader) (*Draft, error) {
 		return nil, errors.New("it holds NUL bytes, as UTF-16 without a byte-order mark does; save it as UTF-8")
 	}
 	d := &Draft{byKey: map[string]*Entry{}, root: &Block{}, secrets: map[string]string{}}
-	lines := lineEnd.Split(string(data), -1)
+	lines := lineEnd().Split(string(data), -1)
 	for next := 0; next < len(lines); {
 		number := next + 1
 		var line string
@@ -102,7 +103,7 @@ func parseLine(line string) (*Entry, error) {
 	} else if utf8.RuneCountInString(line) < len(line) {
 		e.surprises = []string{"the line is read as UTF-8; Java reads it as ISO-8859-1, and so saw other characters"}
 	}
-	if strings.Contains(meantEscapes.ReplaceAllString(line, ""), `\`) {
+	if strings.Contains(meantEscapes().ReplaceAllString(line, ""), `\`) {
 		e.surprises = append(e.surprises, `a single backslash is dropped, as by Java, so \d is the letter d; write \\ where one is meant`)
 	}
 	// The prefix lets the library take an empty key, and the line end a key without a value.
@@ -126,7 +127,7 @@ func latin1(text string) string {
 
 // joinSurrogates spells out the characters that Java escapes in two halves, which the library would lose.
 func joinSurrogates(line string) string {
-	return surrogates.ReplaceAllStringFunc(line, func(pair string) string {
+	return surrogates().ReplaceAllStringFunc(line, func(pair string) string {
 		if pair == `\\` {
 			return pair
 		}

@@ -6,11 +6,11 @@ package flume
 
 import (
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/millrace/millrace/agent/internal/importer/draft"
+	"github.com/millrace/millrace/agent/internal/lazy"
 	"github.com/millrace/millrace/agent/internal/shown"
 )
 
@@ -25,13 +25,13 @@ const (
 )
 
 var (
-	componentKey = regexp.MustCompile(`^([^.]+)\.(?:sources|channels|sinks)(\.|$)`)
-	notInName    = regexp.MustCompile(`[^A-Za-z0-9_-]+`)
+	componentKey = lazy.Regexp(`^([^.]+)\.(?:sources|channels|sinks)(\.|$)`)
+	notInName    = lazy.Regexp(`[^A-Za-z0-9_-]+`)
 )
 
 // Recognizes reports whether a file has Flume's keys.
 func Recognizes(d *draft.Draft) bool {
-	return slices.ContainsFunc(d.Entries(), func(e *draft.Entry) bool { return componentKey.MatchString(e.Key) })
+	return slices.ContainsFunc(d.Entries(), func(e *draft.Entry) bool { return componentKey().MatchString(e.Key) })
 }
 
 type agent struct {
@@ -81,7 +81,7 @@ func Translate(d *draft.Draft, name string) (string, error) {
 
 func agentsOf(d *draft.Draft) (names []string) {
 	for _, e := range d.Entries() {
-		if match := componentKey.FindStringSubmatch(e.Key); match != nil && match[2] == "" && !slices.Contains(names, match[1]) {
+		if match := componentKey().FindStringSubmatch(e.Key); match != nil && match[2] == "" && !slices.Contains(names, match[1]) {
 			names = append(names, match[1])
 		}
 	}
@@ -174,7 +174,7 @@ func words(list draft.Value) (names []string) {
 
 // blockName returns a name that HCL takes and that no other block of the kind has.
 func (a *agent) blockName(kind, wanted string) string {
-	stem := notInName.ReplaceAllString(wanted, "_")
+	stem := notInName().ReplaceAllString(wanted, "_")
 	if stem = stem[:min(len(stem), maxNameBytes)]; !draft.IsWord(stem) || stem[0] == '_' {
 		stem = kind + "_" + strings.TrimLeft(stem, "_")
 	}

@@ -2,31 +2,31 @@ package flume
 
 import (
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/millrace/millrace/agent/internal/importer/draft"
 	"github.com/millrace/millrace/agent/internal/importer/javaregex"
+	"github.com/millrace/millrace/agent/internal/lazy"
 )
 
 var (
 	shells = []string{"sh", "bash", "dash", "zsh", "ksh"}
 	// shellSyntax is what people write in a command for a shell's sake.
-	shellSyntax = regexp.MustCompile("[|;<>*`\"']|&&|\\$\\(")
+	shellSyntax = lazy.Regexp("[|;<>*`\"']|&&|\\$\\(")
 	// tailCount is where tail begins: -n 0, -n +1, -c +0, --lines=5, -100, and the same with F or f in them.
-	tailCount = regexp.MustCompile(`^(?:-[Ffq]*[nc]|--lines=|--bytes=|-)(\+?\d+)[Ff]?$`)
-	tailFlags = regexp.MustCompile(`^(?:-[Ffq]+|--follow(?:=name|=descriptor)?|--retry|--quiet|--silent)$`)
+	tailCount = lazy.Regexp(`^(?:-[Ffq]*[nc]|--lines=|--bytes=|-)(\+?\d+)[Ff]?$`)
+	tailFlags = lazy.Regexp(`^(?:-[Ffq]+|--follow(?:=name|=descriptor)?|--retry|--quiet|--silent)$`)
 	// tailOption takes its count as the next word.
-	tailOption = regexp.MustCompile(`^-[Ffq]*[nc]$`)
+	tailOption = lazy.Regexp(`^-[Ffq]*[nc]$`)
 )
 
 func exec(s *source) {
 	command, shell := s.Require("command"), s.Take("shell")
 	s.Omit("charset", "as in Flume, the bytes leave in the charset that they came in")
 	s.unbounded = true
-	if !shell.IsSet() && !draft.HasEmbedded(command.Text) && shellSyntax.MatchString(command.Text) {
+	if !shell.IsSet() && !draft.HasEmbedded(command.Text) && shellSyntax().MatchString(command.Text) {
 		command.Warnf("as in Flume, no shell runs it, so a pipe, a quote or a * is an argument like any other; if a shell was meant, set shell = /bin/sh -c")
 	}
 	if s.tailCommand(command, shell) {
@@ -84,16 +84,16 @@ func (s *source) tailCommand(command, shell draft.Value) bool {
 func parseTail(args []string) (files []string, count string, follows bool) {
 	for i := 0; i < len(args); i++ {
 		arg := args[i]
-		if tailOption.MatchString(arg) && i+1 < len(args) {
+		if tailOption().MatchString(arg) && i+1 < len(args) {
 			i++
 			arg += args[i]
 		}
-		if match := tailCount.FindStringSubmatch(arg); match != nil {
+		if match := tailCount().FindStringSubmatch(arg); match != nil {
 			count = match[1]
 		} else if !strings.HasPrefix(arg, "-") && !strings.HasPrefix(arg, "+") {
 			files = append(files, arg)
 			continue
-		} else if !tailFlags.MatchString(arg) {
+		} else if !tailFlags().MatchString(arg) {
 			return nil, "", false
 		}
 		follows = follows || strings.ContainsAny(arg, "Ff")

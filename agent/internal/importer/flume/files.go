@@ -8,6 +8,7 @@ import (
 
 	"github.com/millrace/millrace/agent/internal/importer/draft"
 	"github.com/millrace/millrace/agent/internal/importer/javaregex"
+	"github.com/millrace/millrace/agent/internal/lazy"
 )
 
 const (
@@ -18,8 +19,8 @@ const (
 var (
 	fileHeaders = []string{"file", "basename", "offset"}
 	// globStar is a * as in app*.log or app-*, and bareSuffix a pattern such as \.tmp$.
-	globStar   = regexp.MustCompile(`(?:^|[^\\])[\pL\pN_-]\*`)
-	bareSuffix = regexp.MustCompile(`^\\?\.\w+\$?$`)
+	globStar   = lazy.Regexp(`(?:^|[^\\])[\pL\pN_-]\*`)
+	bareSuffix = lazy.Regexp(`^\\?\.\w+\$?$`)
 )
 
 // pathOf warns of a path that would not lead where it did.
@@ -42,9 +43,9 @@ func nameRegexOf(v draft.Value, java string) *regexp.Regexp {
 	case strings.HasPrefix(java, "*"):
 		v.Problemf("%s, and Flume refuses it too; write .* for *", isRegex)
 		return nil
-	case globStar.MatchString(java):
+	case globStar().MatchString(java):
 		v.Warnf("as in Flume, %s: a * repeats the character before it, and .* is any text", isRegex)
-	case bareSuffix.MatchString(java):
+	case bareSuffix().MatchString(java):
 		v.Warnf("as in Flume, it must match a whole name, not only its end; for that, begin it with .*")
 	}
 	return regexOf(v, java)

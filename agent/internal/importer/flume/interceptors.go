@@ -8,6 +8,7 @@ import (
 
 	"github.com/millrace/millrace/agent/internal/importer/draft"
 	"github.com/millrace/millrace/agent/internal/importer/javaregex"
+	"github.com/millrace/millrace/agent/internal/lazy"
 )
 
 var (
@@ -15,7 +16,7 @@ var (
 		"timestamp": timestamp, "host": host, "static": static, "uuid": uuid, "remove_header": removeHeader,
 		"regex_filter": regexFilter, "search_replace": searchReplace, "regex_extractor": regexExtractor,
 	}
-	groupName = regexp.MustCompile(`^\w+$`)
+	groupName = lazy.Regexp(`^\w+$`)
 )
 
 func (s *source) intercept() {
@@ -168,7 +169,7 @@ func regexExtractor(s *source, p part) {
 		serializer := part{Scope: p.Sub("serializers." + name + "."), name: name}
 		header := serializer.Require("name")
 		group := header.Text
-		if !header.Fixed() || !groupName.MatchString(group) || slices.Contains(groups, group) {
+		if !header.Fixed() || !groupName().MatchString(group) || slices.Contains(groups, group) {
 			group = fmt.Sprint("flume_group_", i+1)
 		}
 		serializers, headers, groups = append(serializers, serializer), append(headers, header.Text), append(groups, group)

@@ -1,17 +1,17 @@
 package flume
 
 import (
-	"regexp"
 	"strconv"
 	"strings"
 	"time"
 
 	"github.com/millrace/millrace/agent/internal/importer/draft"
+	"github.com/millrace/millrace/agent/internal/lazy"
 )
 
 var (
-	urlLogin    = regexp.MustCompile(`(?s)^(\w+://[^/:@]*:)(.+)(@[^@]*)$`)
-	portAndPath = regexp.MustCompile(`^\d+/`)
+	urlLogin    = lazy.Regexp(`(?s)^(\w+://[^/:@]*:)(.+)(@[^@]*)$`)
+	portAndPath = lazy.Regexp(`^\d+/`)
 )
 
 type sink struct {
@@ -81,7 +81,7 @@ func fileRoll(s *sink) {
 func httpSink(s *sink) {
 	endpoint := s.Require("endpoint")
 	address := endpoint.Text
-	if parts := urlLogin.FindStringSubmatch(address); parts != nil && !portAndPath.MatchString(parts[2]) {
+	if parts := urlLogin().FindStringSubmatch(address); parts != nil && !portAndPath().MatchString(parts[2]) {
 		address = parts[1] + draft.Embedded(endpoint.Secret(parts[2], s.name, "password")) + parts[3]
 	}
 	s.Block.Set("url", draft.Quote(address), endpoint).Set("format", draft.Quote("text")).Set("single_event", "true")

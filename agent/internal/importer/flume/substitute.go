@@ -1,10 +1,10 @@
 package flume
 
 import (
-	"regexp"
 	"strings"
 
 	"github.com/millrace/millrace/agent/internal/importer/draft"
+	"github.com/millrace/millrace/agent/internal/lazy"
 )
 
 const (
@@ -13,8 +13,8 @@ const (
 )
 
 var (
-	variable     = regexp.MustCompile(`\$?\$\{([^{}]*)\}`)
-	variableName = regexp.MustCompile(`^[A-Za-z_]\w*$`)
+	variable     = lazy.Regexp(`\$?\$\{([^{}]*)\}`)
+	variableName = lazy.Regexp(`^[A-Za-z_]\w*$`)
 )
 
 // substitute resolves ${...} in an agent's values. Another key gives its text, and the environment an env().
@@ -43,7 +43,7 @@ type substitution struct {
 }
 
 func (s *substitution) expand(text string, depth int) string {
-	return variable.ReplaceAllStringFunc(text, func(whole string) string {
+	return variable().ReplaceAllStringFunc(text, func(whole string) string {
 		if strings.HasPrefix(whole, "$$") {
 			return whole[1:]
 		}
@@ -57,7 +57,7 @@ func (s *substitution) expand(text string, depth int) string {
 		case prefixed && (lookup == "sys" || lookup == "java" || lookup == "date"):
 			s.at.Problemf("${%s:…} has no counterpart; write the value out, or take it from env()", lookup)
 			return whole
-		case s.keepsBare || !variableName.MatchString(name):
+		case s.keepsBare || !variableName().MatchString(name):
 			return whole
 		}
 		if hasStandard && strings.Contains(strings.ToLower(s.at.Text), "password") {

@@ -1,16 +1,16 @@
 package flume
 
 import (
-	"regexp"
 	"strings"
 
 	"github.com/millrace/millrace/agent/internal/importer/draft"
+	"github.com/millrace/millrace/agent/internal/lazy"
 )
 
 const dateLetters = "aAbBcdeDHIjklmMnpsSyYz"
 
 var (
-	jodaToken      = regexp.MustCompile(`'[^']*'|y+|Y+|M+|d+|E+|H+|h+|m+|s+|S+|a+|Z+|(?s:.)`)
+	jodaToken      = lazy.Regexp(`'[^']*'|y+|Y+|M+|d+|E+|H+|h+|m+|s+|S+|a+|Z+|(?s:.)`)
 	jodaDirectives = map[string]string{
 		"yyyy": "%Y", "YYYY": "%Y", "yy": "%y", "YY": "%y", "M": "%m", "MM": "%m", "MMM": "%b", "MMMM": "%B", "d": "%d", "dd": "%d",
 		"E": "%a", "EE": "%a", "EEE": "%a", "EEEE": "%A", "H": "%H", "HH": "%H", "h": "%I", "hh": "%I", "m": "%M", "mm": "%M",
@@ -18,7 +18,7 @@ var (
 	}
 
 	// escape matches a run of date escapes with the punctuation between them, or one other escape.
-	escape         = regexp.MustCompile(`%[` + dateLetters + `](?:[-_.]?%[` + dateLetters + `])*|%[\w%]|%\{[\w.-]+\}|%\[\w+\]`)
+	escape         = lazy.Regexp(`%[` + dateLetters + `](?:[-_.]?%[` + dateLetters + `])*|%[\w%]|%\{[\w.-]+\}|%\[\w+\]`)
 	dateDirectives = strings.NewReplacer("%e", "%-d", "%k", "%-H", "%l", "%-I", "%n", "%-m", "%c", "%a %b %-d %H:%M:%S %Y")
 )
 
@@ -27,7 +27,7 @@ func strftimeOf(pattern draft.Value) string {
 	if !pattern.Fixed() {
 		return ""
 	}
-	return jodaToken.ReplaceAllStringFunc(pattern.Text, func(token string) string {
+	return jodaToken().ReplaceAllStringFunc(pattern.Text, func(token string) string {
 		switch first := token[0] | 0x20; {
 		case jodaDirectives[token] != "":
 			return jodaDirectives[token]
@@ -44,7 +44,7 @@ func strftimeOf(pattern draft.Value) string {
 
 // expand turns the escapes in a text into expressions over the channel's events.
 func (b *buffer) expand(v draft.Value, text string) draft.Expr {
-	return draft.Quote(escape.ReplaceAllStringFunc(text, func(found string) string {
+	return draft.Quote(escape().ReplaceAllStringFunc(text, func(found string) string {
 		switch name := strings.Trim(found, "%{}[]"); {
 		case found == "%%":
 			return "%"

@@ -7,6 +7,8 @@ import (
 	"strings"
 	"unicode"
 	"unicode/utf16"
+
+	"github.com/millrace/millrace/agent/internal/lazy"
 )
 
 const (
@@ -15,9 +17,9 @@ const (
 )
 
 var (
-	codePoint = regexp.MustCompile(`^(?:u([dD][89abAB][[:xdigit:]]{2})\\u([[:xdigit:]]{4})|u([[:xdigit:]]{4})|x([[:xdigit:]]{2})|x\{([[:xdigit:]]{1,6})\})`)
-	octal     = regexp.MustCompile(`^0([0-3][0-7]{2}|[0-7]{1,2})`)
-	property  = regexp.MustCompile(`^([pP])(?:\{([\w= -]+)\}|([A-Z]))`)
+	codePoint = lazy.Regexp(`^(?:u([dD][89abAB][[:xdigit:]]{2})\\u([[:xdigit:]]{4})|u([[:xdigit:]]{4})|x([[:xdigit:]]{2})|x\{([[:xdigit:]]{1,6})\})`)
+	octal     = lazy.Regexp(`^0([0-3][0-7]{2}|[0-7]{1,2})`)
+	property  = lazy.Regexp(`^([pP])(?:\{([\w= -]+)\}|([A-Z]))`)
 
 	posixClasses = strings.Fields("Lower Upper ASCII Alpha Digit Alnum Punct Graph Print Blank Cntrl XDigit Space")
 	// blocks are those that people use to find Chinese and Japanese, by their names without spaces and underscores.
@@ -37,7 +39,7 @@ func (t *translator) escape(inClass bool) error {
 		write(r)
 		return nil
 	}
-	if match := property.FindStringSubmatch(t.rest); match != nil {
+	if match := property().FindStringSubmatch(t.rest); match != nil {
 		t.cut(match[0])
 		return t.property(match[2]+match[3], match[1] == "P", inClass)
 	}
@@ -81,10 +83,10 @@ func (t *translator) numbered() (rune, bool) {
 		n, _ := strconv.ParseInt(digits, base, 32) // the patterns have checked them
 		return rune(n)
 	}
-	if match := octal.FindStringSubmatch(t.rest); match != nil {
+	if match := octal().FindStringSubmatch(t.rest); match != nil {
 		return number(match[1], 8), t.cut(match[0])
 	}
-	match := codePoint.FindStringSubmatch(t.rest)
+	match := codePoint().FindStringSubmatch(t.rest)
 	switch {
 	case match == nil:
 		return 0, false

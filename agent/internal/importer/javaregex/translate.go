@@ -11,12 +11,14 @@ import (
 	"unicode/utf8"
 
 	"golang.org/x/text/unicode/norm"
+
+	"github.com/millrace/millrace/agent/internal/lazy"
 )
 
 var (
-	groupName  = regexp.MustCompile(`^\?<([a-zA-Z][a-zA-Z0-9]*)>`)
-	groupFlags = regexp.MustCompile(`^\?([a-zA-Z]*)(?:-([a-zA-Z]*))?([:)])`)
-	quantifier = regexp.MustCompile(`^(?:[*+?]|\{\d+(?:,\d*)?\})`)
+	groupName  = lazy.Regexp(`^\?<([a-zA-Z][a-zA-Z0-9]*)>`)
+	groupFlags = lazy.Regexp(`^\?([a-zA-Z]*)(?:-([a-zA-Z]*))?([:)])`)
+	quantifier = lazy.Regexp(`^(?:[*+?]|\{\d+(?:,\d*)?\})`)
 )
 
 func lacking(what string) error {
@@ -74,7 +76,7 @@ func (t *translator) rune() rune {
 }
 
 func (t *translator) next() error {
-	if repeat := quantifier.FindString(t.rest); repeat != "" {
+	if repeat := quantifier().FindString(t.rest); repeat != "" {
 		if t.cut(repeat + "+") {
 			return lacking("a possessive quantifier")
 		}
@@ -119,12 +121,12 @@ func (t *translator) group() error {
 	case t.cut("?>"):
 		return lacking("an atomic group")
 	}
-	if flags := groupFlags.FindStringSubmatch(t.rest); flags != nil {
+	if flags := groupFlags().FindStringSubmatch(t.rest); flags != nil {
 		t.cut(flags[0])
 		return t.flags(flags[1], flags[2], flags[3])
 	}
 	name := ""
-	if named := groupName.FindStringSubmatch(t.rest); named != nil {
+	if named := groupName().FindStringSubmatch(t.rest); named != nil {
 		t.cut(named[0])
 		name = named[1]
 	} else if strings.HasPrefix(t.rest, "?") {

@@ -2,15 +2,15 @@ package kafkaserver
 
 import (
 	"net"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/millrace/millrace/agent/internal/importer/draft"
+	"github.com/millrace/millrace/agent/internal/lazy"
 )
 
 var (
-	endpointForm = regexp.MustCompile(`^([\w-]+)://\[?([^/\]]*)\]?:(\d+)$`)
+	endpointForm = lazy.Regexp(`^([\w-]+)://\[?([^/\]]*)\]?:(\d+)$`)
 	protocols    = []string{"PLAINTEXT", "SSL", "SASL_PLAINTEXT", "SASL_SSL"}
 )
 
@@ -21,7 +21,7 @@ func (e endpoint) address() string { return net.JoinHostPort(e.host, e.port) }
 
 func endpoints(list draft.Value) (all []endpoint) {
 	for _, item := range commaList(list.Text) {
-		if match := endpointForm.FindStringSubmatch(item); match != nil {
+		if match := endpointForm().FindStringSubmatch(item); match != nil {
 			all = append(all, endpoint{strings.ToUpper(match[1]), match[2], match[3]})
 		} else {
 			list.Problemf("each listener is written NAME://host:port")

@@ -5,14 +5,15 @@ import (
 	"crypto/x509"
 	"encoding/base64"
 	"errors"
-	"regexp"
 	"strings"
 
 	"github.com/youmark/pkcs8"
+
+	"github.com/millrace/millrace/agent/internal/lazy"
 )
 
 // pemBlock needs no line ends, unlike encoding/pem: a block in a properties file has lost them.
-var pemBlock = regexp.MustCompile(`(?s)-----BEGIN ([A-Z0-9 ]+)-----(.*?)-----END`)
+var pemBlock = lazy.Regexp(`(?s)-----BEGIN ([A-Z0-9 ]+)-----(.*?)-----END`)
 
 func isPEM(data []byte) bool { return bytes.Contains(data, []byte("-----BEGIN ")) }
 
@@ -25,7 +26,7 @@ func decodeBody(body []byte) ([]byte, error) {
 }
 
 func pemCertificates(data []byte) ([]*x509.Certificate, error) {
-	blocks := pemBlock.FindAllSubmatch(data, -1)
+	blocks := pemBlock().FindAllSubmatch(data, -1)
 	if len(blocks) != bytes.Count(data, []byte("-----BEGIN ")) {
 		return nil, errors.New("a PEM block has no end; in a properties file, end each of its lines but the last with a backslash")
 	}
@@ -45,7 +46,7 @@ func pemCertificates(data []byte) ([]*x509.Certificate, error) {
 
 // pemKey returns the first private key, or nil.
 func pemKey(data []byte, password string) (any, error) {
-	for _, block := range pemBlock.FindAllSubmatch(data, -1) {
+	for _, block := range pemBlock().FindAllSubmatch(data, -1) {
 		kind, isKey := strings.CutSuffix(string(block[1]), "PRIVATE KEY")
 		if !isKey {
 			continue
