@@ -2,11 +2,14 @@ package kafkaclient_test
 
 import (
 	"crypto/tls"
+	"errors"
 	"fmt"
 	"io"
 	"net"
 	"strings"
 	"testing"
+
+	"github.com/IBM/sarama"
 
 	"github.com/millrace/millrace/broker"
 	"github.com/millrace/millrace/internal/componenttest"
@@ -66,6 +69,13 @@ func TestEachMismatchWithAListenerIsNamed(t *testing.T) {
 			defer cluster.Close()
 			if _, err := cluster.Layout(t.Context()); !strings.Contains(fmt.Sprint(err), c.want) || strings.Contains(fmt.Sprint(err), "hunter2") {
 				t.Errorf("got %v, want %q", err, c.want)
+			}
+			if c.want == "<nil>" { // a connection that is not Sarama's gets through too
+				p := kafkaclient.Partition{Topic: "missing"}
+				end := c.access.EpochEnds(t.Context(), c.addr, map[kafkaclient.Partition]kafkaclient.EpochQuestion{p: {}})[p]
+				if !errors.Is(end.Err, sarama.ErrUnknownTopicOrPartition) {
+					t.Errorf("the end of an epoch is %+v", end)
+				}
 			}
 		})
 	}

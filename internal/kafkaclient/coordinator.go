@@ -21,6 +21,7 @@ type Mark struct {
 	Partition
 	Offset   int64
 	Metadata string
+	Epoch    *int32 // the leader epoch of the last record read; nil if it is not known
 }
 
 // coordinated is a group or a transactional id.
@@ -147,7 +148,11 @@ func fetchMarks(broker *sarama.Broker, request *sarama.OffsetFetchRequest) (mark
 				return nil, fmt.Errorf("%v: %w", Partition{topic, number}, block.Err)
 			}
 			if block.Offset >= 0 {
-				marks = append(marks, Mark{Partition{topic, number}, block.Offset, block.Metadata})
+				mark := Mark{Partition: Partition{topic, number}, Offset: block.Offset, Metadata: block.Metadata}
+				if block.LeaderEpoch >= 0 {
+					mark.Epoch = &block.LeaderEpoch
+				}
+				marks = append(marks, mark)
 			}
 		}
 	}
@@ -163,14 +168,18 @@ func (c *Cluster) Commit(ctx context.Context, as Membership, offsets map[Partiti
 	return c.CommitMarks(ctx, as, timeout, marks...)
 }
 
-// CommitMarks is Commit, with metadata.
+// CommitMarks is Commit, with metadata and epochs.
 func (c *Cluster) CommitMarks(ctx context.Context, as Membership, timeout time.Duration, marks ...Mark) error {
 	request := &sarama.OffsetCommitRequest{
 		Version: 8, ConsumerGroup: as.Group, ConsumerID: as.MemberID, ConsumerGroupGeneration: as.Generation, RetentionTime: -1,
 	}
 	for _, mark := range marks {
+		epoch := int32(NoEpoch)
+		if mark.Epoch != nil {
+			epoch = *mark.Epoch
+		}
 		// AddBlock would claim leader epoch 0, from which Java's consumer infers that the log was truncated.
-		request.AddBlockWithLeaderEpoch(mark.Topic, mark.Number, mark.Offset, -1, sarama.ReceiveTime, mark.Metadata)
+		request.AddBlockWithLeaderEpoch(mark.Topic, mark.Number, mark.Offset, epoch, sarama.ReceiveTime, mark.Metadata)
 	}
 	return c.AskCoordinator(ctx, as.Group, timeout, func(broker *sarama.Broker) error {
 		response, err := broker.CommitOffset(request)

@@ -1,7 +1,7 @@
 package kafkaclient
 
 import (
-	"slices"
+	"reflect"
 	"testing"
 	"time"
 
@@ -20,7 +20,7 @@ func TestABrokerThatKnowsNoStableOffsetsGivesTheCommittedOnes(t *testing.T) {
 	defer cluster.Close()
 	cluster.coordinators[coordinated{"g", sarama.CoordinatorGroup}] = Node{1, server.Addr()}
 	p := Partition{Topic: "t"}
-	if marks, err := cluster.StableMarks(t.Context(), "g", []Partition{p}, time.Minute); err != nil || !slices.Equal(marks, []Mark{{p, 7, "note"}}) {
+	if marks, err := cluster.StableMarks(t.Context(), "g", []Partition{p}, time.Minute); err != nil || !reflect.DeepEqual(marks, []Mark{{p, 7, "note", new(int32(0))}}) {
 		t.Fatalf("got %v, %v", marks, err)
 	}
 }

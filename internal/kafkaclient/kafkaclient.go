@@ -14,6 +14,8 @@ import (
 // RequestTimeout is how long a broker may take over a request, as in Kafka's own clients.
 const RequestTimeout = 30 * time.Second
 
+const clientID = "millrace"
+
 // Sarama's meters cost a goroutine and a lock per request, and nothing reads them.
 func init() { metrics.UseNilMetrics = true }
 
@@ -35,7 +37,7 @@ func Bundled(dial func(ctx context.Context, addr string) (net.Conn, error)) Acce
 // that waits out a throttle: see Open. Pass the errors of such a connection through Explain.
 func (a Access) Config(ctx context.Context) *sarama.Config {
 	config := sarama.NewConfig()
-	config.ClientID = "millrace"
+	config.ClientID = clientID
 	// The highest that we need; Sarama lowers each request to what the broker advertises.
 	config.Version = sarama.V2_8_0_0
 	config.Net.ReadTimeout = RequestTimeout + 5*time.Second
