@@ -110,7 +110,7 @@ func (s *source) reportJump(d *consumer.Delivery) {
 		return
 	}
 	s.env.Status.Count("rewound_partitions", 1)
-	log.Warn("the partition ends before the group's offset, so it was cut or replaced; reading it again from its start")
+	log.Warn("the partition's log was cut or replaced before the group's offset; going back to read what it holds now")
 }
 
 func (s *source) reportNulls(d *consumer.Delivery) {

@@ -26,11 +26,13 @@ type Delivery struct {
 	From int64
 	// Next is the offset to commit after them all. It is past any transaction markers and aborted records.
 	Next int64
-	// Jump is set when the offset that was due is not in the log, so that Next is the log's first.
+	// Jump is set when the offset that was due is not in the log, or the log was cut before it. Next is then where
+	// the cut was or, if that is not known, the log's first offset.
 	Jump *Jump
 
-	cursor   *cursor
-	progress chan<- struct{}
+	epochEnds []position
+	cursor    *cursor
+	progress  chan<- struct{}
 }
 
 // Record is one record. Its time is zero if it has none.
@@ -47,7 +49,7 @@ type Jump struct{ From, To int64 }
 
 // Done allows next to be committed. Calls for one partition come in the order of the records. It does not block.
 func (d *Delivery) Done(next int64) {
-	d.cursor.done.Store(next)
+	d.cursor.done.Store(new(d.position(next)))
 	signal(d.progress)
 }
 
@@ -60,12 +62,14 @@ type cursor struct {
 	peek   bool
 
 	next     atomic.Int64 // the first offset not delivered, or sarama.OffsetOldest or OffsetNewest until that is looked up
-	done     atomic.Int64
+	epoch    atomic.Int32 // makes a position of next
+	done     atomic.Pointer[position]
 	verified atomic.Bool // a broker has taken a fetch
 	// floor keeps our commits from going back behind those of a member that had the partition for a while.
 	floor atomic.Int64
 
-	committed int64 // belongs to the member
+	trail     []position // how far each of the last epochs was read; belongs to the fetcher
+	committed position   // belongs to the member
 }
 
 func streamOf(layout kafkaclient.Layout, p kafkaclient.Partition) string {
@@ -84,12 +88,20 @@ func isOfFormerTopic(mark kafkaclient.Mark, layout kafkaclient.Layout) bool {
 	return strings.HasPrefix(mark.Metadata, streamPrefix(layout, mark.Topic)) && mark.Metadata != streamOf(layout, mark.Partition)
 }
 
+// storedPosition trusts only an epoch that we committed in this very log. Some clients claim 0 for any record.
+func storedPosition(mark kafkaclient.Mark, layout kafkaclient.Layout) position {
+	if mark.Epoch == nil || mark.Metadata != streamOf(layout, mark.Partition) {
+		return at(mark.Offset)
+	}
+	return position{mark.Offset, *mark.Epoch}
+}
+
 // place returns the cursor for a partition that we were given, in which the group has the offset stored.
-func (c *Consumer) place(p kafkaclient.Partition, stream string, stored int64) *cursor {
+func (c *Consumer) place(p kafkaclient.Partition, stream string, stored position) *cursor {
 	old := c.session.cursors[p]
-	if old != nil && old.stream == stream && old.continues(stored) {
-		if stored > old.committed {
-			old.floor.Store(stored)
+	if old != nil && old.stream == stream && old.continues(stored.offset) {
+		if stored.offset > old.committed.offset {
+			old.floor.Store(stored.offset)
 		}
 		old.committed = stored
 		return old
@@ -99,37 +111,39 @@ func (c *Consumer) place(p kafkaclient.Partition, stream string, stored int64) *
 	if c.config.Bounded {
 		placed.end = end
 	}
-	start := sarama.OffsetOldest
+	start := at(sarama.OffsetOldest)
 	switch {
 	case old != nil && old.stream != stream:
-		placed.committed = noOffset // what is stored may be our place in the topic that had this name before
-	case stored != noOffset:
+		placed.committed = at(noOffset) // what is stored may be our place in the topic that had this name before
+	case stored.offset != noOffset:
 		start = stored
 	case c.config.FromEnd && existed:
-		start = end
+		start = at(end)
 	}
-	placed.next.Store(start)
-	placed.done.Store(start)
+	placed.next.Store(start.offset)
+	placed.epoch.Store(start.epoch)
+	placed.done.Store(&start)
+	placed.trail = []position{start}
 	return placed
 }
 
 // continues reports whether we have delivered everything from the stored offset up to our place. If not, another
 // member has got further, or an operator has reset the group.
 func (c *cursor) continues(stored int64) bool {
-	return stored == noOffset || stored == c.committed || c.committed < stored && stored <= c.next.Load()
+	return stored == noOffset || stored == c.committed.offset || c.committed.offset < stored && stored <= c.next.Load()
 }
 
-// uncommitted returns the offset to commit, if there is one.
-func (c *cursor) uncommitted() (int64, bool) {
-	done := c.done.Load()
-	return done, !c.peek && done >= c.floor.Load() && done != c.committed
+// uncommitted returns the position to commit, if there is one.
+func (c *cursor) uncommitted() (position, bool) {
+	done := *c.done.Load()
+	return done, !c.peek && done.offset >= c.floor.Load() && done != c.committed
 }
 
-func (c *cursor) settled() bool { return c.done.Load() == c.next.Load() }
+func (c *cursor) settled() bool { return *c.done.Load() == position{c.next.Load(), c.epoch.Load()} }
 
-// exhausted reports whether all up to the end is delivered. An offset past the end is believed only once a
-// broker has taken it, since the log may have been cut.
+// exhausted reports whether all up to the end is delivered. An offset past the end, or with an epoch to check, is
+// believed only once a broker has taken it, since the log may have been cut.
 func (c *cursor) exhausted() bool {
 	next := c.next.Load()
-	return next == c.end || next > c.end && c.verified.Load()
+	return next == c.end && c.epoch.Load() < 0 || next >= c.end && c.verified.Load()
 }

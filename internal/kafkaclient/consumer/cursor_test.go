@@ -23,17 +23,17 @@ func TestWhereAPartitionThatComesBackIsRead(t *testing.T) {
 		"the topic was created again":     {"new", 10, sarama.OffsetOldest, noOffset},
 	} {
 		p := kafkaclient.Partition{Topic: "t"}
-		old := &cursor{Partition: p, stream: "s", committed: 10}
-		old.done.Store(15)
+		old := &cursor{Partition: p, stream: "s", committed: at(10)}
+		old.done.Store(new(at(15)))
 		old.next.Store(20)
 		c := &Consumer{session: &session{cursors: map[kafkaclient.Partition]*cursor{p: old}}}
-		placed := c.place(p, test.stream, test.stored)
+		placed := c.place(p, test.stream, at(test.stored))
 		commit, due := placed.uncommitted()
 		if !due {
-			commit = noOffset
+			commit = at(noOffset)
 		}
-		if next := placed.next.Load(); next != test.wantNext || commit != test.wantCommit {
-			t.Errorf("%s: it reads from %d and commits %d, want %d and %d", name, next, commit, test.wantNext, test.wantCommit)
+		if next := placed.next.Load(); next != test.wantNext || commit.offset != test.wantCommit {
+			t.Errorf("%s: it reads from %d and commits %d, want %d and %d", name, next, commit.offset, test.wantNext, test.wantCommit)
 		}
 	}
 }

@@ -30,6 +30,7 @@ type fetcher struct {
 	failed   map[*cursor]failure // those rest for a while, and the others go on
 	suspects map[*cursor]bool    // their next batch may be damaged, so they are fetched alone
 	outdated map[*cursor]bool    // the leader knows a later epoch than layout does
+	checked  map[*cursor]bool    // the leader has what they have read
 	window   window
 }
 
@@ -124,6 +125,7 @@ func (f *fetcher) fetch(ctx context.Context, cursors []*cursor, bytes int, wait 
 		return
 	}
 	f.window.adapt(weigh(response))
+	ends := f.askEpochs(ctx, cursors, response)
 	for _, c := range cursors {
 		if replaced[c] {
 			f.fail(c, fmt.Errorf("%v: %w", c.Partition, sarama.ErrUnknownTopicOrPartition))
@@ -131,7 +133,7 @@ func (f *fetcher) fetch(ctx context.Context, cursors []*cursor, bytes int, wait 
 		}
 		// A broker that throttles us answers for no partition.
 		if block := response.GetBlock(c.Topic, c.Number); block != nil {
-			switch err := f.take(ctx, c, block); {
+			switch err := f.take(ctx, c, block, ends); {
 			case errors.Is(err, errShortBatch) && len(cursors) == 1:
 				f.stopAtBatch(c, err)
 			case errors.Is(err, errShortBatch): // the others may have filled the answer
@@ -143,13 +145,18 @@ func (f *fetcher) fetch(ctx context.Context, cursors []*cursor, bytes int, wait 
 	}
 }
 
+// moves reports whether an answer would move its cursor.
+func moves(block *sarama.FetchResponseBlock) bool {
+	return len(block.RecordsSet) > 0 || errors.Is(block.Err, sarama.ErrOffsetOutOfRange)
+}
+
 // findReplaced returns the cursors that an answer would move, and whose topic is gone. A fetch names a topic
 // without its id, so the answer may be of the next topic of that name.
 func (f *fetcher) findReplaced(ctx context.Context, cursors []*cursor, response *sarama.FetchResponse) (map[*cursor]bool, error) {
 	var moving []*cursor
 	var topics []string
 	for _, c := range cursors {
-		if block := response.GetBlock(c.Topic, c.Number); block != nil && (len(block.RecordsSet) > 0 || errors.Is(block.Err, sarama.ErrOffsetOutOfRange)) {
+		if block := response.GetBlock(c.Topic, c.Number); block != nil && moves(block) {
 			moving, topics = append(moving, c), append(topics, c.Topic)
 		}
 	}
@@ -186,12 +193,17 @@ func (f *fetcher) epoch(c *cursor) int32 {
 	return f.layout.Epoch(c.Partition)
 }
 
-func (f *fetcher) take(ctx context.Context, c *cursor, block *sarama.FetchResponseBlock) error {
+func (f *fetcher) take(ctx context.Context, c *cursor, block *sarama.FetchResponseBlock, ends map[kafkaclient.Partition]kafkaclient.EpochEnd) error {
+	if end, asked := ends[c.Partition]; asked {
+		if void, err := f.rewind(ctx, c, end); void {
+			return err
+		}
+	}
 	if errors.Is(block.Err, sarama.ErrOffsetOutOfRange) {
 		return f.jump(ctx, c)
 	}
 	if errors.Is(block.Err, sarama.ErrFencedLeaderEpoch) {
-		f.outdated[c] = true
+		f.outdated[c], f.checked[c] = true, false
 	}
 	if block.Err != sarama.ErrNoError {
 		return block.Err
@@ -199,7 +211,7 @@ func (f *fetcher) take(ctx context.Context, c *cursor, block *sarama.FetchRespon
 	delete(f.failed, c)
 	from := c.next.Load()
 	if records, next := unpack(block, from, c.end, f.consumer.config.Isolation); next > from {
-		f.deliver(ctx, c, &Delivery{Records: records, Next: next})
+		f.deliver(ctx, c, &Delivery{Records: records, Next: next, epochEnds: epochEnds(block)})
 	} else if from < c.end && isCutOff(block) {
 		return errShortBatch
 	}
@@ -209,8 +221,8 @@ func (f *fetcher) take(ctx context.Context, c *cursor, block *sarama.FetchRespon
 	return nil
 }
 
-// jump moves a cursor that is outside the log to the log's start. That is right for one past the end too: nothing
-// tells where the log was cut, and any later place might skip what was written since.
+// jump moves a cursor that is outside the log to the log's start. That is right for one past the end too: no epoch
+// has told where the log was cut, and any later place might skip what was written since.
 func (f *fetcher) jump(ctx context.Context, c *cursor) error {
 	only := []kafkaclient.Partition{c.Partition}
 	firsts, firstErr := f.cluster.Offsets(ctx, f.layout, only, sarama.OffsetOldest, sarama.ReadUncommitted)
@@ -222,9 +234,13 @@ func (f *fetcher) jump(ctx context.Context, c *cursor) error {
 	if first <= from && from <= ends[c.Partition] {
 		return sarama.ErrOffsetOutOfRange // it is in range again
 	}
-	c.floor.Store(0)
-	f.deliver(ctx, c, &Delivery{Next: first, Jump: &Jump{from, first}})
+	f.jumpTo(ctx, c, at(first))
 	return nil
+}
+
+func (f *fetcher) jumpTo(ctx context.Context, c *cursor, to position) {
+	c.floor.Store(0)
+	f.deliver(ctx, c, &Delivery{Next: to.offset, Jump: &Jump{c.next.Load(), to.offset}, epochEnds: []position{to}})
 }
 
 // deliver moves the cursor if, and only if, the user takes d.
@@ -232,9 +248,12 @@ func (f *fetcher) deliver(ctx context.Context, c *cursor, d *Delivery) {
 	delete(f.failed, c)
 	d.Partition, d.Stream, d.cursor, d.progress = c.Partition, c.stream, c, f.consumer.progress
 	d.From = c.next.Swap(d.Next) // first, since Done may be called at once
+	epoch := c.epoch.Swap(d.position(d.Next).epoch)
 	select {
 	case f.consumer.deliveries <- d:
+		c.pass(d.epochEnds, d.Next)
 	case <-ctx.Done():
 		c.next.Store(d.From)
+		c.epoch.Store(epoch)
 	}
 }

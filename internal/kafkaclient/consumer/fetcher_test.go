@@ -44,6 +44,10 @@ type leader struct {
 	// throttle, if set, is the whole answer to the next fetch.
 	throttle    time.Duration
 	connections atomic.Int32
+	// from is where its reader stands at first.
+	from position
+	// epochEnd, if set, answers OffsetForLeaderEpoch. Otherwise that is not served.
+	epochEnd *position
 }
 
 func (l *leader) put(partition int, offset int64, batch []byte) {
@@ -75,6 +79,32 @@ func (l *leader) fetch(req *kmsg.FetchRequest) kmsg.Response {
 	return &kmsg.FetchResponse{Version: req.Version, Topics: []kmsg.FetchResponseTopic{topic}}
 }
 
+// other answers for partition 0, whose log begins at offset 0.
+func (l *leader) other(key kmsg.Key) kmsg.Response {
+	switch {
+	case key == kmsg.ApiVersions && l.epochEnd == nil:
+		return &kmsg.ApiVersionsResponse{}
+	case key == kmsg.ApiVersions:
+		return &kmsg.ApiVersionsResponse{ApiKeys: []kmsg.ApiVersionsResponseApiKey{{ApiKey: kmsg.OffsetForLeaderEpoch.Int16(), MaxVersion: 4}}}
+	case key == kmsg.OffsetForLeaderEpoch:
+		end := []kmsg.OffsetForLeaderEpochResponseTopicPartition{{LeaderEpoch: l.epochEnd.epoch, EndOffset: l.epochEnd.offset}}
+		return &kmsg.OffsetForLeaderEpochResponse{Topics: []kmsg.OffsetForLeaderEpochResponseTopic{{Topic: "t", Partitions: end}}}
+	case key == kmsg.ListOffsets:
+		return &flexibleOffsets{kmsg.ListOffsetsResponse{Topics: []kmsg.ListOffsetsResponseTopic{{Topic: "t", Partitions: make([]kmsg.ListOffsetsResponseTopicPartition, 1)}}}}
+	}
+	return nil
+}
+
+// flexibleOffsets adds the tags that its versions have in their header.
+type flexibleOffsets struct{ kmsg.ListOffsetsResponse }
+
+func (r *flexibleOffsets) AppendTo(reply []byte) []byte {
+	if r.IsFlexible() {
+		reply = append(reply, 0)
+	}
+	return r.ListOffsetsResponse.AppendTo(reply)
+}
+
 func (l *leader) serve(conn net.Conn) {
 	defer conn.Close()
 	for {
@@ -89,6 +119,9 @@ func (l *leader) serve(conn net.Conn) {
 		reply := kbin.AppendInt32(nil, correlation)
 		if req := (&kmsg.FetchRequest{Version: version}); key == req.Key() && req.ReadFrom(r.Src) == nil {
 			reply = l.fetch(req).AppendTo(reply)
+		} else if response := l.other(kmsg.Key(key)); response != nil {
+			response.SetVersion(version)
+			reply = response.AppendTo(reply)
 		} else {
 			reply = (&kmsg.MetadataResponse{Version: version}).AppendTo(append(reply, 0))
 		}
@@ -123,7 +156,7 @@ func (l *leader) start(t *testing.T, topic kafkaclient.Topic) fetching {
 	leaders := map[*cursor]leadership{}
 	c.session = &session{}
 	for number := range l.logs {
-		leaders[c.place(kafkaclient.Partition{Topic: "t", Number: int32(number)}, "", 0)] = leadership{addr: "leader:9092"}
+		leaders[c.place(kafkaclient.Partition{Topic: "t", Number: int32(number)}, "", l.from)] = leadership{addr: "leader:9092"}
 	}
 	r.deploy(t.Context(), kafkaclient.Layout{Topics: map[string]kafkaclient.Topic{"t": topic}}, leaders)
 	t.Cleanup(r.halt)

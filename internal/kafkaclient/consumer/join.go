@@ -201,16 +201,16 @@ func (c *Consumer) takeUp(ctx context.Context, s *session, layout kafkaclient.La
 	if err != nil {
 		return fmt.Errorf("fetch offsets: %w", err)
 	}
-	committed := map[kafkaclient.Partition]int64{}
+	committed := map[kafkaclient.Partition]position{}
 	for _, mark := range marks {
 		if !isOfFormerTopic(mark, layout) {
-			committed[mark.Partition] = mark.Offset
+			committed[mark.Partition] = storedPosition(mark, layout)
 		}
 	}
 	for _, p := range share {
 		stored, found := committed[p]
 		if !found {
-			stored = noOffset
+			stored = at(noOffset)
 		}
 		s.cursors[p] = c.place(p, streamOf(layout, p), stored)
 	}

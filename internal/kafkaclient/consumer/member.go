@@ -132,7 +132,7 @@ func (c *Consumer) commit(ctx context.Context) (err error) {
 	if err == nil {
 		for _, mark := range marks {
 			cursor := s.cursors[mark.Partition]
-			if cursor.committed = mark.Offset; c.config.Committed != nil {
+			if cursor.committed = (position{mark.Offset, *mark.Epoch}); c.config.Committed != nil {
 				c.config.Committed(cursor.stream, mark.Offset)
 			}
 		}
@@ -169,8 +169,8 @@ func (c *Consumer) depart(ctx context.Context) (failure error) {
 
 func (s *session) uncommitted() (marks []kafkaclient.Mark) {
 	for p, cursor := range s.cursors {
-		if offset, due := cursor.uncommitted(); due {
-			marks = append(marks, kafkaclient.Mark{Partition: p, Offset: offset, Metadata: cursor.stream})
+		if done, due := cursor.uncommitted(); due {
+			marks = append(marks, kafkaclient.Mark{Partition: p, Offset: done.offset, Metadata: cursor.stream, Epoch: &done.epoch})
 		}
 	}
 	return marks

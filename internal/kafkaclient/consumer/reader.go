@@ -108,7 +108,7 @@ func (r *reader) deploy(ctx context.Context, layout kafkaclient.Layout, leaders 
 		f := &fetcher{
 			consumer: r.consumer, cluster: r.cluster.Clone(), layout: layout, leader: leader, cursors: cursors, stale: r.stale,
 			failed: map[*cursor]failure{}, suspects: map[*cursor]bool{}, outdated: map[*cursor]bool{},
-			window: newWindow(r.consumer.config.FetchBytes),
+			checked: map[*cursor]bool{}, window: newWindow(r.consumer.config.FetchBytes),
 		}
 		r.fetchers.Go(func() { f.run(ctx) })
 	}

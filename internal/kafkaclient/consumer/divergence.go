@@ -1,0 +1,105 @@
+package consumer
+
+import (
+	"context"
+	"slices"
+
+	"github.com/IBM/sarama"
+
+	"github.com/millrace/millrace/internal/kafkaclient"
+)
+
+// trailEpochs is how many epochs a cursor remembers.
+const trailEpochs = 32
+
+// position is an offset, and the leader epoch of what was read before it. A log in which that epoch reaches the
+// offset still holds all that was read, since one leader wrote it; any other has been cut (KIP-320).
+type position struct {
+	offset int64
+	epoch  int32
+}
+
+// at returns a position of which nothing was read, and which so can't be checked.
+func at(offset int64) position { return position{offset, kafkaclient.NoEpoch} }
+
+// epochEnds returns where each epoch's batches end in an answer.
+func epochEnds(block *sarama.FetchResponseBlock) (ends []position) {
+	for _, set := range block.RecordsSet {
+		batch := set.RecordBatch
+		if batch == nil || batch.PartialTrailingRecord {
+			continue
+		}
+		if last := len(ends) - 1; last >= 0 && ends[last].epoch == batch.PartitionLeaderEpoch {
+			ends = ends[:last]
+		}
+		ends = append(ends, position{batch.LastOffset() + 1, batch.PartitionLeaderEpoch})
+	}
+	return ends
+}
+
+// position has no epoch after batches without records, which Sarama drops. An earlier one would look like a cut.
+func (d *Delivery) position(offset int64) position {
+	for _, end := range d.epochEnds {
+		if offset <= end.offset {
+			return position{offset, end.epoch}
+		}
+	}
+	return at(offset)
+}
+
+// pass adds what a delivery covers to the trail. A jump back takes the later epochs off it.
+func (c *cursor) pass(ends []position, next int64) {
+	for _, end := range ends {
+		c.trail = slices.DeleteFunc(c.trail, func(passed position) bool { return passed.epoch >= end.epoch })
+		c.trail = append(c.trail[max(len(c.trail)+1-trailEpochs, 0):], position{min(end.offset, next), end.epoch})
+		if end.offset >= next {
+			return
+		}
+	}
+}
+
+// askEpochs asks the leader about the cursors whose log may have been cut. Once is enough while each fetch names
+// the leader's epoch, since a cut begins another. It comes after the fetch, so that no cut falls between the two.
+func (f *fetcher) askEpochs(ctx context.Context, cursors []*cursor, response *sarama.FetchResponse) map[kafkaclient.Partition]kafkaclient.EpochEnd {
+	questions := map[kafkaclient.Partition]kafkaclient.EpochQuestion{}
+	for _, c := range cursors {
+		block, epoch := response.GetBlock(c.Topic, c.Number), c.epoch.Load()
+		switch {
+		case block == nil || block.Err != sarama.ErrNoError && block.Err != sarama.ErrOffsetOutOfRange:
+		case epoch < 0 || epoch == f.epoch(c) || f.layout.Epoch(c.Partition) == kafkaclient.NoEpoch:
+			f.checked[c] = true
+		case !f.checked[c] || f.outdated[c] && moves(block):
+			questions[c.Partition] = kafkaclient.EpochQuestion{Epoch: epoch, Current: f.epoch(c)}
+		}
+	}
+	if len(questions) == 0 {
+		return nil
+	}
+	return f.cluster.Access().EpochEnds(ctx, f.leader, questions)
+}
+
+// rewind moves a cursor back if its log has been cut, and reports whether the answer to its fetch is void.
+func (f *fetcher) rewind(ctx context.Context, c *cursor, end kafkaclient.EpochEnd) (void bool, err error) {
+	from, epoch := c.next.Load(), c.epoch.Load()
+	switch {
+	case end.Err != nil:
+		return true, end.Err
+	case end.Epoch >= epoch && end.Offset >= from,
+		end.Epoch == kafkaclient.NoEpoch && epoch <= f.layout.Epoch(c.Partition): // it can't tell, and is not from before that epoch
+		f.checked[c] = true
+		return false, nil
+	}
+	// The logs part where the last epoch that they share ends in either. If the leader lacks ours too, the next
+	// check goes further back.
+	for _, passed := range slices.Backward(c.trail) {
+		if 0 <= passed.epoch && passed.epoch <= end.Epoch {
+			f.jumpTo(ctx, c, position{min(passed.offset, end.Offset), passed.epoch})
+			return true, nil
+		}
+	}
+	firsts, err := f.cluster.Offsets(ctx, f.layout, []kafkaclient.Partition{c.Partition}, sarama.OffsetOldest, sarama.ReadUncommitted)
+	if err == nil {
+		f.jumpTo(ctx, c, at(firsts[c.Partition]))
+	}
+	return true, err
+}
