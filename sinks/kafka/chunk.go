@@ -18,7 +18,8 @@ type chunk struct {
 	closed    bool      // it takes no more records
 
 	state     chunkState
-	doubted   bool // a try that failed may have been stored all the same
+	sentAt    time.Time // of the latest try
+	doubted   bool      // a try that failed may have been stored all the same
 	sequenced bool
 	stamp     stamp
 	timing

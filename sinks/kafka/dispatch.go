@@ -47,7 +47,7 @@ func (p *producer) gather(next *agenda) map[*link]*request {
 			p.buryRecord(c, sarama.ErrMessageSizeTooLarge)
 			next.wake = next.now
 		case p.txn != nil && !partition.enrolled:
-		case next.ripe(from) && p.board(requests, c):
+		case next.ripe(from) && p.board(requests, c, next.now):
 			p.boarded++
 			partition.boardedAt = p.boarded
 		}
@@ -71,7 +71,7 @@ func (p *producer) busyPartitions() []*partition {
 }
 
 // board adds a chunk to its leader's request, and reports whether there was room.
-func (p *producer) board(requests map[*link]*request, c *chunk) bool {
+func (p *producer) board(requests map[*link]*request, c *chunk, now time.Time) bool {
 	partition := c.partition
 	l := p.linkTo(partition.leader)
 	if l.inFlight == maxInFlight || partition.inFlight > 0 && partition.link != l {
@@ -85,7 +85,7 @@ func (p *producer) board(requests map[*link]*request, c *chunk) bool {
 		return false
 	}
 	partition.link = l
-	partition.send(c)
+	partition.send(c, now)
 	r.chunks, r.bytes = append(r.chunks, c), r.bytes+c.bytes
 	return true
 }

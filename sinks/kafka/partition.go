@@ -97,7 +97,7 @@ func (p *partition) candidate(now time.Time) (*chunk, time.Time) {
 }
 
 // send marks the candidate as in flight, and numbers it if it is new.
-func (p *partition) send(c *chunk) {
+func (p *partition) send(c *chunk, now time.Time) {
 	if p.renewal != nil {
 		for _, queued := range p.queue {
 			queued.sequenced = false
@@ -108,7 +108,7 @@ func (p *partition) send(c *chunk) {
 		c.stamp, c.sequenced = p.next, true
 		p.next = p.next.after(c.records)
 	}
-	c.state, c.closed = inFlight, true
+	c.state, c.closed, c.sentAt = inFlight, true, now
 	p.inFlight++
 	p.failing = false
 }

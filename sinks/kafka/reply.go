@@ -72,7 +72,7 @@ func (p *producer) mend(c *chunk, err error, now time.Time) error {
 	switch {
 	// A broker would not know the halves of a chunk that it has stored. A transaction is done again instead.
 	case badTime && (c.records == 1 || c.doubted && c.sequenced && p.txn == nil):
-		partition.retime(c, now)
+		partition.retime(c)
 		p.toldOfRestamp.Do(func() {
 			p.env.Log.Warn("the topic refuses some events' times, so those events go with the present time", "error", err)
 		})

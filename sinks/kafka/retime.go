@@ -1,9 +1,6 @@
 package kafka
 
-import (
-	"slices"
-	"time"
-)
+import "slices"
 
 // A topic takes the times within a window, and a refusal does not say which records lie outside it. So a chunk is
 // halved until a refused record is alone. That one speaks for all in line whose times are as far out, or further.
@@ -72,8 +69,9 @@ func (c *chunk) retimed() (records int) {
 }
 
 // retime gives a chunk that was refused for its times, and can't be halved, the next time to try.
-func (p *partition) retime(c *chunk, at time.Time) {
-	own, now := c.runs[0].parcel.millis(c.runs[0].from), at.UnixMilli()
+// The present is that of the try: a time that was too far ahead may have passed since.
+func (p *partition) retime(c *chunk) {
+	own, now := c.runs[0].parcel.millis(c.runs[0].from), c.sentAt.UnixMilli()
 	switch {
 	case len(c.trials) > 0:
 		c.lesson, c.trials = timesBeyond(c.trials[0], now), c.trials[1:]

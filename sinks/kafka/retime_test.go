@@ -87,3 +87,27 @@ func TestABatchThatMayBeStoredIsNotHalvedForItsTimes(t *testing.T) {
 	s.putTimed(lines, func(int) time.Duration { return -time.Minute })
 	s.expect(lines)
 }
+
+func TestATimeThatPassesBeforeItsRefusalArrivesIsNotTakenForTooOld(t *testing.T) {
+	t.Parallel()
+	const ahead = time.Second
+	c := newCluster(t, map[string]string{"log.message.timestamp.after.max.ms": "0"})
+	c.create(topic)
+	passed, tries := make(chan struct{}), 0
+	c.setFault(func(*kmsg.ProduceRequest) fate {
+		if tries++; tries == 2 { // the first record, alone
+			time.AfterFunc(ahead, func() { close(passed) })
+			return fate{hold: passed}
+		}
+		return fate{}
+	})
+	s := start(c, `key = "one partition"`)
+	lines := numbered(2, 10)
+	times := s.putTimed(lines, func(i int) time.Duration { return []time.Duration{ahead, -time.Minute}[i] })
+	s.expect(lines)
+	must(t, testrig.ReadCommitted(componenttest.Context(t), s.backendAddr(), topic, func(r *kgo.Record) {
+		if own := times[lines[1]]; string(r.Value) == lines[1] && !r.Timestamp.Equal(own) {
+			t.Errorf("a good record of %v is stored as of %v", own, r.Timestamp)
+		}
+	}))
+}
