@@ -73,10 +73,10 @@ func (a *assembly) open() (err error) {
 	if a.disks, err = disks.Inspect(c.DataDir, a.identity, a.parts.Settings.LogDirs); err != nil {
 		return err
 	}
+	a.stops = append(a.stops, a.disks.Close)
 	if err := a.openController(members); err != nil {
 		return err
 	}
-	a.stops = append(a.stops, a.disks.Close)
 	if err := a.disks.Claim(); err != nil {
 		return err
 	}

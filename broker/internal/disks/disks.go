@@ -3,10 +3,12 @@
 package disks
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -47,29 +49,45 @@ type Set struct {
 	owner   identity.Identity
 	labels  map[string]label
 	locks   []*flock.Flock
+	// unlisted has the folders of the partitions that were found, and are not in heldFolder.
+	unlisted map[metadata.PartitionID]string
 }
 
 // Inspect checks dirs, or else the default folder, against those that the broker had. It changes nothing.
+// It locks those that have a label before it looks into them. The caller must Close the set.
 func Inspect(dataDir string, owner identity.Identity, dirs []string) (*Set, error) {
-	s := &Set{Dirs: dirs, Partitions: map[metadata.PartitionID]string{}, dataDir: dataDir, owner: owner, labels: map[string]label{}}
+	s := &Set{
+		Dirs: dirs, Partitions: map[metadata.PartitionID]string{},
+		dataDir: dataDir, owner: owner, labels: map[string]label{}, unlisted: map[metadata.PartitionID]string{},
+	}
 	if len(dirs) == 0 {
 		s.Dirs = []string{filepath.Join(dataDir, DefaultFolder)}
 	}
+	if err := s.inspect(); err != nil {
+		return nil, errors.Join(err, s.Close())
+	}
+	return s, nil
+}
+
+func (s *Set) inspect() error {
 	present := map[uuid.UUID]string{}
 	for _, dir := range s.Dirs {
 		if _, err := os.Stat(filepath.Join(dir, kafkaLabelFile)); err == nil {
-			return nil, fmt.Errorf("%s holds %s, and so is Apache Kafka's, whose files this broker can't read; name another folder in log.dirs", dir, kafkaLabelFile)
+			return fmt.Errorf("%s holds %s, and so is Apache Kafka's, whose files this broker can't read; name another folder in log.dirs", dir, kafkaLabelFile)
 		}
 		l, err := s.readLabel(dir)
-		if err := errors.Join(err, listPartitions(dir, s.Partitions)); err != nil {
-			return nil, err
+		if err != nil {
+			return err
 		}
 		if other := present[l.DiskID]; other != "" && l.DiskID != uuid.Nil {
-			return nil, fmt.Errorf("%s and %s are the same folder, or copies of one; name only one in log.dirs", other, dir)
+			return fmt.Errorf("%s and %s are the same folder, or copies of one; name only one in log.dirs", other, dir)
 		}
 		s.labels[dir], present[l.DiskID] = l, dir
+		if err := s.findPartitions(dir); err != nil {
+			return err
+		}
 	}
-	known := owner.Disks
+	known := s.owner.Disks
 	if known == nil {
 		known = []identity.Disk{{Path: DefaultFolder}} // it may hold partitions without a label
 	}
@@ -78,10 +96,32 @@ func Inspect(dataDir string, owner identity.Identity, dirs []string) (*Set, erro
 			continue
 		}
 		if err := s.explainAbsence(disk); err != nil {
-			return nil, err
+			return err
 		}
 	}
-	return s, s.findLost()
+	return s.findLost()
+}
+
+func (s *Set) findPartitions(dir string) error {
+	if s.labels[dir] != (label{}) {
+		if err := s.lock(dir); err != nil {
+			return err
+		}
+	}
+	err := listPartitions(dir, s.unlisted)
+	for id := range s.unlisted {
+		s.Partitions[id] = cmp.Or(s.Partitions[id], dir)
+	}
+	return err
+}
+
+func (s *Set) lock(dir string) error {
+	lock := folderLock(dir)
+	if locked, err := takeover.Lock(lock); err != nil || !locked {
+		return errors.Join(err, fmt.Errorf("another broker uses %s, or log.dirs names it twice", dir))
+	}
+	s.locks = append(s.locks, lock)
+	return nil
 }
 
 // resolve and relative keep a data directory movable.
@@ -134,23 +174,23 @@ func (s *Set) explainAbsence(disk identity.Disk) error {
 	return nil
 }
 
-// Claim creates, labels and locks the folders. The caller must Close the set, also after an error.
+// Claim creates, locks and labels the folders that have no label.
 func (s *Set) Claim() error {
+	inspected := maps.Clone(s.labels)
 	for _, dir := range s.Dirs {
 		if err := durable.MkdirAll(dir); err != nil {
 			return err
 		}
-		lock := folderLock(dir)
-		if locked, err := takeover.Lock(lock); err != nil || !locked {
-			return errors.Join(err, fmt.Errorf("another broker uses %s, or log.dirs names it twice", dir))
+		if inspected[dir] != (label{}) {
+			continue
 		}
-		s.locks = append(s.locks, lock)
-		if s.labels[dir] == (label{}) {
-			s.labels[dir] = label{s.owner.DirectoryID, uuid.New()}
-			data, err := json.Marshal(s.labels[dir])
-			if err := errors.Join(err, durable.WriteFile(filepath.Join(dir, labelFile), data)); err != nil {
-				return err
-			}
+		if err := s.lock(dir); err != nil {
+			return err
+		}
+		s.labels[dir] = label{s.owner.DirectoryID, uuid.New()}
+		data, err := json.Marshal(s.labels[dir])
+		if err := errors.Join(err, durable.WriteFile(filepath.Join(dir, labelFile), data)); err != nil {
+			return err
 		}
 	}
 	if err := durable.MkdirAll(filepath.Join(s.dataDir, heldFolder)); err != nil {

@@ -35,7 +35,7 @@ func TopicFolders(dir string) (map[uuid.UUID]string, error) {
 	return folders, err
 }
 
-// listPartitions adds the partitions in a disk's folder, which need not exist, to found.
+// listPartitions adds the partitions in a disk's folder, which need not exist, to found, each with its own folder.
 func listPartitions(dir string, found map[metadata.PartitionID]string) error {
 	topics, err := TopicFolders(dir)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
@@ -51,16 +51,17 @@ func listPartitions(dir string, found map[metadata.PartitionID]string) error {
 			if err != nil {
 				continue
 			}
-			if files, err := os.ReadDir(filepath.Join(folder, entry.Name())); err != nil {
+			path := filepath.Join(folder, entry.Name())
+			if files, err := os.ReadDir(path); err != nil {
 				return err
 			} else if len(files) == 0 {
 				continue
 			}
 			id := metadata.PartitionID{Topic: topic, Index: int32(index)}
 			if other, twice := found[id]; twice {
-				return fmt.Errorf("the partition in %s is in %s too; move aside the copy that is out of date, whose files are the older", filepath.Join(folder, entry.Name()), other)
+				return fmt.Errorf("the partition in %s is in %s too; move aside the copy that is out of date, whose files are the older", path, other)
 			}
-			found[id] = dir
+			found[id] = path
 		}
 	}
 	return nil

@@ -4,8 +4,10 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -31,7 +33,11 @@ func (s *Set) findLost() error {
 		topicText, indexText, _ := strings.Cut(entry.Name(), ".")
 		topic, badTopic := uuid.Parse(topicText)
 		index, badIndex := strconv.ParseInt(indexText, 10, 32)
-		if id := (metadata.PartitionID{Topic: topic, Index: int32(index)}); badTopic == nil && badIndex == nil && s.Partitions[id] == "" {
+		if badTopic != nil || badIndex != nil {
+			continue
+		}
+		id := metadata.PartitionID{Topic: topic, Index: int32(index)}
+		if delete(s.unlisted, id); s.Partitions[id] == "" {
 			s.Lost = append(s.Lost, id)
 		}
 	}
@@ -66,27 +72,13 @@ func (s *Set) Hold(ids ...metadata.PartitionID) error {
 // holdFound lists the partitions that have folders and are not listed. A killed process may have left those
 // unsynced, and a power cut would then make them pass for lost.
 func (s *Set) holdFound() error {
-	var unlisted []metadata.PartitionID
-	for _, dir := range s.Dirs {
-		topics, err := TopicFolders(dir)
-		if err != nil {
+	for _, folder := range s.unlisted {
+		topic := filepath.Dir(folder)
+		if err := errors.Join(durable.SyncDir(folder), durable.SyncDir(topic), durable.SyncDir(filepath.Dir(topic))); err != nil {
 			return err
 		}
-		for id, on := range s.Partitions {
-			if on != dir {
-				continue
-			}
-			if _, err := os.Stat(s.heldPath(id)); err == nil {
-				continue
-			}
-			folder := filepath.Join(topics[id.Topic], strconv.Itoa(int(id.Index)))
-			if err := errors.Join(durable.SyncDir(folder), durable.SyncDir(topics[id.Topic]), durable.SyncDir(dir)); err != nil {
-				return err
-			}
-			unlisted = append(unlisted, id)
-		}
 	}
-	return s.Hold(unlisted...)
+	return s.Hold(slices.Collect(maps.Keys(s.unlisted))...)
 }
 
 // Release takes partitions off the list.
