@@ -25,7 +25,7 @@ func (s *session) describeCluster(req *kmsg.DescribeClusterRequest) kmsg.Respons
 	image := s.Controller.Image()
 	resp.ClusterID, resp.ControllerID = image.ClusterID, s.Controller.Leader()
 	// Raft names a removed leader until the others have missed it.
-	if _, member := image.Brokers[resp.ControllerID]; !member && image.WasRemoved(resp.ControllerID) {
+	if image.WasRemoved(resp.ControllerID) {
 		resp.ControllerID = metadata.NoLeader
 	}
 	for _, id := range image.BrokerIDs() {
