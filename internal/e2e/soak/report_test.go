@@ -32,7 +32,7 @@ func (s *subject) figures() []figure {
 	}
 	heap, goroutines := allowance{amount: 1, share: 0.1}, allowance{amount: 2, share: 0.05}
 	if s.broker {
-		// It needs more while it is the controller, and a link to a peer keeps the buffer of its largest catch-up.
+		// It needs more while it is the controller, and Raft then keeps 256 KiB for each connection in its pool.
 		heap.amount, goroutines.amount = 2.5, 10
 	}
 	return []figure{
