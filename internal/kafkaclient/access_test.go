@@ -72,7 +72,9 @@ func TestEachMismatchWithAListenerIsNamed(t *testing.T) {
 			}
 			if c.want == "<nil>" { // a connection that is not Sarama's gets through too
 				p := kafkaclient.Partition{Topic: "missing"}
-				end := c.access.EpochEnds(t.Context(), c.addr, map[kafkaclient.Partition]kafkaclient.EpochQuestion{p: {}})[p]
+				asker := kafkaclient.EpochAsker{Access: c.access, Leader: c.addr}
+				defer asker.Close()
+				end := asker.Ends(t.Context(), map[kafkaclient.Partition]kafkaclient.EpochQuestion{p: {}})[p]
 				if !errors.Is(end.Err, sarama.ErrUnknownTopicOrPartition) {
 					t.Errorf("the end of an epoch is %+v", end)
 				}

@@ -2,12 +2,11 @@ package kafkaclient
 
 import (
 	"context"
-	"encoding/binary"
 	"errors"
 	"fmt"
-	"io"
-	"net"
+	"maps"
 	"slices"
+	"time"
 
 	"github.com/IBM/sarama"
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -24,32 +23,35 @@ type EpochEnd struct {
 // EpochQuestion asks where Epoch ends. A leader that is not in the epoch Current refuses it, unless that is NoEpoch.
 type EpochQuestion struct{ Epoch, Current int32 }
 
-// EpochEnds asks the leader at addr, and has an answer to each question. It takes a connection of its own, since
-// Sarama has no OffsetForLeaderEpoch request and can't set a fetch's LastFetchedEpoch.
-func (a Access) EpochEnds(ctx context.Context, addr string, questions map[Partition]EpochQuestion) map[Partition]EpochEnd {
-	request := kmsg.NewPtrOffsetForLeaderEpochRequest()
-	request.ReplicaID = -1
-	for p, q := range questions {
-		at := slices.IndexFunc(request.Topics, func(t kmsg.OffsetForLeaderEpochRequestTopic) bool { return t.Topic == p.Topic })
-		if at < 0 {
-			at, request.Topics = len(request.Topics), append(request.Topics, kmsg.OffsetForLeaderEpochRequestTopic{Topic: p.Topic})
-		}
-		request.Topics[at].Partitions = append(request.Topics[at].Partitions,
-			kmsg.OffsetForLeaderEpochRequestTopicPartition{Partition: p.Number, LeaderEpoch: q.Epoch, CurrentLeaderEpoch: q.Current})
-	}
-	response, err := a.askOnce(ctx, addr, request)
+// epochConnLife is far below the time after which brokers end an idle connection, or want a new login.
+const epochConnLife = 10 * time.Second
+
+// EpochAsker asks one leader where epochs end. It takes a connection of its own, since Sarama has no
+// OffsetForLeaderEpoch request and can't set a fetch's LastFetchedEpoch. Questions in quick succession share that.
+// It is for one goroutine.
+type EpochAsker struct {
+	Access Access
+	Leader string
+
+	conn     *Conn
+	openedAt time.Time
+}
+
+// Ends has an answer to each question. Every call must have the same ctx, which the connection is bound to.
+func (a *EpochAsker) Ends(ctx context.Context, questions map[Partition]EpochQuestion) map[Partition]EpochEnd {
+	response, err := a.ask(ctx, epochRequest(questions))
 	unanswered := EpochEnd{Epoch: NoEpoch, Err: sarama.ErrIncompleteResponse}
-	if errors.Is(err, sarama.ErrUnsupportedVersion) {
+	if errors.Is(err, ErrUnsupported) {
 		unanswered.Err = nil
 	} else if err != nil {
-		unanswered.Err = fmt.Errorf("broker %s: %w", addr, err)
+		unanswered.Err = fmt.Errorf("broker %s: %w", a.Leader, err)
 	}
 	ends := map[Partition]EpochEnd{}
 	for p := range questions {
 		ends[p] = unanswered
 	}
 	if err == nil {
-		for _, t := range response.(*kmsg.OffsetForLeaderEpochResponse).Topics {
+		for _, t := range response.Topics {
 			for _, p := range t.Partitions {
 				ends[Partition{t.Topic, p.Partition}] = EpochEnd{p.LeaderEpoch, p.EndOffset, Refusal(sarama.KError(p.ErrorCode))}
 			}
@@ -58,56 +60,46 @@ func (a Access) EpochEnds(ctx context.Context, addr string, questions map[Partit
 	return ends
 }
 
-// askOnce connects and logs in for one request. It returns sarama.ErrUnsupportedVersion if the broker lacks that.
-func (a Access) askOnce(ctx context.Context, addr string, request kmsg.Request) (kmsg.Response, error) {
-	ctx, cancel := context.WithTimeout(ctx, RequestTimeout)
-	defer cancel()
-	conn, err := a.Dial(ctx, addr)
-	if err != nil {
-		return nil, err
-	}
-	defer conn.Close()
-	plain := plainConn{conn}
-	served, err := kmsg.NewPtrApiVersionsRequest().RequestWith(ctx, plain)
-	if err != nil {
-		return nil, err
-	}
-	if version := plainVersions[kmsg.Key(request.Key())]; !slices.ContainsFunc(served.ApiKeys, func(api kmsg.ApiVersionsResponseApiKey) bool {
-		return api.ApiKey == request.Key() && api.MinVersion <= version && version <= api.MaxVersion
-	}) {
-		return nil, sarama.ErrUnsupportedVersion
-	}
-	if a.Login != nil {
-		if err := a.Login.Perform(ctx, plain); err != nil {
-			return nil, err
+func epochRequest(questions map[Partition]EpochQuestion) *kmsg.OffsetForLeaderEpochRequest {
+	request := kmsg.NewPtrOffsetForLeaderEpochRequest()
+	request.ReplicaID = -1
+	for _, p := range slices.SortedFunc(maps.Keys(questions), Partition.Compare) {
+		if count := len(request.Topics); count == 0 || request.Topics[count-1].Topic != p.Topic {
+			request.Topics = append(request.Topics, kmsg.OffsetForLeaderEpochRequestTopic{Topic: p.Topic})
 		}
+		topic, q := &request.Topics[len(request.Topics)-1], questions[p]
+		topic.Partitions = append(topic.Partitions,
+			kmsg.OffsetForLeaderEpochRequestTopicPartition{Partition: p.Number, LeaderEpoch: q.Epoch, CurrentLeaderEpoch: q.Current})
 	}
-	return plain.Request(ctx, request)
+	return request
 }
 
-// plainVersions have no tagged fields, and Kafka serves them from 2.3 on.
-var plainVersions = map[kmsg.Key]int16{kmsg.ApiVersions: 0, kmsg.SASLHandshake: 1, kmsg.SASLAuthenticate: 1, kmsg.OffsetForLeaderEpoch: 3}
+func (a *EpochAsker) ask(ctx context.Context, request *kmsg.OffsetForLeaderEpochRequest) (*kmsg.OffsetForLeaderEpochResponse, error) {
+	if a.Expire(); a.conn == nil {
+		conn, err := a.Access.Connect(ctx, a.Leader, ConnConfig{ClientID: clientID, SetupTimeout: dialTimeout, RequestTimeout: RequestTimeout})
+		if err != nil {
+			return nil, err
+		}
+		a.conn, a.openedAt = conn, time.Now()
+	}
+	response, err := request.RequestWith(ctx, a.conn)
+	if err != nil && !errors.Is(err, ErrUnsupported) {
+		a.Close()
+	}
+	return response, err
+}
 
-// plainConn is a kmsg.Requestor for plainVersions, one request at a time. Only the context of Dial interrupts it.
-type plainConn struct{ net.Conn }
+// Expire closes a connection that has had its time.
+func (a *EpochAsker) Expire() {
+	if time.Since(a.openedAt) >= epochConnLife {
+		a.Close()
+	}
+}
 
-func (c plainConn) Request(_ context.Context, request kmsg.Request) (kmsg.Response, error) {
-	const correlationBytes, maxResponseBytes = 4, 16 << 20
-	request.SetVersion(plainVersions[kmsg.Key(request.Key())])
-	if _, err := c.Write(kmsg.NewRequestFormatter(kmsg.FormatterClientID(clientID)).AppendRequest(nil, request, 0)); err != nil {
-		return nil, err
+// Close closes the connection, if there is one.
+func (a *EpochAsker) Close() {
+	if a.conn != nil {
+		a.conn.Close()
+		a.conn = nil
 	}
-	var size uint32
-	if err := binary.Read(c, binary.BigEndian, &size); err != nil {
-		return nil, err
-	}
-	if size < correlationBytes || size > maxResponseBytes {
-		return nil, fmt.Errorf("the answer to %s claims %d bytes", kmsg.NameForKey(request.Key()), size)
-	}
-	frame := make([]byte, size)
-	if _, err := io.ReadFull(c, frame); err != nil {
-		return nil, err
-	}
-	response := request.ResponseKind()
-	return response, response.ReadFrom(frame[correlationBytes:])
 }

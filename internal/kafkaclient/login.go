@@ -64,8 +64,8 @@ type conversation struct{ *scram.ClientConversation }
 
 func (conversation) Begin(_, _, _ string) error { return nil }
 
-// Perform logs in on a connection that is not Sarama's.
-func (l *Login) Perform(ctx context.Context, conn kmsg.Requestor) error {
+// perform logs in on a connection that is not Sarama's.
+func (l *Login) perform(ctx context.Context, conn kmsg.Requestor) error {
 	handshake, err := (&kmsg.SASLHandshakeRequest{Mechanism: l.mechanism}).RequestWith(ctx, conn)
 	if err != nil {
 		return err

@@ -12,6 +12,7 @@ import (
 
 	"github.com/millrace/millrace/agent/internal/cluster"
 	"github.com/millrace/millrace/agent/internal/kafkacli"
+	"github.com/millrace/millrace/internal/kafkaclient"
 	"github.com/millrace/millrace/internal/live"
 )
 
@@ -68,7 +69,7 @@ func (v *Viewer) look(addr string) *View {
 	ctx, cancel := context.WithTimeoutCause(context.Background(), v.patience, fmt.Errorf("no answer in %v", v.patience))
 	defer cancel()
 	var view *View
-	err := v.ask(ctx, addr, func(conn *kafkacli.Conn) error {
+	err := v.ask(ctx, addr, func(conn *kafkaclient.Conn) error {
 		outline, err := cluster.Glance(ctx, conn)
 		view = fromOutline(outline)
 		return err
@@ -82,7 +83,7 @@ func (v *Viewer) look(addr string) *View {
 		if b.Up {
 			asking.Go(func() {
 				a := &answers[i]
-				a.err = v.ask(ctx, b.Address, func(conn *kafkacli.Conn) error { return a.gather(ctx, conn, b.ID, view.Topics) })
+				a.err = v.ask(ctx, b.Address, func(conn *kafkaclient.Conn) error { return a.gather(ctx, conn, b.ID, view.Topics) })
 			})
 		}
 	}
@@ -94,7 +95,7 @@ func (v *Viewer) look(addr string) *View {
 	return view
 }
 
-func (v *Viewer) ask(ctx context.Context, addr string, talk func(*kafkacli.Conn) error) error {
+func (v *Viewer) ask(ctx context.Context, addr string, talk func(*kafkaclient.Conn) error) error {
 	conn, err := kafkacli.Bundled(v.pipeline.DialBroker).Dial(ctx, addr)
 	if err == nil {
 		defer conn.Close()

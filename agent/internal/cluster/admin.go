@@ -49,7 +49,7 @@ type Admin struct {
 	target   kafkacli.Target
 	out, log io.Writer // for results; for progress and warnings
 	addrs    []string  // the first is the one in use
-	conn     *kafkacli.Conn
+	conn     *kafkaclient.Conn
 	// patient is whether to wait for a cluster that does not answer. A wrong address fails at once, an outage does not.
 	patient bool
 	// rebuffs counts the brokers' hang-ups at a first request, since the last answer.
@@ -84,7 +84,7 @@ func (a *Admin) Request(ctx context.Context, request kmsg.Request) (kmsg.Respons
 		return nil, err
 	}
 	response, err := a.conn.Request(ctx, request)
-	if err == nil || errors.Is(err, kafkacli.ErrUnsupported) {
+	if err == nil || errors.Is(err, kafkaclient.ErrUnsupported) {
 		a.rebuffs = 0
 		return response, err
 	}

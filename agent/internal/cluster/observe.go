@@ -12,7 +12,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/millrace/millrace/agent/internal/kafkacli"
+	"github.com/millrace/millrace/internal/kafkaclient"
 )
 
 var errNoController = pending{errors.New("the cluster has no controller"), true}
@@ -58,7 +58,7 @@ func listMoves(ctx context.Context, broker kmsg.Requestor, timeoutMillis int32) 
 	request := kmsg.NewPtrListPartitionReassignmentsRequest()
 	request.TimeoutMillis = timeoutMillis
 	response, err := request.RequestWith(ctx, broker)
-	if errors.Is(err, kafkacli.ErrUnsupported) {
+	if errors.Is(err, kafkaclient.ErrUnsupported) {
 		return nil, nil
 	}
 	if err != nil {
@@ -115,7 +115,7 @@ func (s *state) addCluster(ctx context.Context, broker kmsg.Requestor) error {
 	request := kmsg.NewPtrDescribeClusterRequest()
 	request.IncludeFencedBrokers = true
 	response, err := request.RequestWith(ctx, broker)
-	if errors.Is(err, kafkacli.ErrUnsupported) {
+	if errors.Is(err, kafkaclient.ErrUnsupported) {
 		return nil
 	}
 	if err != nil {

@@ -75,7 +75,7 @@ func (f *fetcher) askEpochs(ctx context.Context, cursors []*cursor, response *sa
 	if len(questions) == 0 {
 		return nil
 	}
-	return f.cluster.Access().EpochEnds(ctx, f.leader, questions)
+	return f.epochs.Ends(ctx, questions)
 }
 
 // rewind moves a cursor back if its log has been cut, and reports whether the answer to its fetch is void.

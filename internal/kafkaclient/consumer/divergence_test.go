@@ -2,6 +2,7 @@ package consumer
 
 import (
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/IBM/sarama"
@@ -9,6 +10,10 @@ import (
 
 	"github.com/millrace/millrace/internal/kafkaclient"
 )
+
+func inEpoch(offset int64, epoch int32) []byte {
+	return stored(offset, func(b *kmsg.RecordBatch) { b.PartitionLeaderEpoch = epoch })
+}
 
 func TestWhereReadingGoesOnAfterAnElection(t *testing.T) {
 	t.Parallel()
@@ -55,9 +60,6 @@ func TestWhereReadingGoesOnAfterAnElection(t *testing.T) {
 
 func TestALostEpochIsReadAgainFromWhereItBegan(t *testing.T) {
 	t.Parallel()
-	inEpoch := func(offset int64, epoch int32) []byte {
-		return stored(offset, func(b *kmsg.RecordBatch) { b.PartitionLeaderEpoch = epoch })
-	}
 	// The first leader comes back, with a record at offset 1 that the second never had.
 	l := &leader{logs: [][][]byte{{inEpoch(0, 1), inEpoch(1, 2)}}, from: at(0), epochEnd: &position{2, 1}}
 	l.adjust = func(_ *kmsg.FetchRequest, asked kmsg.FetchRequestTopicPartition, out *kmsg.FetchResponseTopicPartition) {
@@ -97,4 +99,23 @@ func TestAnotherClientsEpochIsNotTrusted(t *testing.T) {
 			t.Errorf("%q gave %v", metadata, got)
 		}
 	}
+}
+
+func TestChecksUnderOutdatedMetadataShareAConnection(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const records = 50
+		l := &leader{logs: [][][]byte{{}}, from: at(0), epochEnd: &position{records, 2}}
+		for offset := range int64(records) {
+			l.put(0, offset, inEpoch(offset, 2))
+		}
+		l.adjust = func(_ *kmsg.FetchRequest, asked kmsg.FetchRequestTopicPartition, out *kmsg.FetchResponseTopicPartition) {
+			if out.RecordBatches = inEpoch(asked.FetchOffset, 2); asked.CurrentLeaderEpoch == 1 {
+				out.ErrorCode = int16(sarama.ErrFencedLeaderEpoch)
+			}
+		}
+		l.start(t, kafkaclient.Topic{ID: sarama.Uuid{1}, Epochs: []int32{1}}).expectRecords(records - 1)
+		if got := l.connections.Load(); got != 2 {
+			t.Errorf("it took %d connections", got)
+		}
+	})
 }

@@ -31,6 +31,7 @@ type fetcher struct {
 	suspects map[*cursor]bool    // their next batch may be damaged, so they are fetched alone
 	outdated map[*cursor]bool    // the leader knows a later epoch than layout does
 	checked  map[*cursor]bool    // the leader has what they have read
+	epochs   kafkaclient.EpochAsker
 	window   window
 }
 
@@ -41,11 +42,13 @@ type failure struct {
 
 func (f *fetcher) run(ctx context.Context) {
 	defer f.cluster.Close()
+	defer f.epochs.Close()
 	wait := fetchWait
 	if f.consumer.config.Bounded {
 		wait = boundedFetchWait
 	}
 	for ctx.Err() == nil {
+		f.epochs.Expire()
 		f.locate(ctx, sarama.OffsetOldest)
 		f.locate(ctx, sarama.OffsetNewest)
 		due := f.due(func(next int64) bool { return next >= 0 })

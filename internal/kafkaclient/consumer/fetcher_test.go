@@ -85,7 +85,7 @@ func (l *leader) other(key kmsg.Key) kmsg.Response {
 	case key == kmsg.ApiVersions && l.epochEnd == nil:
 		return &kmsg.ApiVersionsResponse{}
 	case key == kmsg.ApiVersions:
-		return &kmsg.ApiVersionsResponse{ApiKeys: []kmsg.ApiVersionsResponseApiKey{{ApiKey: kmsg.OffsetForLeaderEpoch.Int16(), MaxVersion: 4}}}
+		return &kmsg.ApiVersionsResponse{ApiKeys: []kmsg.ApiVersionsResponseApiKey{{ApiKey: kmsg.OffsetForLeaderEpoch.Int16(), MaxVersion: 3}}}
 	case key == kmsg.OffsetForLeaderEpoch:
 		end := []kmsg.OffsetForLeaderEpochResponseTopicPartition{{LeaderEpoch: l.epochEnd.epoch, EndOffset: l.epochEnd.offset}}
 		return &kmsg.OffsetForLeaderEpochResponse{Topics: []kmsg.OffsetForLeaderEpochResponseTopic{{Topic: "t", Partitions: end}}}

@@ -109,6 +109,7 @@ func (r *reader) deploy(ctx context.Context, layout kafkaclient.Layout, leaders 
 			consumer: r.consumer, cluster: r.cluster.Clone(), layout: layout, leader: leader, cursors: cursors, stale: r.stale,
 			failed: map[*cursor]failure{}, suspects: map[*cursor]bool{}, outdated: map[*cursor]bool{},
 			checked: map[*cursor]bool{}, window: newWindow(r.consumer.config.FetchBytes),
+			epochs: kafkaclient.EpochAsker{Access: r.cluster.Access(), Leader: leader},
 		}
 		r.fetchers.Go(func() { f.run(ctx) })
 	}
