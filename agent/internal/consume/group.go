@@ -118,7 +118,11 @@ func (p *groupPrinter) checkIdle(activeAt time.Time) error {
 
 func (p *groupPrinter) print(ctx context.Context, d *consumer.Delivery) error {
 	if jump := d.Jump; jump != nil {
-		p.job.Warn(fmt.Errorf("offset %d of %v is out of range; going on from %d", jump.From, d.Partition, jump.To))
+		reason := "is out of range"
+		if jump.To <= jump.From { // the log may have grown past the offset again
+			reason = "lies beyond where the log was cut or ends"
+		}
+		p.job.Warn(fmt.Errorf("offset %d of %v %s; going on from %d", jump.From, d.Partition, reason, jump.To))
 	}
 	message := &sarama.ConsumerMessage{Partition: d.Number}
 	pending := int64(0)
