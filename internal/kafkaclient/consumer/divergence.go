@@ -2,6 +2,8 @@ package consumer
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"slices"
 
 	"github.com/IBM/sarama"
@@ -84,10 +86,20 @@ func (f *fetcher) rewind(ctx context.Context, c *cursor, end kafkaclient.EpochEn
 	switch {
 	case end.Err != nil:
 		return true, end.Err
-	case end.Epoch >= epoch && end.Offset >= from,
-		end.Epoch == kafkaclient.NoEpoch && epoch <= f.layout.Epoch(c.Partition): // it can't tell, and is not from before that epoch
+	case end.Epoch == kafkaclient.NoEpoch && c.isAheadOf(f.layout):
+		return true, fmt.Errorf("the broker leads in epoch %d, but records of epoch %d have been read; "+
+			"it has not heard of an election or, if the cluster was restored, the group's offset needs a reset", f.layout.Epoch(c.Partition), epoch)
+	case end.Epoch == kafkaclient.NoEpoch, // it can't tell
+		end.Epoch >= epoch && end.Offset >= from:
 		f.checked[c] = true
 		return false, nil
+	case end.Offset >= from:
+		if replaced, err := f.holdsOlder(ctx, c); err != nil {
+			return true, err
+		} else if !replaced {
+			f.checked[c] = true
+			return false, nil
+		}
 	}
 	// The logs part where the last epoch that they share ends in either. If the leader lacks ours too, the next
 	// check goes further back.
@@ -102,4 +114,40 @@ func (f *fetcher) rewind(ctx context.Context, c *cursor, end kafkaclient.EpochEn
 		f.jumpTo(ctx, c, at(firsts[c.Partition]))
 	}
 	return true, err
+}
+
+// isAheadOf reports whether the cursor has read records of a later leader than layout knows.
+func (c *cursor) isAheadOf(layout kafkaclient.Layout) bool {
+	known := layout.Epoch(c.Partition)
+	return known != kafkaclient.NoEpoch && known < c.epoch.Load()
+}
+
+// holdsOlder reports whether the log has a batch of an earlier epoch in place of the last record read. That a leader
+// lacks our epoch proves no cut: a replica of Kafka learns epochs from batches, and compaction may have left none.
+func (f *fetcher) holdsOlder(ctx context.Context, c *cursor) (bool, error) {
+	last := c.next.Load() - 1
+	request := &sarama.FetchRequest{Version: fetchVersion, MaxBytes: leastWindowBytes, SessionEpoch: -1}
+	request.AddBlock(c.Topic, c.Number, last, request.MaxBytes, f.epoch(c))
+	var block *sarama.FetchResponseBlock
+	err := f.cluster.Ask(ctx, f.leader, kafkaclient.RequestTimeout, func(broker *sarama.Broker) error {
+		response, err := broker.Fetch(request)
+		if err != nil {
+			return err
+		}
+		if block = response.GetBlock(c.Topic, c.Number); block == nil {
+			sleep(ctx, response.ThrottleTime)
+			return sarama.ErrThrottlingQuotaExceeded
+		}
+		return kafkaclient.Refusal(block.Err)
+	})
+	switch {
+	case errors.Is(err, sarama.ErrOffsetOutOfRange): // nothing is left to go back to
+		return false, nil
+	case err != nil:
+		return false, err
+	case block.HighWaterMarkOffset <= last:
+		return false, sarama.ErrOffsetNotAvailable
+	}
+	ends := epochEnds(block)
+	return len(ends) > 0 && ends[0].epoch < c.epoch.Load(), nil
 }

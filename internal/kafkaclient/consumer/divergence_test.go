@@ -1,6 +1,7 @@
 package consumer
 
 import (
+	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -32,7 +33,6 @@ func TestWhereReadingGoesOnAfterAnElection(t *testing.T) {
 		"the epoch was cut":            {known(leaderEpoch), leaderEpoch, &position{1, 3}, position{1, 3}},
 		"the metadata is behind":       {known(3), leaderEpoch, &position{1, 3}, position{1, 3}},
 		"the epoch is gone":            {known(leaderEpoch), leaderEpoch, &position{2, 1}, at(0)},
-		"the epoch has not begun":      {known(1), 1, new(at(-1)), at(0)},
 		"the leader can't tell":        {known(leaderEpoch), leaderEpoch, new(at(-1)), position{3, leaderEpoch}},
 		"the leader lacks the request": {known(leaderEpoch), leaderEpoch, nil, position{3, leaderEpoch}},
 		"the topic has no id":          {kafkaclient.Topic{}, leaderEpoch, &position{1, 3}, position{3, leaderEpoch}},
@@ -64,6 +64,7 @@ func TestALostEpochIsReadAgainFromWhereItBegan(t *testing.T) {
 	l := &leader{logs: [][][]byte{{inEpoch(0, 1), inEpoch(1, 2)}}, from: at(0), epochEnd: &position{2, 1}}
 	l.adjust = func(_ *kmsg.FetchRequest, asked kmsg.FetchRequestTopicPartition, out *kmsg.FetchResponseTopicPartition) {
 		if asked.FetchOffset == 2 && asked.CurrentLeaderEpoch == 2 {
+			l.logs[0][1] = inEpoch(1, 1)
 			out.ErrorCode = int16(sarama.ErrFencedLeaderEpoch)
 		}
 	}
@@ -116,6 +117,44 @@ func TestChecksUnderOutdatedMetadataShareAConnection(t *testing.T) {
 		l.start(t, kafkaclient.Topic{ID: sarama.Uuid{1}, Epochs: []int32{1}}).expectRecords(records - 1)
 		if got := l.connections.Load(); got != 2 {
 			t.Errorf("it took %d connections", got)
+		}
+	})
+}
+
+func TestAnEpochThatWasCleanedAwayIsNoCut(t *testing.T) {
+	t.Parallel()
+	for name, code := range map[string]sarama.KError{"compacted": sarama.ErrNoError, "trimmed too": sarama.ErrOffsetOutOfRange} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			l := &leader{logs: [][][]byte{{inEpoch(0, 1), nil, inEpoch(2, 5)}}, from: position{2, 3}, epochEnd: &position{2, 1}}
+			l.adjust = func(_ *kmsg.FetchRequest, asked kmsg.FetchRequestTopicPartition, out *kmsg.FetchResponseTopicPartition) {
+				if asked.FetchOffset < 2 {
+					out.ErrorCode = int16(code)
+				}
+			}
+			select {
+			case d := <-l.start(t, kafkaclient.Topic{ID: sarama.Uuid{1}, Leaders: []string{"leader:9092"}, Epochs: []int32{5}}).deliveries:
+				if d.Jump != nil || d.Next != 3 {
+					t.Errorf("it goes to %d with the jump %v", d.Next, d.Jump)
+				}
+			case <-time.After(patience):
+				t.Fatal("nothing is delivered")
+			}
+		})
+	}
+}
+
+func TestALeaderThatHasNotHeardOfAnElectionIsNoCut(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		l := &leader{logs: [][][]byte{{inEpoch(0, 1), inEpoch(1, 1)}}, from: position{2, 3}, epochEnd: new(at(-1))}
+		user := l.start(t, kafkaclient.Topic{ID: sarama.Uuid{1}, Leaders: []string{"leader:9092"}, Epochs: []int32{1}})
+		select {
+		case d := <-user.deliveries:
+			t.Errorf("it goes to %d with the jump %v", d.Next, d.Jump)
+		case err := <-user.reports:
+			if !strings.Contains(err.Error(), "leads in epoch 1, but records of epoch 3") {
+				t.Errorf("the report is %v", err)
+			}
 		}
 	})
 }

@@ -13,7 +13,8 @@ import (
 )
 
 const (
-	fetchWait = 500 * time.Millisecond
+	fetchVersion = 10
+	fetchWait    = 500 * time.Millisecond
 	// boundedFetchWait is short, since all that a bounded consumer wants is there already.
 	boundedFetchWait = 20 * time.Millisecond
 )
@@ -178,7 +179,7 @@ func (f *fetcher) findReplaced(ctx context.Context, cursors []*cursor, response 
 // request lists the partitions in Sarama's map, whose random order gives each its turn at a full answer.
 func (f *fetcher) request(cursors []*cursor, bytes int, wait time.Duration) *sarama.FetchRequest {
 	request := &sarama.FetchRequest{
-		Version: 10, MaxWaitTime: int32(wait.Milliseconds()), MinBytes: 1, MaxBytes: int32(bytes),
+		Version: fetchVersion, MaxWaitTime: int32(wait.Milliseconds()), MinBytes: 1, MaxBytes: int32(bytes),
 		Isolation: f.consumer.config.Isolation, SessionEpoch: -1,
 	}
 	for _, c := range cursors {

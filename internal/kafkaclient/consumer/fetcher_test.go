@@ -65,7 +65,7 @@ func (l *leader) fetch(req *kmsg.FetchRequest) kmsg.Response {
 	}
 	topic := kmsg.FetchResponseTopic{Topic: "t"}
 	for _, p := range req.Topics[0].Partitions {
-		out := kmsg.FetchResponseTopicPartition{Partition: p.Partition, RecordBatches: []byte{}}
+		out := kmsg.FetchResponseTopicPartition{Partition: p.Partition, HighWatermark: int64(len(l.logs[p.Partition])), RecordBatches: []byte{}}
 		for _, batch := range l.logs[p.Partition][p.FetchOffset:] {
 			if len(out.RecordBatches) < int(p.PartitionMaxBytes) {
 				out.RecordBatches = append(out.RecordBatches, batch...)

@@ -88,6 +88,9 @@ func (r *reader) scan(ctx context.Context) (changed bool, err error) {
 			leaders[cursor] = leadership{leader, layout.Epoch(p)}
 		}
 	}
+	if !r.session.all(func(c *cursor) bool { return !c.isAheadOf(layout) }) {
+		r.cluster.Rotate() // this broker is behind, and may stay so
+	}
 	if r.leaders == nil || !maps.Equal(r.leaders, leaders) {
 		r.deploy(ctx, layout, leaders)
 	}
