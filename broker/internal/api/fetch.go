@@ -142,8 +142,12 @@ func (p *poll) run(ctx context.Context) {
 	}
 }
 
+// satisfied holds for a starved poll that has other batches, since to wait for memory would give theirs up.
 func (p *poll) satisfied() bool {
-	return p.urgent || p.bytes >= int(p.req.MinBytes) && p.starved == 0 || len(p.parts) == 0
+	if p.starved > 0 {
+		return p.urgent || p.bytes > 0
+	}
+	return p.urgent || p.bytes >= int(p.req.MinBytes) || len(p.parts) == 0
 }
 
 func (p *poll) gather() {
