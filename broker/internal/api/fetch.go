@@ -49,7 +49,8 @@ func (s *session) fetch(r request) (server.Call, error) {
 			}
 		}
 		reply := framed(encodeFetch(r.replyHeader(), req, p.parts))
-		reply.Release, reply.Wanted = p.memory.release, s.fetchMemory.Wanted
+		reply.Release, reply.Wanted = p.release, s.fetchMemory.Wanted
+		reply.Then = func() { s.foresee(p) }
 		return reply, nil
 	}}, err
 }
@@ -59,6 +60,7 @@ type poll struct {
 	req       *kmsg.FetchRequest
 	parts     []fetchPart // in the order of the request
 	memory    arena
+	foreseen  *forecast // nil if there was none
 	bytes     int
 	maxBytes  int
 	lastBytes int  // the size of the last batch gathered
@@ -83,7 +85,7 @@ type fetchPart struct {
 }
 
 func (s *session) newPoll(req *kmsg.FetchRequest) *poll {
-	p := &poll{req: req, memory: arena{pool: s.fetchMemory}, maxBytes: int(min(int64(req.MaxBytes), s.Settings.FetchMaxBytes))}
+	p := &poll{req: req, memory: arena{pool: s.fetchMemory}, foreseen: s.takeForecast(), maxBytes: int(min(int64(req.MaxBytes), s.Settings.FetchMaxBytes))}
 	for _, t := range req.Topics {
 		for i := range t.Partitions {
 			part := fetchPart{topic: t.Topic, asked: &t.Partitions[i], next: t.Partitions[i].FetchOffset}
@@ -132,6 +134,7 @@ func (p *poll) run(ctx context.Context) {
 	}
 	for p.gather(); !p.satisfied() && ctx.Err() == nil; p.gather() {
 		if p.starved > 0 {
+			p.release() // to wait while holding memory could deadlock
 			p.memory.await(ctx, p.starved)
 			continue
 		}
@@ -154,16 +157,24 @@ func (p *poll) gather() {
 	p.starved = 0
 	for i := range p.parts {
 		part := &p.parts[i]
-		if part.err == nil {
+		if part.err == nil && !p.adopt(part) {
 			p.read(part)
 		}
 		p.urgent = p.urgent || part.err != nil || part.full
 	}
 }
 
+// nearlyFull reports whether another batch is unlikely to fit the reply.
+func (p *poll) nearlyFull() bool { return p.bytes > 0 && p.maxBytes-p.bytes < p.lastBytes }
+
+// room returns the bytes that a part may still take.
+func (p *poll) room(part *fetchPart) int {
+	return min(p.maxBytes-p.bytes, int(part.asked.PartitionMaxBytes)-part.bytes)
+}
+
 func (p *poll) read(part *fetchPart) {
 	take := func(b records.Batch) bool { return p.take(part, b) }
-	if p.bytes > 0 && p.maxBytes-p.bytes < p.lastBytes { // the reply is as good as full; spare the disk
+	if p.nearlyFull() { // spare the disk
 		take, p.urgent = nil, true
 	}
 	read := part.replica.Read
@@ -199,7 +210,7 @@ func (part *fetchPart) readCommitted(offset int64, leaderEpoch int32, take func(
 // take adds a batch to the reply if it fits, and reports whether to read on. The reply's first
 // batch always fits, or a consumer could never get past a large one.
 func (p *poll) take(part *fetchPart, b records.Batch) bool {
-	room := min(p.maxBytes-p.bytes, int(part.asked.PartitionMaxBytes)-part.bytes)
+	room := p.room(part)
 	if part.full || len(b) > room && p.bytes > 0 {
 		part.full = true
 		return false

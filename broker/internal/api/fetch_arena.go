@@ -57,9 +57,8 @@ func (a *arena) fill(list [][]byte, data []byte) (longer [][]byte, rest []byte) 
 	return append(list, a.last), data[n:]
 }
 
-// await waits until an empty arena has room for size bytes, or ctx ends.
+// await waits until the arena, which must be empty, has room for size bytes, or ctx ends.
 func (a *arena) await(ctx context.Context, size int) {
-	a.release() // to wait while holding memory could deadlock
 	if chunk, err := a.pool.Get(ctx, size); err == nil {
 		a.adopt(chunk)
 	}

@@ -33,6 +33,7 @@ func TestAnArenaKeepsPartitionsApartAndWithinItsPool(t *testing.T) {
 		}
 
 		// This needs the whole pool, so it succeeds only if nothing has leaked.
+		a.release()
 		a.await(t.Context(), 2*limit)
 		if _, ok := a.add(nil, make([]byte, 2*limit)); !ok || pool.TryGet(1) != nil {
 			t.Fatal("a batch larger than the pool was refused, or did not take all of it")

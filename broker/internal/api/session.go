@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sync/atomic"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
@@ -22,6 +23,7 @@ type session struct {
 	inside   bool // the client is in a member's process
 	caller   acl.Caller
 	policy   *acl.Policy // nil allows everything
+	forecast atomic.Pointer[forecast]
 
 	realm     *login.Realm    // nil once no login is owed
 	exchange  *login.Exchange // from the handshake on

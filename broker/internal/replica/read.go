@@ -10,11 +10,12 @@ import (
 	"github.com/millrace/millrace/broker/internal/storage"
 )
 
-// Bounds are the offsets between which consumers may read.
+// Bounds are the offsets between which consumers may read, as of one leader epoch.
 type Bounds struct {
 	Start         int64
 	Stable        int64
 	HighWatermark int64
+	LeaderEpoch   int32
 }
 
 // Read passes batches to visit, from the one that holds offset up to the high watermark, until
@@ -67,7 +68,8 @@ func (r *Replica) read(offset int64, leaderEpoch int32, reach reader, visit func
 		var view storage.View
 		err = r.asLeader(leaderEpoch, func() error {
 			end, err := reach(r.state, offset)
-			bounds, log, view = Bounds{r.state.Earliest(), r.state.Stable(), r.state.HighWatermark()}, r.log, r.log.View(end)
+			bounds = Bounds{r.state.Earliest(), r.state.Stable(), r.state.HighWatermark(), r.role.Assigned().LeaderEpoch}
+			log, view = r.log, r.log.View(end)
 			return err
 		})
 		more := err == nil && visit != nil

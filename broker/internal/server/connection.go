@@ -2,6 +2,7 @@ package server
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"crypto/tls"
 	"encoding/binary"
@@ -249,6 +250,13 @@ func (c *connection) writeReplies() {
 
 func (c *connection) answer(call *pending) error {
 	reply, err := call.Finish(call.ctx)
+	if err = cmp.Or(err, c.deliver(reply)); err == nil && reply.Then != nil && call.ctx.Err() == nil {
+		reply.Then()
+	}
+	return err
+}
+
+func (c *connection) deliver(reply Reply) error {
 	if reply.Release != nil {
 		defer reply.Release()
 	} else {
@@ -257,8 +265,5 @@ func (c *connection) answer(call *pending) error {
 	if reply.Wanted != nil {
 		defer buffer.WhenWanted(buffer.Patience, reply.Wanted, func() { c.cut(errSlow) })()
 	}
-	if unsent := c.send(reply.Parts); err == nil {
-		return unsent
-	}
-	return err
+	return c.send(reply.Parts)
 }

@@ -62,6 +62,7 @@ type Reply struct {
 	Parts   net.Buffers
 	Release func()      // if set, called when the parts are no longer needed
 	Wanted  func() bool // if set, reports whether others wait for the parts' memory
+	Then    func()      // if set, called once the parts are sent and released, before the next call is finished
 }
 
 // Listener is a port for clients.
