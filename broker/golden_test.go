@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 	"testing"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -117,6 +118,9 @@ func checkGolden(t *testing.T, dir string) {
 	equal(t, "the segments", len(files(t, config, "topics/logs.*/0/0*")), 2)
 	equal(t, "the leader epoch", r.describe("logs", false).Partitions[0].LeaderEpoch, 2)
 	equal(t, "the partitions of the later topic", len(r.describe("empty", false).Partitions), 2)
-	equal(t, "the next producer id", r.newProducerID(), 1000)
 	equal(t, "something was rebuilt or reported", r.log.has("level=WARN") || r.log.has("level=ERROR"), false)
+	must(t, r.broker.Close())
+	snapshot, err := os.ReadFile(filepath.Join(config.DataDir, "controller", "snapshot"))
+	must(t, err)
+	equal(t, "the next producer id", regexp.MustCompile(`"next_producer_id":\d+`).FindString(string(snapshot)), `"next_producer_id":1000`)
 }

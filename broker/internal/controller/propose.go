@@ -199,7 +199,10 @@ func (c *Controller) NewProducerID() (int64, error) {
 	ids.Lock()
 	defer ids.Unlock()
 	if ids.next == ids.end {
-		result, err := c.propose(ctx, metadata.Command{ReserveProducerIDs: &metadata.ReserveProducerIDs{Count: producerIDBlock}})
+		// The clock keeps ids new where the metadata is restored from a backup. A log would take an id's second
+		// owner for its first, and acknowledge its records as repeats without storing them.
+		block := metadata.ReserveProducerIDs{Count: producerIDBlock, From: time.Now().UnixMicro()}
+		result, err := c.propose(ctx, metadata.Command{ReserveProducerIDs: &block})
 		if err != nil {
 			return 0, err
 		}

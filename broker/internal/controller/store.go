@@ -129,14 +129,14 @@ func createLog(dir string, config *raft.Config, admitted uint64) error {
 func openStores(dir string, logger *slog.Logger) (*stores, error) {
 	path := filepath.Join(dir, logFile)
 	if _, err := os.Stat(path); errors.Is(err, fs.ErrNotExist) {
-		return nil, blank{fmt.Errorf("%s is missing, and with it the list of topics; restore it, or use another data directory", path)}
+		return nil, blank{fmt.Errorf("%s is missing, and with it the list of topics; restore it as docs/recovery.md says, or use another data directory", path)}
 	}
 	s, err := loadStores(dir, logger)
 	if err != nil {
 		return nil, err
 	}
 	if term, _ := s.log.GetUint64([]byte(termKey)); term == 0 || s.members() == 0 {
-		return nil, blank{errors.Join(fmt.Errorf("%s is empty; restore it, or use another data directory", path), s.log.Close())}
+		return nil, blank{errors.Join(fmt.Errorf("%s is empty; restore it as docs/recovery.md says, or use another data directory", path), s.log.Close())}
 	}
 	return s, nil
 }

@@ -54,6 +54,8 @@ const (
 	writtenOff = math.MaxUint64
 	// unheardProducerIDs covers the ids that lost members reserved without the survivor's knowledge.
 	unheardProducerIDs = 1_000_000_000
+	// unheardEpochs covers their elections. Two leaders in one epoch would hide where their logs differ.
+	unheardEpochs = 1_000_000
 )
 
 // CheckMemory refuses a broker whose Raft log, which reaches index, has lost what it once held. It
@@ -112,9 +114,12 @@ func (im *Image) admitBroker(c *AdmitBroker) error {
 	im.Brokers[c.ID] = b
 	delete(im.Removed, c.ID)
 	im.editAll(func(_ PartitionID, p *Partition) {
-		if same && p.IsLastCopy(c.ID) {
+		switch {
+		case !same:
+			p.empty(c.ID)
+		case p.IsLastCopy(c.ID):
 			p.leave(c.ID)
-		} else {
+		default:
 			p.disqualify(c.ID)
 		}
 	})
@@ -151,7 +156,7 @@ func (im *Image) registerBroker(c *RegisterBroker) error {
 	lost := setOf(c.Lost)
 	im.editAll(func(id PartitionID, p *Partition) {
 		if p.leave(b.ID); lost[id] {
-			p.disqualify(b.ID)
+			p.empty(b.ID)
 		}
 	})
 	if known.Host == "" {
@@ -205,6 +210,15 @@ func (im *Image) takeOver(survivor int32) {
 			b.Reached = writtenOff
 			im.stop(b)
 		}
+	}
+	for name, old := range im.Topics {
+		topic := *old
+		topic.Partitions = slices.Clone(old.Partitions)
+		for i := range topic.Partitions {
+			topic.Partitions[i].LeaderEpoch += unheardEpochs
+			topic.Partitions[i].Epoch++
+		}
+		im.Topics[name] = &topic
 	}
 }
 

@@ -126,10 +126,10 @@ func TestAStoppingBrokerHandsOverAndTakesOnNothingUntilItsNextStart(t *testing.T
 
 func TestProducerIDsAreReservedOnceAcrossASnapshot(t *testing.T) {
 	r := newRig(t, 1)
-	r.do(Command{ReserveProducerIDs: &ReserveProducerIDs{1000}}, nil)
+	r.do(Command{ReserveProducerIDs: &ReserveProducerIDs{Count: 1000}}, nil)
 	r.Image = throughJSON(t, r.Image)
 	r.do(Command{RegisterBroker: start(1)}, nil)
-	r.do(Command{ReserveProducerIDs: &ReserveProducerIDs{10}}, nil)
+	r.do(Command{ReserveProducerIDs: &ReserveProducerIDs{Count: 10, From: 5}}, nil)
 	if r.NextProducerID != 1010 {
 		t.Fatalf("the second block ends at %d", r.NextProducerID)
 	}

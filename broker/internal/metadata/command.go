@@ -40,6 +40,7 @@ func (c Command) ConcernsBrokers() bool {
 // ReserveProducerIDs gives its proposer the Count ids below the resulting NextProducerID.
 type ReserveProducerIDs struct {
 	Count int64 `json:"count"`
+	From  int64 `json:"from,omitempty"` // no id is lower
 }
 
 // Apply returns the image that follows the command at index of the Raft log. If the command is
@@ -89,7 +90,7 @@ func (im *Image) apply(c Command) error {
 		im.Defaults = *c.SetDefaults
 		im.settleAll()
 	case c.ReserveProducerIDs != nil:
-		im.NextProducerID += c.ReserveProducerIDs.Count
+		im.NextProducerID = max(im.NextProducerID, c.ReserveProducerIDs.From) + c.ReserveProducerIDs.Count
 	case c.ChangeACLs != nil:
 		return im.changeACLs(c.ChangeACLs)
 	case c.ChangeUser != nil:

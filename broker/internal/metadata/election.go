@@ -52,7 +52,8 @@ func (im *Image) electLeaders(c *ElectLeaders) {
 	})
 }
 
-// electIfOffline takes a leader from the ISR, else from the ELR, else, if allowed, from the rest.
+// electIfOffline takes a leader from the ISR, else from the ELR, else, if allowed, from the rest. An emptied
+// replica comes last, since the others cut their logs to match the leader's.
 func (im *Image) electIfOffline(p *Partition, unclean bool) {
 	if p.Leader != NoLeader {
 		return
@@ -63,7 +64,10 @@ func (im *Image) electIfOffline(p *Partition, unclean bool) {
 		}
 	}
 	if p.Leader == NoLeader && unclean {
-		if p.Leader = im.firstActive(*p, p.Replicas); p.Leader != NoLeader {
+		if p.Leader = im.firstActive(*p, without(p.Replicas, p.Emptied...)); p.Leader == NoLeader {
+			p.Leader = im.firstActive(*p, p.Emptied)
+		}
+		if p.Leader != NoLeader {
 			p.ISR, p.ELR = []int32{p.Leader}, nil
 		}
 	}

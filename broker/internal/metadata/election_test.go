@@ -2,6 +2,7 @@ package metadata
 
 import (
 	"errors"
+	"fmt"
 	"slices"
 	"testing"
 
@@ -67,4 +68,57 @@ func TestLoweringTheMinimumEndsTheEligibilityOfThoseOutsideTheISR(t *testing.T) 
 	r.want("eligible", r.partition().Eligible(), 1, 2)
 	r.do(Command{SetDefaults: &Defaults{MinISR: 1}}, nil)
 	r.want("eligible", r.partition().Eligible(), 1)
+}
+
+func TestAnUncleanElectionTakesAnEmptyReplicaLast(t *testing.T) {
+	wipe := func(r *rig) {
+		r.do(Command{AdmitBroker: &AdmitBroker{ID: 1, DirectoryID: directoryOf(9)}}, nil)
+		again := start(1)
+		again.Broker.DirectoryID = directoryOf(9)
+		r.do(Command{RegisterBroker: again}, nil)
+	}
+	for name, test := range map[string]struct {
+		prepare func(*rig) // gives broker 1 the first replica
+		want    int32
+	}{
+		"a sound one": {func(r *rig) { r.create(1, 2, 3); r.do(Command{RegisterBroker: start(1)}, nil) }, 1},
+		"a wiped one": {func(r *rig) { r.create(1, 2, 3); wipe(r) }, 2},
+		"a wiped one that has been in sync since": {func(r *rig) {
+			r.create(1, 2, 3)
+			wipe(r)
+			r.join(1)
+			r.do(Command{FenceBroker: r.session(1)}, nil)
+		}, 1},
+		"one that lost its folder": {func(r *rig) {
+			r.create(1, 2, 3)
+			again := start(1)
+			again.Lost = []PartitionID{logs}
+			r.do(Command{RegisterBroker: again}, nil)
+		}, 2},
+		"one that is being added": {func(r *rig) {
+			r.create(2, 3)
+			r.do(Command{MoveReplicas: &MoveReplicas{[]Assignment{{logs, []int32{1, 2, 3}}}}}, nil)
+		}, 2},
+		"one that was down at the creation": {func(r *rig) { r.do(Command{FenceBroker: r.session(1)}, nil); r.create(1, 2, 3) }, 2},
+	} {
+		for _, secondIsUp := range []bool{true, false} {
+			t.Run(fmt.Sprint(name, ", with the second up: ", secondIsUp), func(t *testing.T) {
+				r := newRig(t, 3)
+				r.do(Command{SetDefaults: &Defaults{MinISR: 1}}, nil)
+				test.prepare(r)
+				r.do(Command{FenceBroker: r.session(2)}, nil)
+				r.do(Command{FenceBroker: r.session(3)}, nil)
+				r.do(Command{UnfenceBroker: r.session(1)}, nil)
+				want := int32(1)
+				if secondIsUp {
+					want = test.want
+					r.do(Command{UnfenceBroker: r.session(2)}, nil)
+				}
+				r.Image = throughJSON(t, r.Image)
+				r.wantLeader(NoLeader)
+				r.do(Command{ElectLeaders: &ElectLeaders{[]PartitionID{logs}, true}}, nil)
+				r.wantLeader(want, want)
+			})
+		}
+	}
 }

@@ -66,6 +66,7 @@ func (p *Partition) beginMove(to []int32) {
 	if to == nil {
 		to = from
 	}
+	p.Emptied = slices.Concat(p.Emptied, without(to, p.Replicas...))
 	p.Move, p.Replicas = &Move{from, to}, slices.Concat(to, without(p.Replicas, to...))
 }
 
@@ -84,6 +85,6 @@ func (p *Partition) finishMove(rules policy) bool {
 		p.disqualify(id)
 		p.LeaderEpoch++ // it deletes its copy, so the leader must forget how far it had come
 	}
-	p.Replicas, p.Move = p.Move.To, nil
+	p.Replicas, p.Emptied, p.Move = p.Move.To, without(p.Emptied, removing...), nil
 	return true
 }

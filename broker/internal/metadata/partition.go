@@ -20,6 +20,9 @@ type Partition struct {
 	// has been committed since, so they can still be elected without loss.
 	ELR []int32 `json:"elr,omitempty"`
 
+	// Emptied holds the replicas that began with nothing, or lost all, and have not been in the ISR since.
+	Emptied []int32 `json:"emptied,omitempty"`
+
 	Leader      int32 `json:"leader"`
 	LeaderEpoch int32 `json:"leader_epoch"` // rises when followers must prove their progress anew
 	Epoch       int32 `json:"epoch"`        // rises with every change
@@ -55,10 +58,18 @@ func (p *Partition) disqualify(id int32) {
 	p.ELR = without(p.ELR, id)
 }
 
+// empty takes note that a broker has none of the partition's records.
+func (p *Partition) empty(id int32) {
+	if p.disqualify(id); slices.Contains(p.Replicas, id) && !slices.Contains(p.Emptied, id) {
+		p.Emptied = append(slices.Clip(p.Emptied), id)
+	}
+}
+
 func (p Partition) equal(other Partition) bool {
 	return p.Leader == other.Leader && p.LeaderEpoch == other.LeaderEpoch &&
 		p.Epoch == other.Epoch && p.MinISR == other.MinISR && p.Move == other.Move &&
-		slices.Equal(p.Replicas, other.Replicas) && slices.Equal(p.ISR, other.ISR) && slices.Equal(p.ELR, other.ELR)
+		slices.Equal(p.Replicas, other.Replicas) && slices.Equal(p.ISR, other.ISR) && slices.Equal(p.ELR, other.ELR) &&
+		slices.Equal(p.Emptied, other.Emptied)
 }
 
 // policy is what a topic's settings mean for its partitions.
@@ -108,6 +119,7 @@ func (im *Image) settle(p *Partition, rules policy) {
 	if p.finishMove(rules) {
 		im.electIfOffline(p, false)
 	}
+	p.Emptied = without(p.Emptied, p.ISR...)
 	if p.MinISR = rules.minISR(p.Copies()); len(p.ISR) >= p.MinISR {
 		p.ELR = nil // the high watermark moves on without them
 	}

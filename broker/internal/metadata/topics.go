@@ -86,7 +86,7 @@ func (im *Image) putGrown(t Topic, added [][]int32) error {
 		if len(isr) == 0 {
 			return refusal.New(kerr.InvalidReplicaAssignment, "all of the brokers %v are down", replicas)
 		}
-		p := Partition{Replicas: replicas, ISR: isr, Leader: isr[0]}
+		p := Partition{Replicas: replicas, ISR: isr, Emptied: without(replicas, isr...), Leader: isr[0]}
 		p.MinISR = im.policyOf(&t).minISR(p.Copies())
 		t.Partitions = append(t.Partitions, p)
 	}
