@@ -98,14 +98,18 @@ func TestWhatWasReadAheadAndNeverFetchedFreesItsMemory(t *testing.T) {
 	for range batches {
 		r.produce("t", batch(padded("a", 1_000_000)))
 	}
-	for i := range 32 {
+	for i := range 48 {
 		consumer, req := dial(t, r.broker.Addr()), fetchRequest("t", 0)
 		for offset := range int64(warmUpFetches) {
 			req.Topics[0].Partitions[0].FetchOffset = offset
 			consumer.ask(req)
 		}
-		if i%2 == 0 {
-			consumer.fetch("t", batches)
+		switch atEnd := fetchRequest("t", batches); i / 16 { // the last ones are silent
+		case 0:
+			consumer.ask(atEnd)
+		case 1:
+			atEnd.MinBytes, atEnd.MaxWaitMillis = 1, int32(2*patience.Milliseconds())
+			consumer.send(atEnd)
 		}
 	}
 	all := fetchRequest("t", 0)

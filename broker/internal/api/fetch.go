@@ -124,6 +124,9 @@ func (p *poll) run(ctx context.Context) {
 	if p.gather(); p.satisfied() {
 		return
 	}
+	if p.bytes == 0 {
+		p.release() // a forecast that was wrong
+	}
 	ctx, cancel := context.WithTimeout(ctx, min(time.Duration(p.req.MaxWaitMillis)*time.Millisecond, maxFetchWait))
 	defer cancel()
 	defer buffer.WhenWanted(buffer.Patience, p.memory.pool.Wanted, cancel)()
