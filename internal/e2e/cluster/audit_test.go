@@ -15,6 +15,7 @@ var crash = regexp.MustCompile(`.*(panic|fatal error).*`)
 func (b *testbed) audit() {
 	b.settle()
 	b.settleTransactions()
+	b.await("a late record of the acks=1 producer to be copied and read", b.unread)
 	if err := b.complaint(); err != nil {
 		b.t.Error(err)
 	}

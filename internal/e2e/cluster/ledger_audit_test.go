@@ -35,12 +35,12 @@ func (b *testbed) settleTransactions() {
 	for _, p := range moverOutputs {
 		waits = append(waits, func() error { return b.outputAtRest(client, p) })
 	}
-	deadline := time.Now().Add(stuckAfter)
 	for _, missing := range waits {
+		deadline := time.Now().Add(stuckAfter)
 		for err := missing(); err != nil; err = missing() {
 			if time.Now().After(deadline) {
 				b.t.Errorf("the transactions do not come to rest: %v", err)
-				break
+				return
 			}
 			time.Sleep(retryPause)
 		}
