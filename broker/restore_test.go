@@ -5,6 +5,7 @@ import (
 	"os"
 	"path/filepath"
 	"testing"
+	"time"
 
 	"github.com/millrace/millrace/broker"
 )
@@ -50,4 +51,24 @@ func TestATakeOverLeadsInALaterEpochThanTheLogHas(t *testing.T) {
 	}
 	r.produce("t", batch("b"))
 	r.expectLog("t", "0:a 1:b")
+}
+
+func TestASecondTakeOverFromOneBackupLeadsInALaterEpochThanTheFirst(t *testing.T) {
+	r := start(t)
+	r.create("t")
+	must(t, r.broker.Close())
+	restore := backUpMetadata(t, r.config)
+	takeOver := func() int32 {
+		restore()
+		must(t, os.WriteFile(filepath.Join(r.config.DataDir, "controller", "sole-survivor"), nil, 0o600))
+		r = startWith(t, r.config)
+		defer func() { must(t, r.broker.Close()) }()
+		return r.describe("t", false).Partitions[0].LeaderEpoch
+	}
+	first := takeOver()
+	second := time.Now().Unix()
+	eventually(t, "the next second", func() bool { return time.Now().Unix() > second })
+	if next := takeOver(); next <= first {
+		t.Errorf("the leader epoch is %d, and was %d before", next, first)
+	}
 }

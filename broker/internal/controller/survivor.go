@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"time"
 
 	"github.com/hashicorp/raft"
 
@@ -43,10 +44,15 @@ func (c *Controller) takeOver(found survey) error {
 	return nil
 }
 
+// epochOf counts the seconds since 2026, and leaves an int32 room for elections whatever the clock says.
+func epochOf(now time.Time) int32 {
+	return int32(min(max(now.Sub(time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC))/time.Second, 0), 2_000_000_000))
+}
+
 // finishTakeOver must come before the registration, which would leave the partitions to the lost
 // members. A crash in between repeats the take-over, which is harmless.
 func (c *Controller) finishTakeOver() error {
-	if err := c.decide(metadata.Command{TakeOver: &metadata.TakeOver{ID: c.id}}); err != nil {
+	if err := c.decide(metadata.Command{TakeOver: &metadata.TakeOver{ID: c.id, LeastEpoch: epochOf(time.Now())}}); err != nil {
 		return notYet{err}
 	}
 	c.tookOver = false

@@ -47,6 +47,8 @@ type RemoveBroker struct {
 // TakeOver writes off the Raft state of every broker but one.
 type TakeOver struct {
 	ID int32 `json:"id"`
+	// LeastEpoch is for the leader epochs. It rises with the clock, since restored metadata may lack an earlier take-over.
+	LeastEpoch int32 `json:"least_epoch,omitempty"`
 }
 
 const (
@@ -203,10 +205,10 @@ func (im *Image) stop(b Broker) {
 	im.fence(b)
 }
 
-func (im *Image) takeOver(survivor int32) {
+func (im *Image) takeOver(c *TakeOver) {
 	im.NextProducerID += unheardProducerIDs
 	for _, id := range im.BrokerIDs() {
-		if b := im.Brokers[id]; id != survivor {
+		if b := im.Brokers[id]; id != c.ID {
 			b.Reached = writtenOff
 			im.stop(b)
 		}
@@ -214,8 +216,8 @@ func (im *Image) takeOver(survivor int32) {
 	for name, old := range im.Topics {
 		topic := *old
 		topic.Partitions = slices.Clone(old.Partitions)
-		for i := range topic.Partitions {
-			topic.Partitions[i].LeaderEpoch += unheardEpochs
+		for i, p := range old.Partitions {
+			topic.Partitions[i].LeaderEpoch = max(p.LeaderEpoch+unheardEpochs, c.LeastEpoch)
 			topic.Partitions[i].Epoch++
 		}
 		im.Topics[name] = &topic

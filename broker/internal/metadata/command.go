@@ -71,7 +71,7 @@ func (im *Image) apply(c Command) error {
 	case c.RemoveBroker != nil:
 		return im.removeBroker(c.RemoveBroker.ID)
 	case c.TakeOver != nil:
-		im.takeOver(c.TakeOver.ID)
+		im.takeOver(c.TakeOver)
 	case c.CreateTopic != nil:
 		return im.createTopic(c.CreateTopic)
 	case c.DeleteTopic != nil:

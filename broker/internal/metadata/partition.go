@@ -20,7 +20,7 @@ type Partition struct {
 	// has been committed since, so they can still be elected without loss.
 	ELR []int32 `json:"elr,omitempty"`
 
-	// Emptied holds the replicas that began with nothing, or lost all, and have not been in the ISR since.
+	// Emptied holds the replicas that are new or have lost their folder, and have not been in the ISR since.
 	Emptied []int32 `json:"emptied,omitempty"`
 
 	Leader      int32 `json:"leader"`
