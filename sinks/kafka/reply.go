@@ -40,9 +40,6 @@ func (p *producer) onStored(c *chunk, now time.Time) {
 	partition, t := c.partition, c.partition.topic
 	partition.succeeded(c, now)
 	partition.learn(c.lesson)
-	if records := c.retimed(); records > 0 {
-		p.env.Status.Count("restamped_events", int64(records))
-	}
 	if !partition.failing && len(p.troubles.present) > 0 {
 		p.troubles.report(partition.sending(), nil)
 	}
@@ -54,11 +51,19 @@ func (p *producer) onStored(c *chunk, now time.Time) {
 	}
 	if p.txn != nil {
 		p.txn.records += c.records
+		p.txn.restamped += c.retimed()
 	} else {
-		p.troubles.delivered()
-		p.env.Status.Count("delivered_events", int64(c.records))
+		p.noteDelivered(c.records, c.retimed())
 	}
 	p.release(c.runs)
+}
+
+func (p *producer) noteDelivered(records, restamped int) {
+	p.troubles.delivered()
+	p.env.Status.Count("delivered_events", int64(records))
+	if restamped > 0 {
+		p.env.Status.Count("restamped_events", int64(restamped))
+	}
 }
 
 // mend deals with the first of a partition's chunks to fail. It returns the error if a transaction can't get over it.

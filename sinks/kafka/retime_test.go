@@ -75,6 +75,18 @@ func TestOnlyRefusedRecordsLoseTheirTimeAndInFewRequests(t *testing.T) {
 	}
 }
 
+func TestRestampedRecordsCountOnceThoughTheTransactionIsDoneAgain(t *testing.T) {
+	c := windowedCluster(t)
+	c.first(kmsg.EndTxn, fate{divert: func([]byte) {}})
+	s := start(c, exactly)
+	lines := numbered(5, 10)
+	s.putTimed(lines, func(int) time.Duration { return -48 * time.Hour })
+	s.expectIn(topic, lines)
+	if restamped := s.status.Counters()["restamped_events"]; restamped != int64(len(lines)) {
+		t.Errorf("%d are counted for %d lines", restamped, len(lines))
+	}
+}
+
 func TestABatchThatMayBeStoredIsNotHalvedForItsTimes(t *testing.T) {
 	c := windowedCluster(t)
 	tries := 0

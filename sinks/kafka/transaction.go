@@ -49,6 +49,7 @@ type transaction struct {
 	deliveries []component.Delivery
 	position   component.Position // of the last of them
 	records    int
+	restamped  int // of the records
 	enrolled   []*partition
 	files      []backlog.File // written for refused topics
 	sent       []backlog.File // whose events it holds
@@ -150,6 +151,8 @@ func (p *producer) commit() {
 
 func (p *producer) onCommitted(mark bookmark, kept []backlog.File) {
 	t := p.txn
+	p.noteDelivered(t.records, t.restamped)
+	p.env.Status.Count("committed_transactions", 1)
 	for _, d := range t.deliveries {
 		d.Ack()
 	}
@@ -160,8 +163,5 @@ func (p *producer) onCommitted(mark bookmark, kept []backlog.File) {
 		files := p.topics[file.Topic].files
 		files[slices.Index(files, t.files[i])] = file
 	}
-	p.troubles.delivered()
-	p.env.Status.Count("delivered_events", int64(t.records))
-	p.env.Status.Count("committed_transactions", 1)
 	t.last, t.committedAt, t.calling, t.transaction = mark, time.Now(), false, transaction{}
 }
