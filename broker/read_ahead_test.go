@@ -50,6 +50,20 @@ func TestAConsumerThatIsBehindGetsWhatWasReadAhead(t *testing.T) {
 	})
 }
 
+func TestWhatWasReadAheadEndsWithItsLeaderEpoch(t *testing.T) {
+	c := startCluster(t, 2)
+	c.createOn("t", []int32{1, 2})
+	r := c.running[1]
+	r.fillBacklog("t", "a", 12)
+	consumer := dial(t, r.broker.Addr())
+	next := consumer.catchUp(fetchRequest("t", 0))
+	expectCode(t, "the move, which begins an epoch", r.move("t", 1), nil)
+	c.await("t", 1, 1)
+	must(t, os.Truncate(files(t, r.config, "topics/t.*/0/*/0*")[0], 0))
+	got, _ := r.decode(fetched(consumer.ask(next)))
+	equal(t, "the records that only memory held", got, "")
+}
+
 func TestReadingAheadChangesNoReply(t *testing.T) {
 	type asked = kmsg.FetchRequestTopicPartition
 	for name, change := range map[string]func(*rig, *kmsg.FetchRequest, *asked){
