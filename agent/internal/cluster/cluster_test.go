@@ -2,7 +2,9 @@ package cluster_test
 
 import (
 	"fmt"
+	"os"
 	"os/exec"
+	"path/filepath"
 	"slices"
 	"syscall"
 	"testing"
@@ -91,6 +93,36 @@ func TestADeadMemberIsRemoved(t *testing.T) {
 	r.match(r.ok("cluster wait"), "^Up: 3 members")
 	r.refused("broker 2 is not a member; the members are 1,3,4", "cluster remove --id 2")
 	check()
+}
+
+func TestACopyThatWasMissingAtAStartWinsAnUncleanElectionOnceItIsPutFirst(t *testing.T) {
+	t.Parallel()
+	r := newClusterOfThree(t)
+	r.ok("topics --create --topic logs --replica-assignment 1:2")
+	agenttest.Output(t, "0\n", r.words("produce --topic logs")...)
+	r.brokers[2].Stop()
+	agenttest.Output(t, "1\n", r.words("produce --topic logs")...)
+	r.brokers[1].Stop()
+	r.start(2, 3)
+	r.await(`^1 .* down .*\n2 .* up `, "cluster")
+
+	volume := r.dirs[1]
+	r.dirs[1] = t.TempDir() // as if it were not mounted
+	r.start(1, 3)
+	r.await(`^1 .* up `, "cluster")
+	r.brokers[1].Stop()
+	r.await(`^1 .* down `, "cluster")
+	r.dirs[1] = volume
+	if err := os.RemoveAll(filepath.Join(volume, "data", "broker", "controller")); err != nil {
+		t.Fatal(err)
+	}
+	r.start(1, 3)
+	r.await(`^1 .* up `, "cluster")
+
+	r.ok("cluster move --no-wait --topic logs --partition 0 --replicas 1,2")
+	r.match(r.ok("cluster elect --unclean --topic logs"), "^logs-0 is now led by broker 1")
+	r.ok("cluster wait")
+	r.wantNumbers("logs", 1, 2)
 }
 
 func TestAMoveOutlastsItsCommandAndTheController(t *testing.T) {

@@ -110,7 +110,7 @@ func (s *state) planAssignments(assignments []Assignment) (steps plan, err error
 		if !exists {
 			return nil, fmt.Errorf("there is no partition %d of topic %q", assignment.Partition, assignment.Topic)
 		}
-		steps = append(steps, step{p, assignment.Replicas})
+		steps = append(steps, step{partition: p, target: assignment.Replicas, chosen: p.offline() && !p.moving})
 	}
 	slices.SortFunc(steps, func(a, b step) int { return a.compare(b.PartitionID) })
 	return steps, nil

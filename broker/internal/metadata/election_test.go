@@ -99,6 +99,11 @@ func TestAnUncleanElectionTakesAnEmptyReplicaLast(t *testing.T) {
 			r.create(2, 3)
 			r.do(Command{MoveReplicas: &MoveReplicas{[]Assignment{{logs, []int32{1, 2, 3}}}}}, nil)
 		}, 2},
+		"a wiped one that was put first while the partition had a leader": {func(r *rig) {
+			r.create(2, 1, 3)
+			wipe(r)
+			r.do(Command{MoveReplicas: &MoveReplicas{[]Assignment{{logs, []int32{1, 2, 3}}}}}, nil)
+		}, 2},
 		"one that was down at the creation": {func(r *rig) { r.do(Command{FenceBroker: r.session(1)}, nil); r.create(1, 2, 3) }, 2},
 	} {
 		for _, secondIsUp := range []bool{true, false} {
@@ -120,5 +125,36 @@ func TestAnUncleanElectionTakesAnEmptyReplicaLast(t *testing.T) {
 				r.wantLeader(want, want)
 			})
 		}
+	}
+}
+
+func TestOnlyAMoveAmongAnOfflinePartitionsCopiesChoosesAnEmptyOne(t *testing.T) {
+	for name, test := range map[string]struct {
+		moves [][]int32
+		want  int32
+	}{
+		"the same order":        {[][]int32{{1, 2, 3}}, 1},
+		"another order":         {[][]int32{{1, 3, 2}}, 1},
+		"a new replica too":     {[][]int32{{1, 2, 4}}, 2},
+		"a move that is resent": {[][]int32{{4, 1, 2}, {4, 1, 2}}, 2},
+		"a cancelled move":      {[][]int32{{4, 1, 2}, nil}, 2},
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := newRig(t, 4)
+			r.do(Command{SetDefaults: &Defaults{MinISR: 1}}, nil)
+			r.create(1, 2, 3)
+			again := start(1)
+			again.Lost = []PartitionID{logs}
+			r.do(Command{RegisterBroker: again}, nil)
+			r.do(Command{FenceBroker: r.session(2)}, nil)
+			r.do(Command{FenceBroker: r.session(3)}, nil)
+			r.do(Command{UnfenceBroker: r.session(2)}, nil)
+			for _, to := range test.moves {
+				r.do(Command{MoveReplicas: &MoveReplicas{[]Assignment{{logs, to}}}}, nil)
+			}
+			r.wantLeader(NoLeader)
+			r.do(Command{ElectLeaders: &ElectLeaders{[]PartitionID{logs}, true}}, nil)
+			r.wantLeader(test.want, test.want)
+		})
 	}
 }

@@ -65,9 +65,18 @@ func (p *Partition) beginMove(to []int32) {
 	}
 	if to == nil {
 		to = from
+	} else if p.isChoiceOfLeader(to) {
+		p.Emptied = without(p.Emptied, to[0])
 	}
 	p.Emptied = slices.Concat(p.Emptied, without(to, p.Replicas...))
 	p.Move, p.Replicas = &Move{from, to}, slices.Concat(to, without(p.Replicas, to...))
+}
+
+// isChoiceOfLeader reports whether a move puts one of an offline partition's copies first. The operator has
+// compared them, and may know better than Emptied: a folder can come back.
+func (p Partition) isChoiceOfLeader(to []int32) bool {
+	repeated := p.Move != nil && slices.Equal(to, p.Move.To)
+	return p.Leader == NoLeader && len(without(to, p.Replicas...)) == 0 && !repeated
 }
 
 // finishMove ends a move once the new replicas are in sync, and the ISR can do without the old.
