@@ -3,6 +3,7 @@ package controller
 import (
 	"errors"
 	"fmt"
+	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"time"
@@ -15,6 +16,9 @@ import (
 
 // survivorFile is the operator's word that the other members' metadata is gone for good.
 const survivorFile = "sole-survivor"
+
+// maxSkipIDs keeps producer ids exact as JSON numbers, through thousands of take-overs.
+const maxSkipIDs = 1 << 40
 
 func (c *Controller) survivorPath() string { return filepath.Join(c.config.Dir, survivorFile) }
 
@@ -40,7 +44,7 @@ func (c *Controller) takeOver(found survey) error {
 		return fmt.Errorf("take the cluster over: %w", err)
 	}
 	c.stores.group = group
-	c.logger.Warn("this broker has taken the cluster over alone; start the others without their controller folders")
+	c.logger.Warn("this broker has taken the cluster over alone; start any others without their controller folders")
 	return nil
 }
 
@@ -52,7 +56,8 @@ func epochOf(now time.Time) int32 {
 // finishTakeOver must come before the registration, which would leave the partitions to the lost
 // members. A crash in between repeats the take-over, which is harmless.
 func (c *Controller) finishTakeOver() error {
-	if err := c.decide(metadata.Command{TakeOver: &metadata.TakeOver{ID: c.id, LeastEpoch: epochOf(time.Now())}}); err != nil {
+	takeOver := &metadata.TakeOver{ID: c.id, LeastEpoch: epochOf(time.Now()), SkipIDs: rand.Int64N(maxSkipIDs)}
+	if err := c.decide(metadata.Command{TakeOver: takeOver}); err != nil {
 		return notYet{err}
 	}
 	c.tookOver = false

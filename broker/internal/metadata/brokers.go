@@ -49,6 +49,8 @@ type TakeOver struct {
 	ID int32 `json:"id"`
 	// LeastEpoch is for the leader epochs. It rises with the clock, since restored metadata may lack an earlier take-over.
 	LeastEpoch int32 `json:"least_epoch,omitempty"`
+	// SkipIDs is random. The producer ids run ahead of the clock now, so nothing else keeps two take-overs from one backup apart.
+	SkipIDs int64 `json:"skip_ids,omitempty"`
 }
 
 const (
@@ -206,7 +208,7 @@ func (im *Image) stop(b Broker) {
 }
 
 func (im *Image) takeOver(c *TakeOver) {
-	im.NextProducerID += unheardProducerIDs
+	im.NextProducerID += unheardProducerIDs + c.SkipIDs
 	for _, id := range im.BrokerIDs() {
 		if b := im.Brokers[id]; id != c.ID {
 			b.Reached = writtenOff

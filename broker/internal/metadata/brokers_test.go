@@ -134,3 +134,12 @@ func TestProducerIDsAreReservedOnceAcrossASnapshot(t *testing.T) {
 		t.Fatalf("the second block ends at %d", r.NextProducerID)
 	}
 }
+
+func TestATakeOverSkipsTheEpochsOfLostMembersWhateverTheClockSays(t *testing.T) {
+	for clock, want := range map[int32]int32{0: 1_000_000, 5_000_000: 5_000_000} {
+		r := newRig(t, 3)
+		r.create(1, 2, 3)
+		r.do(Command{TakeOver: &TakeOver{ID: 1, LeastEpoch: clock}}, nil)
+		r.want("the leader epoch", []int32{r.partition().LeaderEpoch}, want)
+	}
+}

@@ -49,6 +49,16 @@ func (r *Replica) request(now time.Time) (metadata.ISRChange, bool) {
 	return change, ok
 }
 
+// checkLeaderEpoch reports what only restored metadata brings about. The caller holds mu, and the log is open.
+func (r *Replica) checkLeaderEpoch() {
+	p, written := r.role.Assigned(), r.state.EpochAt(r.state.End())
+	if p.Leader == r.manager.config.BrokerID && p.LeaderEpoch < written && !r.toldOfEpoch {
+		r.toldOfEpoch = true
+		r.logger.Error("the metadata is older than the log, so consumers can stall and transactions fail to end; stop, and start again with the file broker/controller/sole-survivor",
+			"leader_epoch", p.LeaderEpoch, "log_epoch", written)
+	}
+}
+
 // stepDown gives up leading, without telling the controller.
 func (r *Replica) stepDown() {
 	r.mu.Lock()

@@ -63,6 +63,7 @@ type Replica struct {
 	rested       bool      // the end mark is durable
 	restedAt     int64     // the high watermark in it
 	holeAt       int64     // the end of the last hole that was reported
+	toldOfEpoch  bool      // that it leads in one below its log's
 	losses       losses
 }
 

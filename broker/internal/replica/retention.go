@@ -58,6 +58,7 @@ func (r *Replica) tend(ctx context.Context) {
 	r.mu.Lock()
 	if r.log != nil || r.failure == nil && r.ready() == nil {
 		view = r.log.View(r.state.HighWatermark())
+		r.checkLeaderEpoch()
 	}
 	r.mu.Unlock()
 	if err := view.RepairIndexes(ctx); err != nil && ctx.Err() == nil {
