@@ -189,7 +189,7 @@ func (f *clusterFlags) completeRequest(given func(flag string) bool) (err error)
 		if assignment.Replicas, err = kafkacli.ParseReplicas(f.replicas, ","); err != nil {
 			return fmt.Errorf("--replicas: %w", err)
 		}
-		request.Assignments = []cluster.Assignment{assignment}
+		request.Assignments, request.Typed = []cluster.Assignment{assignment}, true
 	case given("topic"):
 		request.Topics.Pattern, err = kafkacli.ParsePattern(f.topic)
 		if given("partition") {

@@ -36,6 +36,7 @@ type Request struct {
 	Topics      Selection
 	Copies      int
 	Assignments []Assignment
+	Typed       bool // the one assignment comes from flags, and not from a file that may be old
 	Cancel      bool
 	Unclean     bool
 	DryRun      bool

@@ -119,7 +119,12 @@ func TestACopyThatWasMissingAtAStartWinsAnUncleanElectionOnceItIsPutFirst(t *tes
 	r.start(1, 3)
 	r.await(`^1 .* up `, "cluster")
 
-	r.ok("cluster move --no-wait --topic logs --partition 0 --replicas 1,2")
+	oldPlan := filepath.Join(t.TempDir(), "moves.json")
+	if err := os.WriteFile(oldPlan, []byte(`{"partitions": [{"topic": "logs", "partition": 0, "replicas": [1, 2]}]}`), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	r.match(r.ok("cluster move --no-wait --reassignment-json-file %s", oldPlan), "^Nothing to move")
+	r.match(r.ok("cluster move --no-wait --topic logs --partition 0 --replicas 1,2"), "broker 1 now comes first")
 	r.match(r.ok("cluster elect --unclean --topic logs"), "^logs-0 is now led by broker 1")
 	r.ok("cluster wait")
 	r.wantNumbers("logs", 1, 2)

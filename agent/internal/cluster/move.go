@@ -101,7 +101,23 @@ func (a *Admin) Move(ctx context.Context, r Request) error {
 			}
 		}
 	}
+	if r.Typed && !r.DryRun && steps[0].ranksOfflineCopies() {
+		return a.rank(ctx, steps[0])
+	}
 	return a.carryOut(ctx, steps, r)
+}
+
+func (st step) ranksOfflineCopies() bool {
+	return st.offline() && !st.moving && len(st.target) == len(st.Replicas) && len(without(st.target, st.Replicas)) == 0
+}
+
+// rank sends the order even if it is the present one, since that tells the controller that the first copy is not empty.
+func (a *Admin) rank(ctx context.Context, st step) error {
+	if err := a.reassign(ctx, []step{st}, nil); err != nil {
+		return err
+	}
+	_, err := fmt.Fprintf(a.out, "%s is offline; broker %d now comes first in an unclean election.\n", st.PartitionID, st.target[0])
+	return err
 }
 
 func (s *state) planAssignments(assignments []Assignment) (steps plan, err error) {
@@ -110,7 +126,7 @@ func (s *state) planAssignments(assignments []Assignment) (steps plan, err error
 		if !exists {
 			return nil, fmt.Errorf("there is no partition %d of topic %q", assignment.Partition, assignment.Topic)
 		}
-		steps = append(steps, step{partition: p, target: assignment.Replicas, chosen: p.offline() && !p.moving})
+		steps = append(steps, step{p, assignment.Replicas})
 	}
 	slices.SortFunc(steps, func(a, b step) int { return a.compare(b.PartitionID) })
 	return steps, nil

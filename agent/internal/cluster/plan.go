@@ -19,11 +19,9 @@ const partitionsPerRequest = 1000
 type step struct {
 	partition
 	target []int32
-	// chosen steps are sent even if nothing moves, since they tell an unclean election which copy is best.
-	chosen bool
 }
 
-func (st step) changes() bool { return st.chosen || !slices.Equal(st.goal(), st.target) }
+func (st step) changes() bool { return !slices.Equal(st.goal(), st.target) }
 
 // plan holds a step for every partition that an action concerns, also for those that are where they belong or on
 // their way there: a second run must wait for them, and elect their leaders.
@@ -33,7 +31,7 @@ type plan []step
 func (s *state) plan(targets [][]int32, concerns func(partition) bool) (steps plan) {
 	for i, p := range s.partitions {
 		if concerns(p) {
-			steps = append(steps, step{partition: p, target: targets[i]})
+			steps = append(steps, step{p, targets[i]})
 		}
 	}
 	return steps

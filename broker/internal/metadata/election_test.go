@@ -136,7 +136,9 @@ func TestOnlyAMoveAmongAnOfflinePartitionsCopiesChoosesAnEmptyOne(t *testing.T) 
 		"the same order":        {[][]int32{{1, 2, 3}}, 1},
 		"another order":         {[][]int32{{1, 3, 2}}, 1},
 		"a new replica too":     {[][]int32{{1, 2, 4}}, 2},
-		"a move that is resent": {[][]int32{{4, 1, 2}, {4, 1, 2}}, 2},
+		"a move that is resent": {[][]int32{{1, 2, 4}, {1, 2, 4}}, 2},
+		"a redirected move":     {[][]int32{{4, 1, 2}, {4, 2}}, 2},
+		"an order in a move":    {[][]int32{{4, 1, 2}, {1, 2, 3}}, 1},
 		"a cancelled move":      {[][]int32{{4, 1, 2}, nil}, 2},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -75,8 +75,10 @@ func (p *Partition) beginMove(to []int32) {
 // isChoiceOfLeader reports whether a move puts one of an offline partition's copies first. The operator has
 // compared them, and may know better than Emptied: a folder can come back.
 func (p Partition) isChoiceOfLeader(to []int32) bool {
-	repeated := p.Move != nil && slices.Equal(to, p.Move.To)
-	return p.Leader == NoLeader && len(without(to, p.Replicas...)) == 0 && !repeated
+	if p.Move != nil && (slices.Equal(to, p.Move.To) || !slices.Contains(p.Move.From, to[0])) {
+		return false // a move that is sent again, or is led to a new replica
+	}
+	return p.Leader == NoLeader && len(without(to, p.Replicas...)) == 0
 }
 
 // finishMove ends a move once the new replicas are in sync, and the ISR can do without the old.

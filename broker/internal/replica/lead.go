@@ -54,7 +54,7 @@ func (r *Replica) checkLeaderEpoch() {
 	p, written := r.role.Assigned(), r.state.EpochAt(r.state.End())
 	if p.Leader == r.manager.config.BrokerID && p.LeaderEpoch < written && !r.toldOfEpoch {
 		r.toldOfEpoch = true
-		r.logger.Error("the metadata is older than the log, so consumers can stall and transactions fail to end; stop, and start again with the file broker/controller/sole-survivor",
+		r.logger.Error("the metadata is older than the log, so consumers can stall and transactions fail to end; let one broker take over, as docs/recovery.md says",
 			"leader_epoch", p.LeaderEpoch, "log_epoch", written)
 	}
 }
