@@ -10,6 +10,7 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -79,9 +80,14 @@ func startSite(t *testing.T) *site {
 			t.Fatal(err)
 		}
 	}
-	s.file = agenttest.WritePipeline(t, s.dir, fmt.Sprintf(pipeline, s.broker, s.monitor, user, password, collector.URL))
+	text := fmt.Sprintf(pipeline, s.broker, s.monitor, user, password, collector.URL)
+	withoutSinks, _, _ := strings.Cut(text, "source ") // a sink would make the topic itself
+	s.file = agenttest.WritePipeline(t, s.dir, withoutSinks)
 	s.start()
 	agenttest.CreateTopic(t, s.broker, "logs", 3, 1, map[string]string{"retention.ms": "86400000"})
+	s.Stop()
+	s.file = agenttest.WritePipeline(t, s.dir, text)
+	s.start()
 	return s
 }
 
