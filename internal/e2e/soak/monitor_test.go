@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"strings"
 	"testing"
 	"time"
 
@@ -43,6 +44,18 @@ func (m monitor) scrape(ctx context.Context) (agenttest.Metrics, error) {
 		return nil, err
 	}
 	return agenttest.ParseMetrics(string(text))
+}
+
+// liveHeapBytes collects the garbage, and takes the figure that the profile reads before it is written. A later
+// one would count the profile's own garbage, which grows with every call stack that has ever been sampled.
+func (m monitor) liveHeapBytes(ctx context.Context) (bytes float64, err error) {
+	text, err := m.get(ctx, "/debug/pprof/heap?gc=1&debug=1")
+	if err != nil {
+		return 0, err
+	}
+	_, rest, _ := strings.Cut(string(text), "# HeapAlloc = ")
+	_, err = fmt.Sscan(rest, &bytes)
+	return bytes, err
 }
 
 // await scrapes until that succeeds.

@@ -117,12 +117,16 @@ func (s *subject) sampleResident(part int) {
 // sampleProcess has the garbage collected first, so that the heap is what is live. It takes two collections to empty the pools.
 func (s *subject) sampleProcess(ctx context.Context, part int) {
 	profiles := map[string][]byte{}
-	for _, kind := range []string{"goroutine", "heap", "heap"} {
+	for _, kind := range []string{"goroutine", "heap"} {
 		profile, err := s.monitor.get(ctx, "/debug/pprof/"+kind+"?gc=1")
 		if err != nil {
 			return
 		}
 		profiles[kind] = profile
+	}
+	live, err := s.monitor.liveHeapBytes(ctx)
+	if err != nil {
+		return
 	}
 	metrics, err := s.monitor.scrape(ctx)
 	if err != nil {
@@ -133,7 +137,7 @@ func (s *subject) sampleProcess(ctx context.Context, part int) {
 		return
 	}
 	s.profiles[part] = profiles
-	s.heap[part] = append(s.heap[part], metrics.Sum("go_memstats_heap_alloc_bytes")/mebibyte)
+	s.heap[part] = append(s.heap[part], live/mebibyte)
 	s.goroutines[part] = append(s.goroutines[part], metrics.Sum("go_goroutines"))
 	s.descriptors[part] = append(s.descriptors[part], float64(len(descriptors)))
 }
